@@ -1,0 +1,61 @@
+# Options, dependencies and compiler flags that every directory shares.
+
+include(GNUInstallDirs)
+
+if(PROJECT_IS_TOP_LEVEL)
+    set(library_only OFF)
+    if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+        set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+    endif()
+    set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+else()
+    set(library_only ON)
+endif()
+option(RMH_LIBRARY_ONLY "Build the library without tools, examples or tests" ${library_only})
+option(RMH_WERROR "Treat warnings as errors" OFF)
+set(RMH_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(RMH_UCX REQUIRED IMPORTED_TARGET GLOBAL ucx>=1.13)
+pkg_check_modules(RMH_URCU REQUIRED IMPORTED_TARGET GLOBAL liburcu-bp)
+
+if(NOT RMH_LIBRARY_ONLY)
+    enable_testing()
+    pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+    if(NOT CMOCKA_FOUND)
+        message(STATUS "cmocka not found: the tests are left out")
+    endif()
+endif()
+
+# These are directory properties, so a parent project does not inherit them.
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_CXX_STANDARD 17)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wundef
+                    "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
+if(RMH_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(RMH_SANITIZE)
+    add_compile_options(-fsanitize=${RMH_SANITIZE} -fno-sanitize-recover=all
+                        -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${RMH_SANITIZE})
+endif()
+
+# rmh_add_test(NAME name COMMAND ... [LABELS ...] [ENVIRONMENT ...] [TIMEOUT seconds])
+#
+# A test that keeps UCX on loopback and leaves signals and munmap to the sanitizers.
+function(rmh_add_test)
+    cmake_parse_arguments(PARSE_ARGV 0 test "" "NAME;TIMEOUT" "COMMAND;LABELS;ENVIRONMENT")
+    if(NOT test_TIMEOUT)
+        set(test_TIMEOUT 240)
+    endif()
+    set(environment UCX_NET_DEVICES=lo UCX_MEM_EVENTS=n UCX_HANDLE_ERRORS=none
+                    UCX_WARN_UNUSED_ENV_VARS=n ${test_ENVIRONMENT})
+    add_test(NAME ${test_NAME} COMMAND ${test_COMMAND})
+    set_tests_properties(${test_NAME} PROPERTIES ENVIRONMENT "${environment}"
+                         LABELS "${test_LABELS}" TIMEOUT ${test_TIMEOUT} SKIP_RETURN_CODE 77)
+endfunction()
