@@ -1,0 +1,52 @@
+find_package(benchmark QUIET)
+if(NOT benchmark_FOUND)
+    message(STATUS "Google Benchmark not found: rmh-bench is left out")
+    return()
+endif()
+enable_language(CXX)
+
+# Contenders and workloads enrol themselves, so a new file is all that either needs.
+file(GLOB entries CONFIGURE_DEPENDS contenders/*.c workloads/*.c)
+add_executable(rmh-bench
+    main.c
+    commands/check.c
+    commands/run.c
+    commands/suite.c
+    commands/table.c
+    harness/fail.c
+    harness/keymap.c
+    harness/measure.c
+    harness/options.c
+    harness/output.c
+    harness/preload.c
+    harness/registry.c
+    harness/sample.c
+    harness/script.c
+    harness/source.c
+    harness/spawn.c
+    harness/summary.c
+    shim/shim.cpp
+    ${entries})
+target_include_directories(rmh-bench PRIVATE .)
+# Without the PLT, a linked contender is one indirect jump away, as a preloaded one is.
+# Alignment keeps the harness's cost from moving with unrelated edits.
+target_compile_options(rmh-bench PRIVATE -fno-plt -falign-functions=64 -falign-loops=64)
+if(RMH_SANITIZE)
+    target_compile_definitions(rmh-bench PRIVATE BENCH_SANITIZED)
+endif()
+target_link_libraries(rmh-bench PRIVATE rmaheap::rmaheap PkgConfig::RMH_UCX benchmark::benchmark
+                                        Threads::Threads ${CMAKE_DL_LIBS})
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(rmh-bench PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+install(TARGETS rmh-bench)
+
+rmh_add_test(NAME bench_contenders COMMAND rmh-bench check LABELS bench)
+rmh_add_test(NAME bench_commands LABELS bench
+             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/commands.sh $<TARGET_FILE:rmh-bench>)
+if(CMOCKA_FOUND)
+    add_executable(test_bench_harness tests/test_harness.c harness/fail.c harness/keymap.c
+                                      harness/script.c harness/summary.c)
+    target_include_directories(test_bench_harness PRIVATE .)
+    target_link_libraries(test_bench_harness PRIVATE rmaheap::rmaheap PkgConfig::CMOCKA)
+    rmh_add_test(NAME bench_harness COMMAND test_bench_harness LABELS bench)
+endif()

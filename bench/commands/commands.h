@@ -1,0 +1,17 @@
+/* The commands of rmh-bench. Each takes the whole command line and returns the exit status. */
+#ifndef BENCH_COMMANDS_H
+#define BENCH_COMMANDS_H
+
+/* The defaults of `table`, as its options would give them. */
+#define TABLE_WORKLOADS "pair,small,medium,large,handoff-small,handoff-big"
+#define TABLE_CONTENDERS "rmaheap,jemalloc,jemalloc-deep,jemalloc-ucx,nothing"
+#define TABLE_THREADS "1,2"
+#define TABLE_REPETITIONS "5"
+#define TABLE_SECONDS "0.025"
+
+int command_suite(int argc, char **argv);
+int command_table(int argc, char **argv);
+int command_run(int argc, char **argv);
+int command_check(int argc, char **argv);
+
+#endif

@@ -1,0 +1,76 @@
+/* rmaheap as a user gets it: the shared library, default settings, its own UCX provider. */
+#include "contender.h"
+#include "harness/fail.h"
+
+static rmh_heap_t *heap;
+
+static void require(rmh_status_t status)
+{
+    if (status != RMH_OK) {
+        fail("rmaheap: %s", rmh_last_error());
+    }
+}
+
+static void open_heap(const source_settings_t *memory)
+{
+    rmh_config_t config = {
+        .struct_size = sizeof config,
+        .max_bytes = memory->max_bytes,
+        .flags = RMH_IGNORE_ENV,
+    };
+    if (memory->delay_us != 0 || memory->prefault) {
+        config.provider = source_open(memory);
+    }
+    require(rmh_heap_create(&config, &heap));
+    if (config.provider == NULL && rmh_heap_ucp_context(heap) == NULL) {
+        fail("rmaheap is not running on UCX");
+    }
+}
+
+static void *attach(unsigned index)
+{
+    (void)index;
+    require(rmh_thread_attach(heap));
+    return heap;
+}
+
+static void *alloc_block(void *local, size_t size)
+{
+    return rmh_alloc(local, size);
+}
+
+/* The status is dropped so that this is a tail call, as it is for the other contenders. */
+static void free_block(void *local, void *block, size_t size)
+{
+    (void)size;
+    (void)rmh_free(local, block);
+}
+
+static const rmh_region_t *region_of(void *local, const void *address)
+{
+    return rmh_region_of(local, address);
+}
+
+static contender_usage_t usage(void)
+{
+    rmh_stats_t stats = {.struct_size = sizeof stats};
+    require(rmh_heap_stats(heap, &stats));
+    return (contender_usage_t){
+        .registered_bytes = stats.registered_bytes,
+        .metadata_bytes = stats.metadata_bytes,
+        .registrations = stats.registrations,
+    };
+}
+
+static const contender_t rmaheap = {
+    .name = "rmaheap",
+    .summary = "the shared library with default settings, on UCX-registered memory",
+    .kind = CONTENDER_REGISTERED,
+    .open = open_heap,
+    .attach = attach,
+    .alloc = alloc_block,
+    .free = free_block,
+    .region_of = region_of,
+    .usage = usage,
+};
+CONTENDER(rmaheap)

@@ -1,0 +1,54 @@
+#include "keymap.h"
+#include "fail.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum {
+    PAGE_BITS = 12,
+    LEAF_PAGES = 1 << 18,
+    LEAVES = 1 << 18
+}; /* 48 bits in all */
+
+typedef _Atomic(const rmh_region_t *) entry_t;
+
+static _Atomic(entry_t *) leaves[LEAVES];
+
+static entry_t *make_leaf(uintptr_t index)
+{
+    if (index >= LEAVES) {
+        fail("the key map covers only 48-bit addresses");
+    }
+    entry_t *leaf = atomic_load(&leaves[index]);
+    if (leaf != NULL) {
+        return leaf;
+    }
+    entry_t *fresh = calloc(LEAF_PAGES, sizeof *fresh);
+    if (fresh == NULL) {
+        fail("no memory for the key map");
+    }
+    if (atomic_compare_exchange_strong(&leaves[index], &leaf, fresh)) {
+        return fresh;
+    }
+    free(fresh);
+    return leaf;
+}
+
+void keymap_add(const rmh_region_t *region)
+{
+    rmh_region_t *copy = zeroed(sizeof *copy);
+    *copy = *region;
+    uintptr_t first = (uintptr_t)region->base >> PAGE_BITS;
+    for (uintptr_t page = first; page < first + (region->length >> PAGE_BITS); page++) {
+        /* Release: pairs with the load in keymap_find(), whose caller reads the copy. */
+        atomic_store_explicit(&make_leaf(page / LEAF_PAGES)[page % LEAF_PAGES], copy,
+                              memory_order_release);
+    }
+}
+
+const rmh_region_t *keymap_find(const void *address)
+{
+    uintptr_t page = (uintptr_t)address >> PAGE_BITS;
+    entry_t *leaf = page / LEAF_PAGES < LEAVES ? atomic_load(&leaves[page / LEAF_PAGES]) : NULL;
+    return leaf != NULL ? atomic_load(&leaf[page % LEAF_PAGES]) : NULL;
+}

@@ -1,0 +1,18 @@
+/*
+ * The key map: from any address to its region, for contenders that have no such lookup.
+ *
+ * A two-level table with an entry per 4 KiB, so a lookup is two loads however
+ * many regions there are. Regions are never removed. Any calls may overlap.
+ */
+#ifndef BENCH_KEYMAP_H
+#define BENCH_KEYMAP_H
+
+#include <rmaheap.h>
+
+/* Keeps a copy of `region`, whose ends are multiples of 4 KiB. */
+void keymap_add(const rmh_region_t *region);
+
+/* NULL for an address in no region. */
+const rmh_region_t *keymap_find(const void *address);
+
+#endif

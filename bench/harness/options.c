@@ -1,0 +1,56 @@
+#include "options.h"
+#include "fail.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+int option_next(int argc, char **argv, const struct option *options)
+{
+    const char *word = argv[optind + 1];
+    int option = getopt_long(argc - 1, argv + 1, "+:", options, NULL);
+    if (option == ':') {
+        refuse("%s needs a value", word);
+    }
+    if (option == '?' || (option == -1 && optind + 1 < argc)) {
+        refuse("%s does not take '%s'", argv[1], word);
+    }
+    return option;
+}
+
+uint64_t option_number(const char *name, const char *text, uint64_t least, uint64_t most)
+{
+    char *end;
+    errno = 0;
+    uint64_t value = strtoull(text, &end, 10);
+    if (!isdigit((unsigned char)text[0]) || *end != '\0' || errno != 0 || value < least ||
+        value > most) {
+        refuse("%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", name, least,
+               most, text);
+    }
+    return value;
+}
+
+double option_seconds(const char *name, const char *text)
+{
+    char *end;
+    double value = strtod(text, &end);
+    if (*end != '\0' || !(value > 0 && value <= 3600)) {
+        refuse("%s takes seconds, above 0 and up to 3600, not '%s'", name, text);
+    }
+    return value;
+}
+
+size_t option_list(const char *name, char *text, const char **items, size_t most)
+{
+    size_t count = 0;
+    while (text != NULL) {
+        if (count == most) {
+            refuse("%s takes at most %zu items", name, most);
+        }
+        items[count++] = strsep(&text, ",");
+    }
+    return count;
+}

@@ -1,0 +1,44 @@
+#include "script.h"
+#include "fail.h"
+
+#include <stdlib.h>
+
+/* SplitMix64, by Steele, Lea and Flood. */
+uint32_t random_between(uint64_t *state, uint32_t least, uint32_t most)
+{
+    uint64_t bits = *state += 0x9e3779b97f4a7c15;
+    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+    bits ^= bits >> 31;
+    return least + (uint32_t)(((bits >> 32) * ((uint64_t)most - least + 1)) >> 32);
+}
+
+uint32_t *script_sizes_at(const script_t *script, size_t position)
+{
+    uint32_t *sizes = zeroed(script->slots * sizeof *sizes);
+    for (uint32_t slot = 0; slot < script->slots; slot++) {
+        sizes[slot] = script->unvisited_size;
+    }
+    for (size_t i = 0; i < SCRIPT_STEPS; i++) {
+        const step_t *step = &script->steps[(position + i) % SCRIPT_STEPS];
+        sizes[step->slot] = step->size;
+    }
+    return sizes;
+}
+
+void script_draw(script_t *script, shape_t shape, uint64_t seed)
+{
+    script->slots = shape.slots;
+    script->unvisited_size = shape.least;
+    for (size_t i = 0; i < SCRIPT_STEPS; i++) {
+        script->steps[i].slot = random_between(&seed, 0, shape.slots - 1);
+        script->steps[i].size = random_between(&seed, shape.least, shape.most);
+    }
+    uint32_t *sizes = script_sizes_at(script, 0);
+    for (size_t i = 0; i < SCRIPT_STEPS; i++) {
+        step_t *step = &script->steps[i];
+        step->old_size = sizes[step->slot];
+        sizes[step->slot] = step->size;
+    }
+    free(sizes);
+}

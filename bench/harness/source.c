@@ -1,0 +1,114 @@
+#include "source.h"
+#include "fail.h"
+
+#include <stdatomic.h>
+#include <time.h>
+#include <ucp/api/ucp.h>
+#include <unistd.h>
+
+static source_settings_t chosen;
+static rmh_provider_t provider;
+static _Atomic size_t registered_bytes;
+static _Atomic uint64_t registrations;
+
+static bool claim(size_t length)
+{
+    size_t before = atomic_load(&registered_bytes);
+    do {
+        if (chosen.max_bytes != 0 && length > chosen.max_bytes - before) {
+            return false;
+        }
+    } while (!atomic_compare_exchange_weak(&registered_bytes, &before, before + length));
+    return true;
+}
+
+static bool map(ucp_context_h context, size_t length, rmh_region_t *region)
+{
+    ucp_mem_map_params_t request = {
+        .field_mask = UCP_MEM_MAP_PARAM_FIELD_LENGTH | UCP_MEM_MAP_PARAM_FIELD_FLAGS,
+        .length = length,
+        .flags = UCP_MEM_MAP_ALLOCATE,
+    };
+    ucp_mem_h memh;
+    if (ucp_mem_map(context, &request, &memh) != UCS_OK) {
+        return false;
+    }
+    ucp_mem_attr_t mapped = {.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
+    void *rkey;
+    if (ucp_mem_query(memh, &mapped) != UCS_OK ||
+        ucp_rkey_pack(context, memh, &rkey, &region->rkey_length) != UCS_OK) {
+        ucp_mem_unmap(context, memh);
+        return false;
+    }
+    region->base = mapped.address;
+    region->length = length;
+    region->memh = memh;
+    region->rkey = rkey;
+    return true;
+}
+
+static void stand_in_for_pinning(const rmh_region_t *region)
+{
+    for (size_t at = 0; chosen.prefault && at < region->length; at += provider.granularity) {
+        ((volatile char *)region->base)[at] = 0;
+    }
+    if (chosen.delay_us != 0) {
+        struct timespec delay = {.tv_sec = (time_t)(chosen.delay_us / 1000000),
+                                 .tv_nsec = (long)(chosen.delay_us % 1000000 * 1000)};
+        nanosleep(&delay, NULL);
+    }
+}
+
+static rmh_status_t acquire(void *context, size_t length, rmh_region_t *region)
+{
+    if (!claim(length)) {
+        return RMH_ERR_FULL;
+    }
+    if (!map(context, length, region)) {
+        atomic_fetch_sub(&registered_bytes, length);
+        return RMH_ERR_REGISTER;
+    }
+    stand_in_for_pinning(region);
+    atomic_fetch_add(&registrations, 1);
+    return RMH_OK;
+}
+
+static void release(void *context, const rmh_region_t *region)
+{
+    ucp_rkey_buffer_release((void *)region->rkey);
+    ucp_mem_unmap(context, region->memh);
+    atomic_fetch_sub(&registered_bytes, region->length);
+}
+
+const rmh_provider_t *source_open(const source_settings_t *settings)
+{
+    ucp_params_t request = {
+        .field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED,
+        .features = UCP_FEATURE_RMA,
+        .mt_workers_shared = 1,
+    };
+    ucp_context_h context;
+    ucs_status_t status = ucp_init(&request, NULL, &context);
+    if (status != UCS_OK) {
+        fail("cannot open a UCX context: %s", ucs_status_string(status));
+    }
+    chosen = *settings;
+    provider = (rmh_provider_t){
+        .struct_size = sizeof provider,
+        .context = context,
+        .acquire = acquire,
+        .release = release,
+        .granularity = (size_t)sysconf(_SC_PAGESIZE),
+    };
+    return &provider;
+}
+
+size_t source_registered_bytes(void)
+{
+    return atomic_load(&registered_bytes);
+}
+
+uint64_t source_registrations(void)
+{
+    return atomic_load(&registrations);
+}

@@ -1,0 +1,18 @@
+/*
+ * Measuring in a fresh process, by way of `rmh-bench run`.
+ *
+ * No sample inherits another's heap, threads or malloc, and the luck of one
+ * address-space layout shows up as spread instead of bias.
+ */
+#ifndef BENCH_SPAWN_H
+#define BENCH_SPAWN_H
+
+#include "measure.h"
+
+/* Returns false if the process failed, having said why. A skipped sample is no failure. */
+bool spawn_measure(const plan_t *plan, sample_t *sample);
+
+/* This program's file. */
+const char *own_path(void);
+
+#endif

@@ -1,0 +1,78 @@
+/* rmh-bench: rmaheap against other allocators. This file picks the command and gives the help. */
+#include "commands/commands.h"
+#include "harness/output.h"
+#include "harness/registry.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char usage[] =
+    "Usage: rmh-bench table [OPTION]...   the short comparison, as Markdown\n"
+    "       rmh-bench [FLAG]...           every row, through Google Benchmark\n"
+    "       rmh-bench run OPTION...       one row in this process, for a profiler\n"
+    "       rmh-bench check               every workload briefly, for correctness\n"
+    "\n"
+    "An operation allocates a block, touches its first byte and frees a block. Times are\n"
+    "wall-clock, per operation of one thread. Every sample has a process of its own.\n"
+    "\n"
+    "Options of table:\n"
+    "  --workloads=A,B     default " TABLE_WORKLOADS "\n"
+    "  --contenders=A,B    ratios are to the first; default\n"
+    "                      " TABLE_CONTENDERS "\n"
+    "  --threads=N,M       default " TABLE_THREADS "\n"
+    "  --repetitions=N     default " TABLE_REPETITIONS "\n"
+    "  --time=SECONDS      of each sample; default " TABLE_SECONDS "\n"
+    "  --seed=N            of the first repetition's sizes and slots; default 1\n"
+    "\n"
+    "Flags: all of Google Benchmark's. Rows are named WORKLOAD/CONTENDER/threads:N.\n"
+    "  --benchmark_filter=REGEX  --benchmark_list_tests  --benchmark_min_time=SECONDS\n"
+    "  --benchmark_repetitions=N  --benchmark_enable_random_interleaving\n"
+    "  --benchmark_format=json  --benchmark_out=FILE\n"
+    "\n"
+    "Options of run, which exits with 77 if the contender is skipped:\n"
+    "  --workload=NAME     required\n"
+    "  --contender=NAME    default rmaheap\n"
+    "  --threads=N         default 1, or 2 where the workload needs pairs\n"
+    "  --operations=N      per thread; or else\n"
+    "  --time=SECONDS      default 0.5\n"
+    "  --cold              do not warm up\n"
+    "  --seed=N            default 1\n"
+    "  --max-bytes=N       cap on registered memory\n"
+    "  --delay-us=N        make each registration take this much longer\n"
+    "  --prefault          touch every page while registering it\n"
+    "To count the instructions of the timed operations alone:\n"
+    "  valgrind --tool=callgrind --trace-children=yes --toggle-collect='timed_round*' \\\n"
+    "      rmh-bench run --workload=pair --operations=1000000\n";
+
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+} commands[] = {{"table", command_table}, {"run", command_run}, {"check", command_check}};
+
+static void list(const char *title, const registry_t *registry)
+{
+    printf("\n%s:\n", title);
+    for (size_t i = 0; i < registry->count; i++) {
+        printf("  %-18s  %s\n", registry->entries[i].name, registry->entries[i].summary);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    for (int i = 1; i < argc; i++) {
+        if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0) {
+            output_claim();
+            fputs(usage, stdout);
+            list("Workloads, with sizes drawn uniformly", &workloads);
+            list("Contenders", &contenders);
+            return EXIT_SUCCESS;
+        }
+    }
+    for (size_t i = 0; argc > 1 && i < sizeof commands / sizeof commands[0]; i++) {
+        if (strcmp(argv[1], commands[i].name) == 0) {
+            return commands[i].run(argc, argv);
+        }
+    }
+    return command_suite(argc, argv);
+}

@@ -1,0 +1,52 @@
+#!/bin/sh
+# Runs rmh-bench as a user would, and checks what it prints. Usage: commands.sh RMH_BENCH
+set -eu
+bench=$1
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+give_up() {
+    echo "FAILED: $1" >&2
+    cat "$scratch/out" "$scratch/err" >&2
+    exit 1
+}
+
+# expect STATUS out|err PATTERN ARGUMENT...
+expect() {
+    wanted=$1 stream=$2 pattern=$3
+    shift 3
+    status=0
+    "$bench" "$@" >"$scratch/out" 2>"$scratch/err" || status=$?
+    [ "$status" -eq "$wanted" ] || give_up "$*: status $status, not $wanted"
+    grep -Eq -e "$pattern" "$scratch/$stream" || give_up "$*: nothing matches $pattern"
+}
+
+expect 0 out '^  jemalloc-ucx ' --help
+expect 0 out '^\| small +\| +1 +\| +[0-9.]+ ±[0-9]+% \| +([0-9.]+ ±[0-9]+% \| +[0-9.]+×|skipped)' \
+    table --workloads=small --contenders=rmaheap,jemalloc --threads=1 --repetitions=1 --time=0.001
+expect 0 out '^operations 1234$' run --workload=handoff-small --operations=1234 --cold
+expect 0 out '^registrations [1-9]' run --workload=overlap --operations=9 --prefault --delay-us=1
+
+# Faults in a contender are caught.
+expect 1 err 'two live blocks overlap' run --workload=overlap --contender=nothing --operations=2
+expect 1 err 'out of memory' run --workload=large --operations=1 --max-bytes=16777216
+
+# Bad command lines are refused by name.
+expect 2 err "'tabel' is neither" tabel
+expect 2 err "no workload called 'huge'" table --workloads=pair,huge
+expect 2 err "--threads takes a whole number from 1 to 256, not '-1'" table --threads=-1
+expect 2 err "--time takes seconds" table --time=nan
+expect 2 err "--repetitions needs a value" table --repetitions
+expect 2 err "does not take '--fast'" check --fast
+expect 2 err "does not take 'pair'" run pair
+expect 2 err 'even number of threads' run --workload=handoff-big --threads=3
+expect 2 err 'no row can run' table --workloads=handoff-big --threads=1 --contenders=nothing
+
+# However much UCX logs, standard output is the JSON alone.
+export UCX_LOG_LEVEL=debug
+expect 0 out '"name": "pair/rmaheap/threads:1/manual_time"' --benchmark_format=json \
+    --benchmark_filter=pair/rmaheap/threads:1 --benchmark_min_time=0.000000001
+grep -q 'UCX' "$scratch/err" || give_up 'UCX logged nothing'
+if grep -Ev '^ *[]{}"]' "$scratch/out"; then
+    give_up 'standard output holds more than JSON'
+fi

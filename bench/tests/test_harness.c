@@ -1,0 +1,88 @@
+/* The parts of the harness whose faults would bend a figure without failing a run. */
+#include "harness/keymap.h"
+#include "harness/script.h"
+#include "harness/summary.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+enum {
+    SEED = 7
+};
+
+static void script_frees_each_block_with_its_own_size(void **state)
+{
+    (void)state;
+    const shape_t shape = {.slots = 20000, .least = 16, .most = 1024}; /* some go unvisited */
+    const size_t stop = 2 * SCRIPT_STEPS + 123;
+    static script_t drawn;
+    script_t *script = &drawn;
+    script_draw(script, shape, SEED);
+    uint32_t *sizes = script_sizes_at(script, 0);
+    for (size_t i = 0; i < stop; i++) {
+        const step_t *step = &script->steps[i % SCRIPT_STEPS];
+        assert_in_range(step->slot, 0, shape.slots - 1);
+        assert_in_range(step->size, shape.least, shape.most);
+        assert_int_equal(step->old_size, sizes[step->slot]);
+        sizes[step->slot] = step->size;
+    }
+    uint32_t *at_stop = script_sizes_at(script, stop % SCRIPT_STEPS);
+    assert_memory_equal(at_stop, sizes, shape.slots * sizeof *sizes);
+    free(at_stop);
+    free(sizes);
+}
+
+static void draws_cover_their_range_evenly(void **state)
+{
+    (void)state;
+    uint64_t random = SEED;
+    unsigned counts[4] = {0};
+    for (int i = 0; i < 40000; i++) {
+        uint32_t value = random_between(&random, 10, 13);
+        assert_in_range(value, 10, 13);
+        counts[value - 10]++;
+    }
+    for (int i = 0; i < 4; i++) {
+        assert_in_range(counts[i], 9500, 10500);
+    }
+}
+
+static void summary_ignores_an_outlier(void **state)
+{
+    (void)state;
+    summary_t odd = summarise((double[]){900, 10, 8, 11, 9}, 5);
+    assert_float_equal(odd.median, 10, 1e-6);
+    assert_float_equal(odd.spread, 0.1, 1e-6);
+    assert_float_equal(summarise((double[]){4, 2}, 2).median, 3, 1e-6);
+    assert_float_equal(summarise((double[]){4}, 1).spread, 0, 1e-6);
+}
+
+static void keymap_is_exact_at_the_ends_of_a_region(void **state)
+{
+    (void)state;
+    const uintptr_t base = ((uintptr_t)5 << 30) - 4096; /* straddles two leaves */
+    keymap_add(&(rmh_region_t){.base = (void *)base, .length = 8192, .id = 1});
+    keymap_add(&(rmh_region_t){.base = (void *)(base + 8192), .length = 4096, .id = 2});
+    assert_null(keymap_find((void *)(base - 1)));
+    assert_int_equal(keymap_find((void *)base)->id, 1);
+    assert_int_equal(keymap_find((void *)(base + 8191))->id, 1);
+    assert_int_equal(keymap_find((void *)(base + 8192))->id, 2);
+    assert_null(keymap_find((void *)(base + 12288)));
+    assert_null(keymap_find((void *)UINTPTR_MAX));
+}
+
+int main(void)
+{
+    printf("seed %d\n", SEED);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(script_frees_each_block_with_its_own_size),
+        cmocka_unit_test(draws_cover_their_range_evenly),
+        cmocka_unit_test(summary_ignores_an_outlier),
+        cmocka_unit_test(keymap_is_exact_at_the_ends_of_a_region),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,78 @@
+/*
+ * A workload: what each thread does to a contender.
+ *
+ * Only `run` is timed, so it draws no random numbers and uses no other
+ * allocator. A process runs one workload. To add one, put a file in this
+ * directory that ends in WORKLOAD(its_struct).
+ */
+#ifndef BENCH_WORKLOAD_H
+#define BENCH_WORKLOAD_H
+
+#include "contenders/contender.h"
+#include "harness/fail.h"
+#include "harness/sample.h"
+#include "harness/script.h"
+
+typedef struct workload workload_t;
+
+/* One thread of a run. */
+typedef struct worker {
+    const workload_t *workload;
+    const contender_t *contender;
+    void *local; /* the contender's, from `attach` */
+    void *state; /* the workload's, from `prepare` */
+    unsigned index;
+    unsigned threads;
+    uint64_t seed; /* differs between threads, and is the same for every contender */
+} worker_t;
+
+struct workload {
+    const char *name;
+    const char *summary;
+    contender_kind_t needs; /* the least kind of contender that can run it */
+    bool paired;            /* needs an even number of threads */
+    bool is_check;          /* proves a contender right, and is no benchmark */
+    shape_t shape;
+    uint64_t warm_up; /* operations in one round of warming up; 0 for none */
+
+    /* Optional. Returns the thread's state. Every thread has prepared before any runs. */
+    void *(*prepare)(const worker_t *worker);
+    /* Runs once per round, with the same count on every thread, carrying on from the last. */
+    void (*run)(const worker_t *worker, uint64_t operations);
+    /* Optional. Frees the thread's blocks and state, once every thread has stopped. */
+    void (*finish)(const worker_t *worker);
+    /* Optional. Adds the workload's own figures, after every thread has finished. */
+    void (*report)(sample_t *sample);
+};
+
+#define WORKLOAD(definition) ENROL(workloads, definition)
+
+/* A thread's way into the contender. Hold it in a local, where it stays in registers. */
+typedef struct allocator {
+    void *(*alloc)(void *local, size_t size);
+    void (*free)(void *local, void *block, size_t size);
+    void *local;
+} allocator_t;
+
+static inline allocator_t allocator_of(const worker_t *worker)
+{
+    return (allocator_t){worker->contender->alloc, worker->contender->free, worker->local};
+}
+
+/* Allocates a block and touches its first byte. */
+static inline void *take_block(allocator_t allocator, size_t size)
+{
+    void *block = allocator.alloc(allocator.local, size);
+    if (block == NULL) {
+        fail("the contender ran out of memory");
+    }
+    *(volatile char *)block = 1;
+    return block;
+}
+
+static inline void give_block(allocator_t allocator, void *block, size_t size)
+{
+    allocator.free(allocator.local, block, size);
+}
+
+#endif
