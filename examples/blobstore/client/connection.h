@@ -1,0 +1,50 @@
+/*
+ * A connection to the server: requests over the socket, bytes over UCX.
+ *
+ * Every call is complete when it returns, so a lease may end right after a transfer.
+ * STATUS_BROKEN comes with its cause on stderr, and leaves only connection_close to call.
+ * One thread uses a connection at a time.
+ */
+#ifndef BLOB_CONNECTION_H
+#define BLOB_CONNECTION_H
+
+#include "client/keys.h"
+#include "common/channel.h"
+#include "common/protocol.h"
+
+#include <netinet/in.h>
+
+typedef struct connection {
+    channel_t channel;
+    ucp_ep_h endpoint;
+    keys_t keys;
+    bool broken;
+    bool mapped; /* whether UCX has mapped a region of the server into this process */
+    uint8_t payload[MAX_PAYLOAD_BYTES];
+} connection_t;
+
+/* A leased buffer of the server's. */
+typedef struct remote {
+    uint64_t lease;
+    uint64_t size;
+    uint64_t tag;
+    uint64_t address;
+    ucp_rkey_h rkey;
+} remote_t;
+
+/* After a failure there is nothing to close. */
+status_t connection_open(connection_t *connection, ucp_context_h context,
+                         const struct sockaddr_in *server);
+void connection_close(connection_t *connection);
+
+/* `reply` may be NULL. */
+status_t connection_call(connection_t *connection, request_t request, reply_t *reply);
+
+/* For OP_RESERVE and OP_OPEN. */
+status_t connection_lease(connection_t *connection, request_t request, remote_t *remote);
+
+/* Each moves the whole buffer. After a failure, keep `bytes` until the connection is closed. */
+status_t connection_put(connection_t *connection, const remote_t *remote, const void *bytes);
+status_t connection_get(connection_t *connection, const remote_t *remote, void *bytes);
+
+#endif

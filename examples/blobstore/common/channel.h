@@ -1,0 +1,50 @@
+/*
+ * One end of a connection: a control socket, and a UCX worker of its own.
+ *
+ * Every wait keeps the worker going, because over TCP it is the target's worker that carries
+ * out a put or a get. With nothing to do, a wait sleeps. One thread uses a channel at a time.
+ */
+#ifndef BLOB_CHANNEL_H
+#define BLOB_CHANNEL_H
+
+#include <stdint.h>
+#include <ucp/api/ucp.h>
+
+typedef struct channel {
+    int socket;
+    int stop_fd;         /* waits end once this is readable; -1 for none */
+    ucp_worker_h worker; /* NULL until channel_start_worker */
+    int worker_fd;
+} channel_t;
+
+typedef enum channel_result {
+    CHANNEL_OK,
+    CHANNEL_CLOSED,
+    CHANNEL_TIMED_OUT,
+    CHANNEL_STOPPED,
+    CHANNEL_FAILED, /* UCX reported an error */
+} channel_result_t;
+
+/* Milliseconds on the monotonic clock. */
+typedef int64_t deadline_t;
+#define NO_DEADLINE INT64_MAX
+deadline_t deadline_after(int milliseconds);
+
+/* The channel takes over `socket`, but not `stop_fd`. */
+channel_t channel_open(int socket, int stop_fd);
+ucs_status_t channel_start_worker(channel_t *channel, ucp_context_h context);
+
+/* Destroys the worker too, so that no transfer goes through it afterwards. */
+void channel_close(channel_t *channel);
+
+/* Each moves exactly `length` bytes over the socket. */
+channel_result_t channel_read(channel_t *channel, void *bytes, size_t length, deadline_t deadline);
+channel_result_t channel_write(channel_t *channel, const void *bytes, size_t length,
+                               deadline_t deadline);
+
+/* Waits for what a ucp_*_nbx call returned, and frees it. */
+channel_result_t channel_finish(channel_t *channel, ucs_status_ptr_t request, deadline_t deadline);
+
+const char *channel_result_string(channel_result_t result);
+
+#endif

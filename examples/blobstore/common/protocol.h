@@ -1,0 +1,73 @@
+/*
+ * The control messages: fixed-size records of little-endian 64-bit words.
+ *
+ * Each begins with a word that names the protocol and its version. A blob's bytes never
+ * travel here: a reply says where they are, and the client moves them with UCX.
+ */
+#ifndef BLOB_PROTOCOL_H
+#define BLOB_PROTOCOL_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    REQUEST_BYTES = 6 * 8,
+    REPLY_BYTES = 8 * 8,
+    MAX_PAYLOAD_BYTES = 64 * 1024,
+    MAX_BLOB_BYTES = 64 * 1024 * 1024,
+    MAX_LEASES = 16, /* for each connection */
+};
+
+/* A lease is a connection's hold on one buffer, which is not freed until the lease ends. */
+enum operation {
+    OP_HELLO = 1,   /* first, and once; the reply's payload is the worker's address */
+    OP_RESERVE = 2, /* key, size, tag: lease a new buffer to write */
+    OP_COMMIT = 3,  /* lease: publish that buffer under its key, and end the lease */
+    OP_OPEN = 4,    /* key: lease its blob to read */
+    OP_RELEASE = 5, /* lease: end it, and publish nothing */
+    OP_DELETE = 6,  /* key */
+    OP_COUNT = 7,   /* the reply's size is the number of live buffers */
+};
+
+typedef enum status {
+    STATUS_OK = 0,
+    STATUS_NOT_FOUND = 1,
+    STATUS_BAD_SIZE = 2,
+    STATUS_BAD_LEASE = 3,
+    STATUS_TOO_MANY_LEASES = 4,
+    STATUS_FULL = 5,
+    /* From here on, the connection is over. */
+    STATUS_MALFORMED = 6,
+    STATUS_BUSY = 7,
+    STATUS_STOPPING = 8,
+    STATUS_BROKEN = 9, /* never sent: the client's own verdict */
+} status_t;
+
+typedef struct request {
+    uint64_t operation;
+    uint64_t key;
+    uint64_t size;
+    uint64_t tag; /* the writer's own, shown to readers */
+    uint64_t lease;
+} request_t;
+
+typedef struct reply {
+    uint64_t status;
+    uint64_t lease;
+    uint64_t size;
+    uint64_t tag;
+    uint64_t address;
+    uint64_t region_id;
+    uint64_t payload_length; /* bytes that follow; with a lease, the region's packed key */
+} reply_t;
+
+void request_encode(const request_t *request, uint8_t bytes[REQUEST_BYTES]);
+void reply_encode(const reply_t *reply, uint8_t bytes[REPLY_BYTES]);
+
+/* False if the bytes are no message of this version. */
+bool request_decode(const uint8_t bytes[REQUEST_BYTES], request_t *request);
+bool reply_decode(const uint8_t bytes[REPLY_BYTES], reply_t *reply);
+
+const char *status_string(status_t status);
+
+#endif

@@ -1,0 +1,126 @@
+#include "server/conversation.h"
+
+#include "common/channel.h"
+
+#include <err.h>
+#include <string.h>
+
+enum {
+    GREETING_MS = 5000,
+    FAREWELL_MS = 1000
+};
+
+/* Below, STATUS_OK means "go on", and any other status is why the connection ends. */
+static status_t status_of(channel_result_t result)
+{
+    if (result == CHANNEL_STOPPED) {
+        return STATUS_STOPPING;
+    }
+    return result == CHANNEL_OK ? STATUS_OK : STATUS_BROKEN;
+}
+
+static status_t receive(channel_t *channel, request_t *request, deadline_t deadline)
+{
+    uint8_t bytes[REQUEST_BYTES];
+    status_t status = status_of(channel_read(channel, bytes, sizeof bytes, deadline));
+    if (status != STATUS_OK) {
+        return status;
+    }
+    return request_decode(bytes, request) ? STATUS_OK : STATUS_MALFORMED;
+}
+
+static status_t respond(channel_t *channel, const answer_t *answer, deadline_t deadline)
+{
+    uint8_t bytes[REPLY_BYTES + MAX_PAYLOAD_BYTES];
+    size_t length = answer->reply.payload_length;
+    if (length > MAX_PAYLOAD_BYTES) {
+        warnx("cannot send %zu bytes in a reply; name fewer devices in UCX_NET_DEVICES", length);
+        return STATUS_BROKEN;
+    }
+    reply_encode(&answer->reply, bytes);
+    if (length > 0) {
+        memcpy(bytes + REPLY_BYTES, answer->payload, length);
+    }
+    return status_of(channel_write(channel, bytes, REPLY_BYTES + length, deadline));
+}
+
+/* The client connects to our worker and not we to its, so UCX parses nothing from this socket. */
+static status_t offer_worker(channel_t *channel, ucp_context_h context, deadline_t deadline)
+{
+    ucp_address_t *address;
+    size_t length;
+    ucs_status_t failure = channel_start_worker(channel, context);
+    if (failure == UCS_OK) {
+        failure = ucp_worker_get_address(channel->worker, &address, &length);
+    }
+    if (failure != UCS_OK) {
+        warnx("cannot start a UCX worker: %s", ucs_status_string(failure));
+        return STATUS_BUSY;
+    }
+    const answer_t answer = {.reply.payload_length = length, .payload = address};
+    status_t status = respond(channel, &answer, deadline);
+    ucp_worker_release_address(channel->worker, address);
+    return status;
+}
+
+static status_t greet(channel_t *channel, ucp_context_h context)
+{
+    deadline_t deadline = deadline_after(GREETING_MS);
+    request_t request;
+    status_t status = receive(channel, &request, deadline);
+    if (status != STATUS_OK) {
+        return status;
+    }
+    return request.operation == OP_HELLO ? offer_worker(channel, context, deadline)
+                                         : STATUS_MALFORMED;
+}
+
+static status_t serve_one(channel_t *channel, client_t *client)
+{
+    request_t request;
+    status_t status = receive(channel, &request, NO_DEADLINE);
+    if (status != STATUS_OK) {
+        return status;
+    }
+    answer_t answer = store_serve(client, &request);
+    if (answer.reply.status == STATUS_MALFORMED) {
+        return STATUS_MALFORMED;
+    }
+    return respond(channel, &answer, NO_DEADLINE);
+}
+
+/* Gives the reason, then a moment for the client to finish its transfer and hang up. */
+static void say_farewell(channel_t *channel, status_t reason)
+{
+    deadline_t deadline = deadline_after(FAREWELL_MS);
+    channel->stop_fd = -1;
+    bool open = respond(channel, &(answer_t){.reply.status = reason}, deadline) == STATUS_OK;
+    while (open) {
+        uint8_t ignored[REQUEST_BYTES];
+        open = channel_read(channel, ignored, sizeof ignored, deadline) == CHANNEL_OK;
+    }
+}
+
+tally_t conversation_run(const service_t *service, int socket)
+{
+    channel_t channel = channel_open(socket, service->stop_fd);
+    client_t client = {.store = &service->store};
+    status_t status = greet(&channel, service->context);
+    while (status == STATUS_OK) {
+        status = serve_one(&channel, &client);
+    }
+    if (status != STATUS_BROKEN) {
+        say_farewell(&channel, status);
+    }
+    /* The worker goes first: a put still on its way must not land in a buffer that is reused. */
+    channel_close(&channel);
+    store_take_back(&client);
+    return client.tally;
+}
+
+void conversation_refuse(int socket)
+{
+    channel_t channel = channel_open(socket, -1);
+    respond(&channel, &(answer_t){.reply.status = STATUS_BUSY}, deadline_after(0));
+    channel_close(&channel);
+}

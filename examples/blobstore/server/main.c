@@ -1,0 +1,112 @@
+/* blob-server: sets the service up, runs it until a signal comes, and takes it down. */
+#include "common/context.h"
+#include "common/net.h"
+#include "common/options.h"
+#include "server/acceptor.h"
+
+#include <err.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+typedef struct settings {
+    const char *host;
+    uint64_t port;
+    uint64_t max_bytes;
+    uint64_t max_connections;
+} settings_t;
+
+static settings_t read_settings(int argc, char **argv)
+{
+    settings_t settings = {.host = "127.0.0.1", .max_bytes = 1 << 30, .max_connections = 64};
+    const option_t options[] = {
+        {"--host", "IPv4 address to listen on", .text = &settings.host},
+        {"--port", "port to listen on; 0 picks a free one", &settings.port, 0, UINT16_MAX, NULL},
+        {"--max-bytes", "cap on registered memory", &settings.max_bytes, 1, SIZE_MAX, NULL},
+        {"--max-connections", "most connections, and so threads, at once",
+         &settings.max_connections, 1, MAX_CONNECTIONS, NULL},
+        {0},
+    };
+    options_parse(argc, argv, "Keeps blobs that trusted clients write and read through UCX.",
+                  options);
+    return settings;
+}
+
+/*
+ * Must run before any thread starts, UCX's too, so that all inherit the mask. Nobody reads
+ * the descriptor, so after one signal it stays readable for every thread.
+ */
+static int open_stop_fd(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    int fd = signalfd(-1, &signals, SFD_CLOEXEC);
+    if (fd < 0) {
+        err(EXIT_FAILURE, "cannot watch for signals");
+    }
+    return fd;
+}
+
+static service_t open_service(bool loopback, size_t max_bytes)
+{
+    service_t service = {.stop_fd = open_stop_fd()};
+    ucs_status_t status = context_open(loopback, &service.context);
+    if (status != UCS_OK) {
+        errx(EXIT_FAILURE, "cannot start UCX: %s", ucs_status_string(status));
+    }
+    service.store.buffers = buffers_open(service.context, max_bytes);
+    service.store.index = index_create();
+    if (service.store.buffers == NULL || service.store.index == NULL) {
+        errx(EXIT_FAILURE, "cannot create the store");
+    }
+    return service;
+}
+
+static void print_summary(const totals_t *totals, const buffers_stats_t *stats)
+{
+    printf("served %" PRIu64 " requests from %" PRIu64 " connections, on %zu threads at most\n",
+           totals->tally.requests, totals->connections, totals->peak_threads);
+    printf("freed %" PRIu64 " blocks from other threads, took back %" PRIu64 " leases\n",
+           totals->tally.foreign_frees, totals->tally.leases_taken_back);
+    printf("stopped with %" PRIu64 " registrations, %.1f MiB registered, %zu live blocks\n",
+           stats->registrations, (double)stats->registered_bytes / (1 << 20), stats->live_blocks);
+}
+
+static bool close_service(const service_t *service, const totals_t *totals)
+{
+    index_destroy(service->store.index);
+    buffers_stats_t stats = buffers_stats(service->store.buffers);
+    print_summary(totals, &stats);
+    close(service->stop_fd);
+    if (!buffers_close(service->store.buffers)) {
+        return false;
+    }
+    ucp_cleanup(service->context); /* the context outlives the heap */
+    return true;
+}
+
+int main(int argc, char **argv)
+{
+    settings_t settings = read_settings(argc, argv);
+    struct sockaddr_in address;
+    if (!net_address(settings.host, (uint16_t)settings.port, &address)) {
+        errx(EXIT_USAGE, "--host takes an IPv4 address, not '%s'", settings.host);
+    }
+    int listener = net_listen(&address);
+    if (listener < 0) {
+        err(EXIT_FAILURE, "cannot listen on %s:%" PRIu64, settings.host, settings.port);
+    }
+    service_t service = open_service(net_is_loopback(&address), settings.max_bytes);
+    printf("listening on %s:%d\n", settings.host, ntohs(address.sin_port));
+    fflush(stdout);
+
+    totals_t totals = acceptor_run(&service, listener, settings.max_connections);
+    close(listener);
+    return close_service(&service, &totals) ? EXIT_SUCCESS : EXIT_FAILURE;
+}

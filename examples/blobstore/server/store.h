@@ -1,0 +1,49 @@
+/*
+ * The store as one client sees it: checks each request and carries it out.
+ *
+ * A client names buffers only by its own leases, never by address, so no request can free
+ * or publish another client's buffer. Nothing here reads or writes a socket.
+ */
+#ifndef BLOB_STORE_H
+#define BLOB_STORE_H
+
+#include "common/protocol.h"
+#include "server/index.h"
+
+/* What all threads share. */
+typedef struct store {
+    buffers_t *buffers;
+    index_t *index;
+} store_t;
+
+typedef struct lease {
+    blob_t *blob; /* NULL if the slot is free */
+    uint64_t id;  /* never reused on a connection */
+    bool writing;
+} lease_t;
+
+typedef struct tally {
+    uint64_t requests;
+    uint64_t foreign_frees; /* of buffers that another thread allocated */
+    uint64_t leases_taken_back;
+} tally_t;
+
+/* Starts zeroed, but for `store`. One thread uses it. */
+typedef struct client {
+    const store_t *store;
+    lease_t leases[MAX_LEASES];
+    uint64_t last_lease_id;
+    tally_t tally;
+} client_t;
+
+typedef struct answer {
+    reply_t reply;
+    const void *payload; /* good until the client's next request */
+} answer_t;
+
+answer_t store_serve(client_t *client, const request_t *request);
+
+/* Ends all of the client's leases. Its transfers must be over. */
+void store_take_back(client_t *client);
+
+#endif

@@ -1,0 +1,107 @@
+/* When buffers are freed: never under a reader, and always after a client or the server goes. */
+#include "tests/fixture.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void blob_outlives_overwrite_and_delete_while_it_is_read(void **state)
+{
+    fixture_t *fixture = *state;
+    connection_t *writer = &fixture->connection;
+    connection_t reader;
+    assert_int_equal(connection_open(&reader, fixture->context, &fixture->address), STATUS_OK);
+    write_blob(writer, 1, 10);
+    remote_t overwritten = open_blob(&reader, 1);
+    write_blob(writer, 1, 11);
+    remote_t deleted = open_blob(&reader, 1);
+    assert_int_equal(ask(writer, (request_t){.operation = OP_DELETE, .key = 1}), STATUS_OK);
+    for (uint64_t tag = 0; tag < 8; tag++) {
+        write_blob(writer, 2, tag); /* would reuse a buffer that was freed too soon */
+    }
+    assert_int_equal(live_blocks(writer), 3);
+    verify_and_release(&reader, &overwritten, 1, 10);
+    verify_and_release(&reader, &deleted, 1, 11);
+    assert_int_equal(live_blocks(writer), 1);
+    connection_close(&reader);
+}
+
+static void killed_client_gives_back_what_it_was_writing_and_reading(void **state)
+{
+    fixture_t *fixture = *state;
+    connection_t *connection = &fixture->connection;
+    write_blob(connection, 1, 10);
+    process_t holder = process_start((char *[]){BLOB_HOLDER, fixture->port, NULL});
+    process_expect(&holder, "holding");
+    assert_int_equal(ask(connection, (request_t){.operation = OP_DELETE, .key = 1}), STATUS_OK);
+    assert_int_equal(live_blocks(connection), 2);
+
+    assert_int_equal(kill(holder.pid, SIGKILL), 0);
+    assert_int_equal(process_wait(&holder), 128 + SIGKILL);
+    await_live_blocks(connection, 0, 0);
+    assert_int_equal(ask(connection, (request_t){.operation = OP_OPEN, .key = 2}),
+                     STATUS_NOT_FOUND);
+    assert_int_equal(fixture_stop(fixture), 2);
+}
+
+static process_t start_endless_client(fixture_t *fixture)
+{
+    process_t client = process_start((char *[]){BLOB_CLIENT, "--port", fixture->port, "--keys",
+                                                "64", "--operations", "1000000000", NULL});
+    await_live_blocks(&fixture->connection, 32, UINT64_MAX);
+    return client;
+}
+
+static void client_killed_under_load_leaves_the_server_running(void **state)
+{
+    fixture_t *fixture = *state;
+    const char *transports = getenv("UCX_TLS");
+    if (transports == NULL || strstr(transports, "tcp") != NULL) {
+        skip(); /* over TCP, UCX itself may abort the target */
+    }
+    process_t client = start_endless_client(fixture);
+    assert_int_equal(kill(client.pid, SIGKILL), 0);
+    assert_int_equal(process_wait(&client), 128 + SIGKILL);
+    write_blob(&fixture->connection, 100, 10);
+    remote_t blob = open_blob(&fixture->connection, 100);
+    verify_and_release(&fixture->connection, &blob, 100, 10);
+}
+
+static void sigint_under_load_stops_the_server_and_tells_the_client(void **state)
+{
+    process_t client = start_endless_client(*state);
+    fixture_stop(*state);
+    process_expect(&client, "the server is stopping");
+    assert_int_equal(process_wait(&client), EXIT_FAILURE);
+}
+
+static void client_fails_on_a_wrong_byte(void **state)
+{
+    fixture_t *fixture = *state;
+    connection_t *connection = &fixture->connection;
+    static const char zeros[16];
+    for (uint64_t key = 0; key < 16; key++) {
+        const request_t reserve = {.operation = OP_RESERVE, .key = key, .size = sizeof zeros};
+        remote_t blob;
+        assert_int_equal(connection_lease(connection, reserve, &blob), STATUS_OK);
+        assert_int_equal(connection_put(connection, &blob, zeros), STATUS_OK);
+        assert_int_equal(ask(connection, (request_t){.operation = OP_COMMIT, .lease = blob.lease}),
+                         STATUS_OK);
+    }
+    process_t client = process_start(
+        (char *[]){BLOB_CLIENT, "--port", fixture->port, "--keys", "16", "--threads", "1", NULL});
+    process_expect(&client, "is wrong at byte");
+    assert_int_equal(process_wait(&client), EXIT_FAILURE);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SERVER_TEST(blob_outlives_overwrite_and_delete_while_it_is_read),
+        SERVER_TEST(killed_client_gives_back_what_it_was_writing_and_reading),
+        SERVER_TEST(client_killed_under_load_leaves_the_server_running),
+        SERVER_TEST(sigint_under_load_stops_the_server_and_tells_the_client),
+        SERVER_TEST(client_fails_on_a_wrong_byte),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
