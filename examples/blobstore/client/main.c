@@ -8,6 +8,7 @@
 #include <err.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -27,13 +28,30 @@ typedef struct job {
     bool passed;
 } job_t;
 
+static atomic_bool stop;
+
+static void ask_to_stop(int signal_number)
+{
+    (void)signal_number;
+    atomic_store(&stop, true);
+}
+
+/* Stop between operations: over TCP, dying in the middle of one can make UCX abort the server. */
+static void catch_signals(void)
+{
+    const struct sigaction action = {.sa_handler = ask_to_stop, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
 static settings_t read_settings(int argc, char **argv)
 {
     const char *host = "127.0.0.1";
     uint64_t port = 0;
     settings_t settings = {
         .threads = 4,
-        .workload = {.operations = 2000, .keys = 1024, .max_size = 1 << 20, .seed = 1}};
+        .workload = {
+            .operations = 2000, .keys = 1024, .max_size = 1 << 20, .seed = 1, .stop = &stop}};
     workload_t *workload = &settings.workload;
     const option_t options[] = {
         {"--host", "the server's IPv4 address", .text = &host},
@@ -129,6 +147,7 @@ static bool run_jobs(job_t *jobs, const settings_t *settings)
 int main(int argc, char **argv)
 {
     settings_t settings = read_settings(argc, argv);
+    catch_signals();
     ucp_context_h context;
     ucs_status_t status = context_open(net_is_loopback(&settings.server), &context);
     if (status != UCS_OK) {

@@ -87,7 +87,7 @@ bool workload_run(const workload_t *workload, connection_t *connection, void *sc
                   counts_t *counts)
 {
     run_t run = {workload, connection, scratch, counts, workload->seed};
-    for (uint64_t i = 0; i < workload->operations; i++) {
+    for (uint64_t i = 0; i < workload->operations && !atomic_load(workload->stop); i++) {
         status_t status = operate(&run);
         if (status == STATUS_NOT_FOUND) {
             counts->misses++;

@@ -9,11 +9,14 @@
 
 #include "client/connection.h"
 
+#include <stdatomic.h>
+
 typedef struct workload {
     uint64_t operations;
     uint64_t keys;
     uint64_t max_size;
     uint64_t seed;
+    const atomic_bool *stop; /* once true, no further operation starts */
 } workload_t;
 
 typedef struct counts {

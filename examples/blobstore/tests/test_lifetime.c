@@ -75,6 +75,15 @@ static void sigint_under_load_stops_the_server_and_tells_the_client(void **state
     assert_int_equal(process_wait(&client), EXIT_FAILURE);
 }
 
+static void interrupted_client_finishes_its_operations(void **state)
+{
+    process_t client = start_endless_client(*state);
+    assert_int_equal(kill(client.pid, SIGINT), 0);
+    process_expect(&client, "operations per second");
+    assert_int_equal(process_wait(&client), EXIT_SUCCESS);
+    assert_int_equal(fixture_stop(*state), 0);
+}
+
 static void client_fails_on_a_wrong_byte(void **state)
 {
     fixture_t *fixture = *state;
@@ -101,6 +110,7 @@ int main(void)
         SERVER_TEST(killed_client_gives_back_what_it_was_writing_and_reading),
         SERVER_TEST(client_killed_under_load_leaves_the_server_running),
         SERVER_TEST(sigint_under_load_stops_the_server_and_tells_the_client),
+        SERVER_TEST(interrupted_client_finishes_its_operations),
         SERVER_TEST(client_fails_on_a_wrong_byte),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
