@@ -1,0 +1,53 @@
+# Tests that use the library as a program would: through <rmaheap.h> and the shared object.
+
+add_subdirectory(support)
+
+# rmh_add_unit_test(NAME sources...)
+#
+# Builds the cmocka program test_NAME and registers it as the test alloc.NAME.
+function(rmh_add_unit_test name)
+    add_executable(test_${name} ${ARGN})
+    target_link_libraries(test_${name} PRIVATE rmh_test_support)
+    rmh_add_test(NAME alloc.${name} COMMAND test_${name} LABELS unit)
+endfunction()
+
+rmh_add_unit_test(blocks test_blocks.c)
+rmh_add_unit_test(capacity test_capacity.c)
+rmh_add_unit_test(config test_config.c)
+rmh_add_unit_test(environment test_environment.c)
+rmh_add_unit_test(growth test_growth.c)
+rmh_add_unit_test(misuse test_misuse.c)
+rmh_add_unit_test(model test_model.c)
+rmh_add_unit_test(provider test_provider.c)
+rmh_add_unit_test(threads test_threads.c)
+rmh_add_unit_test(trim test_trim.c)
+rmh_add_unit_test(ucx test_ucx.c)
+
+rmh_add_unit_test(outside_calls test_outside_calls.c support/interpose.c)
+target_link_libraries(test_outside_calls PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(test_outside_calls PROPERTIES ENABLE_EXPORTS ON)
+
+include(CheckLanguage)
+check_language(CXX)
+if(CMAKE_CXX_COMPILER)
+    enable_language(CXX)
+    add_executable(test_cplusplus test_cplusplus.cpp)
+    target_link_libraries(test_cplusplus PRIVATE rmaheap::rmaheap PkgConfig::CMOCKA)
+    target_compile_options(test_cplusplus PRIVATE -Wpedantic)
+    rmh_add_test(NAME alloc.cplusplus COMMAND test_cplusplus LABELS unit)
+else()
+    message(STATUS "No C++ compiler: the test of <rmaheap.h> as C++ is left out")
+endif()
+
+rmh_add_test(NAME alloc.exports LABELS packaging
+             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/test_exports.sh
+                     $<TARGET_FILE:rmaheap::rmaheap> ${PROJECT_SOURCE_DIR}/alloc/include)
+
+if(RMH_SANITIZE)
+    set(consumer_flags -fsanitize=${RMH_SANITIZE})
+endif()
+rmh_add_test(NAME alloc.install LABELS packaging
+             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/test_install.sh
+                     ${PROJECT_BINARY_DIR}/alloc ${CMAKE_INSTALL_LIBDIR}
+             ENVIRONMENT CMAKE=${CMAKE_COMMAND} "CMAKE_GENERATOR=${CMAKE_GENERATOR}"
+                         CC=${CMAKE_C_COMPILER} CFLAGS=${consumer_flags})

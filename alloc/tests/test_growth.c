@@ -1,0 +1,280 @@
+/* Growth: rare, no obstacle to other threads, and harmless when it fails. */
+
+#include <sched.h>
+
+#include "support/blocks.h"
+#include "support/fixture.h"
+#include "support/random.h"
+
+enum {
+    CROWD = 16
+};
+
+typedef struct runner {
+    rmh_heap_t *heap;
+    pthread_barrier_t *start;
+    size_t size;
+    size_t wanted;
+    blocks_t blocks;
+} runner_t;
+
+static void *run_until_done_or_full(void *argument)
+{
+    runner_t *runner = argument;
+    pthread_barrier_wait(runner->start);
+    rmh_status_t status = RMH_OK;
+    while (runner->blocks.count < runner->wanted && status != RMH_ERR_FULL) {
+        status = blocks_alloc(&runner->blocks, runner->heap, runner->size, 0, 0);
+        require(status == RMH_OK || status == RMH_ERR_FULL || status == RMH_ERR_AGAIN);
+        sched_yield();
+    }
+    return NULL;
+}
+
+/* Gives other threads the time to pile up behind each registration. */
+static void dawdle(rmh_region_t *region)
+{
+    (void)region;
+    for (size_t i = 0; i < CROWD; i++) {
+        sched_yield();
+    }
+}
+
+/* Lets `threads` ask a tiny heap for 64 MiB between them, and counts the registrations. */
+static size_t registrations_in_a_rush(size_t threads, size_t size, size_t cap)
+{
+    const size_t total = 64 * MIB;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG(.initial_bytes = size, .max_bytes = cap));
+    fake.spoil = dawdle;
+    pthread_barrier_t start;
+    pthread_barrier_init(&start, NULL, (unsigned)threads);
+    runner_t runners[CROWD];
+    pthread_t ids[CROWD];
+    for (size_t i = 0; i < threads; i++) {
+        runners[i] = (runner_t){
+            .heap = heap, .start = &start, .size = size, .wanted = total / size / threads};
+        ids[i] = thread_start(run_until_done_or_full, &runners[i]);
+    }
+    blocks_t all = {0};
+    for (size_t i = 0; i < threads; i++) {
+        thread_join(ids[i]);
+        blocks_take(&all, &runners[i].blocks);
+    }
+    pthread_barrier_destroy(&start);
+
+    assert_true(blocks_sort_and_check_disjoint(&all));
+    assert_int_equal(all.count, (cap != 0 ? cap : total) / size);
+    assert_true(cap == 0 || fake.peak_bytes <= cap);
+    blocks_free_all(&all, heap);
+    heap_close(heap, &fake);
+    return fake.acquired;
+}
+
+static void threads_that_run_out_together_do_not_stampede(void **state)
+{
+    (void)state;
+    static const size_t sizes[] = {16 * KIB, MIB};
+    static const size_t caps[] = {0, 2 * MIB, 24 * MIB};
+    for (size_t s = 0; s < COUNT_OF(sizes); s++) {
+        for (size_t c = 0; c < COUNT_OF(caps); c++) {
+            size_t alone = registrations_in_a_rush(1, sizes[s], caps[c]);
+            size_t together = registrations_in_a_rush(CROWD, sizes[s], caps[c]);
+            assert_in_range(together, 1, 2 * alone);
+        }
+    }
+}
+
+static void *alloc_16_mib(void *heap)
+{
+    return rmh_alloc(heap, 16 * MIB);
+}
+
+/* Returns a thread that stays inside the provider until `resume` is posted. */
+static pthread_t stall_a_registration(rmh_heap_t *heap, fake_provider_t *fake)
+{
+    atomic_store(&fake->stall_next, true);
+    pthread_t grower = thread_start(alloc_16_mib, heap);
+    event_wait(&fake->stalled);
+    return grower;
+}
+
+static void finish_the_registration(rmh_heap_t *heap, fake_provider_t *fake, pthread_t grower)
+{
+    event_post(&fake->resume);
+    void *block = thread_join(grower);
+    assert_non_null(block);
+    assert_ok(rmh_free(heap, block));
+}
+
+/* A call that waited for the stalled thread would never return. */
+static void stalled_registration_holds_up_no_other_thread(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG(.initial_bytes = 8 * MIB));
+    size_t initial_pools = fake.acquired;
+    pthread_t grower = stall_a_registration(heap, &fake);
+
+    for (size_t size = 1; size <= MIB; size *= 16) {
+        assert_ok(try_alloc(heap, size, 0, 0));
+        assert_ok(try_alloc(heap, size, 0, RMH_NO_WAIT));
+    }
+    assert_status(try_alloc(heap, 16 * MIB, 0, RMH_NO_WAIT), RMH_ERR_AGAIN);
+    assert_int_equal(fake.attempts, initial_pools);
+
+    assert_ok(try_alloc(heap, 16 * MIB, 0, 0));
+    assert_int_equal(fake.acquired, initial_pools + 1);
+
+    finish_the_registration(heap, &fake, grower);
+    heap_close(heap, &fake);
+}
+
+static void budget_held_by_a_stalled_registration_means_again_not_full(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG(.max_bytes = 16 * MIB));
+    pthread_t grower = stall_a_registration(heap, &fake);
+    assert_status(try_alloc(heap, MIB, 0, RMH_NO_WAIT), RMH_ERR_AGAIN);
+    finish_the_registration(heap, &fake, grower);
+    assert_ok(try_alloc(heap, MIB, 0, RMH_NO_WAIT));
+    heap_close(heap, &fake);
+}
+
+static void no_wait_never_registers(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG());
+    assert_status(try_alloc(heap, 64, 0, RMH_NO_WAIT), RMH_ERR_AGAIN);
+    assert_status(try_alloc(heap, 8 * MIB, 0, RMH_NO_WAIT), RMH_ERR_AGAIN);
+    assert_int_equal(fake.attempts, 0);
+    heap_close(heap, &fake);
+}
+
+static void failed_registration_loses_nothing_and_later_ones_succeed(void **state)
+{
+    (void)state;
+    const size_t cap = 32 * MIB;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG(.max_bytes = cap));
+    fake.limit_bytes = 0;
+    assert_status(try_alloc(heap, 4 * KIB, 0, 0), RMH_ERR_REGISTER);
+    size_t metadata = stats_of(heap).metadata_bytes;
+
+    for (size_t i = 0; i < 100; i++) {
+        size_t attempts = fake.attempts;
+        assert_status(try_alloc(heap, i % 2 == 0 ? 4 * KIB : 3 * MIB, 0, 0), RMH_ERR_REGISTER);
+        assert_error_mentions("regist");
+        assert_in_range(fake.attempts - attempts, 1, 32);
+    }
+    rmh_stats_t stats = stats_of(heap);
+    assert_int_equal(stats.registered_bytes, 0);
+    assert_int_equal(stats.registrations, 0);
+    assert_int_equal(stats.metadata_bytes, metadata);
+
+    fake.limit_bytes = SIZE_MAX;
+    assert_int_equal(count_that_fit(heap, MIB), cap / MIB);
+    heap_close(heap, &fake);
+}
+
+static void refused_pool_shrinks_until_the_limit_is_used_up(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG());
+    fake.limit_bytes = 21 * MIB;
+    blocks_t blocks = {0};
+    assert_status(blocks_fill(&blocks, heap, MIB), RMH_ERR_REGISTER);
+    assert_int_equal(blocks.count, 21);
+    blocks_free_all(&blocks, heap);
+    heap_close(heap, &fake);
+}
+
+static void growing_to_64_gib_takes_few_registrations_and_churn_takes_none(void **state)
+{
+    (void)state;
+    const size_t size = 2 * MIB;
+    random_t random = random_from_environment();
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG(.initial_bytes = 2 * MIB));
+    assert_int_equal(fake.bytes, 2 * MIB);
+    blocks_t blocks = {0};
+    blocks_add(&blocks, heap, size, 64 * GIB / size);
+    assert_in_range(fake.attempts, 1, 96);
+
+    size_t attempts = fake.attempts;
+    for (size_t round = 0; round < 50; round++) {
+        for (size_t i = 0; i < 40; i++) {
+            blocks_free_at(&blocks, heap, random_below(&random, blocks.count));
+        }
+        blocks_add(&blocks, heap, size, 40);
+    }
+    assert_int_equal(fake.attempts, attempts);
+    assert_true(blocks_sort_and_check_disjoint(&blocks));
+    blocks_free_all(&blocks, heap);
+    heap_close(heap, &fake);
+}
+
+static void reserved_blocks_need_no_further_registration(void **state)
+{
+    (void)state;
+    static const size_t sizes[] = {0, 200, 5000, 100 * KIB, 300 * KIB, 3 * MIB + 1};
+    const size_t count = 500;
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        fake_provider_t fake;
+        rmh_heap_t *heap = heap_open(&fake, CONFIG());
+        blocks_t blocks = {0};
+        blocks_add(&blocks, heap, sizes[i], 7);
+        assert_ok(rmh_reserve(heap, sizes[i], count));
+        assert_int_equal(stats_of(heap).live_blocks, 7);
+
+        size_t attempts = fake.attempts;
+        assert_ok(rmh_reserve(heap, sizes[i], count));
+        for (size_t taken = 0; taken < count; taken++) {
+            assert_ok(blocks_alloc(&blocks, heap, sizes[i], 0, RMH_NO_WAIT));
+        }
+        assert_int_equal(fake.attempts, attempts);
+        blocks_free_all(&blocks, heap);
+        heap_close(heap, &fake);
+    }
+}
+
+static void reserve_says_why_it_cannot(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG(.max_bytes = 8 * MIB));
+    assert_ok(rmh_reserve(heap, MIB, 0));
+    assert_status(rmh_reserve(heap, 9 * MIB, 1), RMH_ERR_TOO_BIG);
+    assert_status(rmh_reserve(heap, MIB, 9), RMH_ERR_TOO_BIG);
+    assert_status(rmh_reserve(heap, MIB, SIZE_MAX / MIB + 2), RMH_ERR_TOO_BIG);
+    assert_int_equal(fake.attempts, 0);
+
+    fake.limit_bytes = 0;
+    assert_status(rmh_reserve(heap, MIB, 1), RMH_ERR_REGISTER);
+    fake.limit_bytes = SIZE_MAX;
+
+    void *held = rmh_alloc(heap, MIB);
+    assert_status(rmh_reserve(heap, MIB, 8), RMH_ERR_FULL);
+    assert_ok(rmh_reserve(heap, MIB, 7));
+    assert_ok(rmh_free(heap, held));
+    heap_close(heap, &fake);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(threads_that_run_out_together_do_not_stampede),
+        cmocka_unit_test(stalled_registration_holds_up_no_other_thread),
+        cmocka_unit_test(budget_held_by_a_stalled_registration_means_again_not_full),
+        cmocka_unit_test(no_wait_never_registers),
+        cmocka_unit_test(failed_registration_loses_nothing_and_later_ones_succeed),
+        cmocka_unit_test(refused_pool_shrinks_until_the_limit_is_used_up),
+        cmocka_unit_test(growing_to_64_gib_takes_few_registrations_and_churn_takes_none),
+        cmocka_unit_test(reserved_blocks_need_no_further_registration),
+        cmocka_unit_test(reserve_says_why_it_cannot),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
