@@ -1,0 +1,82 @@
+# shellcheck shell=bash
+# What the commands in ci/ share: Debian package lists, and functions. Sourcing this file moves
+# to the top of the source tree.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}
+
+# Each list is what its step needs on top of "build".
+declare -A packages=(
+    [build]="gcc libc6-dev cmake ninja-build pkgconf libucx-dev liburcu-dev"
+    [bench]="g++ libbenchmark-dev libjemalloc-dev"
+    [test]="binutils clang libclang-rt-dev libcmocka-dev"
+    [lint]="clang-format clang-tidy shellcheck python3 python3-flake8 python3-mypy"
+)
+
+step() {
+    printf '\n== [%d:%02d] %s\n' $((SECONDS / 60)) $((SECONDS % 60)) "$*"
+}
+
+fail() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
+# The comment that opens the running script is its help.
+show_help() {
+    sed -n '2,/^$/s/^# \{0,1\}//p' "ci/${0##*/}"
+}
+
+# For an argument that the command has no use for: answers --help, and refuses anything else.
+unexpected_argument() {
+    if [[ $1 == --help || $1 == -h ]]; then
+        show_help
+        exit 0
+    fi
+    echo "${0##*/}: unknown argument '$1'; try --help" >&2
+    exit 2
+}
+
+is_installed() {
+    # shellcheck disable=SC2016 # the variable is dpkg-query's
+    [[ $(dpkg-query --show --showformat '${db:Status-Status}\n' "$1" 2>/dev/null) =~ (^|$'\n')installed ]]
+}
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    else
+        command -v sudo >/dev/null && sudo "$@"
+    fi
+}
+
+apt_install() {
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o Acquire::Retries=3 -o Dpkg::Use-Pty=0)
+    as_root "${apt[@]}" update && as_root "${apt[@]}" install --no-install-recommends "$@" >/dev/null
+}
+
+# need LIST...: installs what is missing from the named package lists, or says what to install.
+need() {
+    local list package wanted=() missing=()
+    for list in "$@"; do
+        read -ra wanted <<<"${wanted[*]} ${packages[$list]}"
+    done
+    if ! command -v dpkg-query >/dev/null; then
+        echo "This is not Debian, so nothing is installed. Needed, by Debian's names: ${wanted[*]}" >&2
+        return
+    fi
+    for package in "${wanted[@]}"; do
+        is_installed "$package" || missing+=("$package")
+    done
+    if ((${#missing[@]} > 0)); then
+        step "Installing ${missing[*]}"
+        apt_install "${missing[@]}" || fail "cannot install packages. Run this as root, then try again:
+    apt-get update && apt-get install --no-install-recommends ${missing[*]}"
+    fi
+}
+
+# configure PRESET: with gcc, unless the preset names a compiler.
+configure() {
+    CC=gcc CXX=g++ cmake --preset "$1" --log-level=WARNING
+}
