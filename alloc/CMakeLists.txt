@@ -1,0 +1,48 @@
+# The allocator as sources, for each build of the seam to compile in its own way.
+add_library(rmh_sources INTERFACE)
+target_sources(rmh_sources INTERFACE
+    base/error.c base/size_text.c base/sized.c base/vm.c
+    store/map.c store/pool.c store/pool_list.c store/slab.c store/store.c
+    cache/cache.c cache/cache_set.c cache/thread.c
+    provider/provider.c provider/ucx.c
+    heap/alloc.c heap/growth.c heap/heap.c heap/lookup.c heap/reserve.c heap/settings.c
+    heap/stats.c heap/supply.c heap/trim.c)
+target_include_directories(rmh_sources INTERFACE include)
+target_link_libraries(rmh_sources INTERFACE rmh_atomics PkgConfig::RMH_UCX Threads::Threads)
+
+add_library(rmh_objects OBJECT)
+target_link_libraries(rmh_objects PRIVATE rmh_sources rmh_sync)
+target_compile_options(rmh_objects PRIVATE -fno-lto -fno-plt -falign-functions=64)
+set_target_properties(rmh_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
+                      C_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION OFF)
+
+# It is never unloaded, because threads run its destructor when they end.
+set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/rmaheap.map)
+add_library(rmaheap SHARED $<TARGET_OBJECTS:rmh_objects>)
+target_link_options(rmaheap PRIVATE LINKER:--version-script=${version_script} LINKER:-z,nodelete)
+set_target_properties(rmaheap PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
+                      LINK_DEPENDS ${version_script} INSTALL_RPATH_USE_LINK_PATH ON)
+
+# One object whose internal names are local, so that they cannot clash with a program's.
+add_custom_command(OUTPUT rmaheap.o
+    COMMAND ${CMAKE_LINKER} -r -o rmaheap.o $<TARGET_OBJECTS:rmh_objects>
+    COMMAND ${CMAKE_OBJCOPY} --localize-hidden rmaheap.o
+    DEPENDS rmh_objects $<TARGET_OBJECTS:rmh_objects> COMMAND_EXPAND_LISTS VERBATIM)
+add_library(rmaheap_static STATIC rmaheap.o)
+set_target_properties(rmaheap_static PROPERTIES OUTPUT_NAME rmaheap LINKER_LANGUAGE C)
+
+foreach(target rmaheap rmaheap_static)
+    add_library(rmaheap::${target} ALIAS ${target})
+    target_include_directories(${target} PUBLIC
+        $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+    # Programs pass the heap's handles to UCX, so they get it too.
+    target_link_libraries(${target} PUBLIC PkgConfig::RMH_UCX
+                          PRIVATE PkgConfig::RMH_URCU Threads::Threads)
+endforeach()
+
+include(${PROJECT_SOURCE_DIR}/cmake/Install.cmake)
+
+if(CMOCKA_FOUND AND NOT RMH_LIBRARY_ONLY AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/tests/CMakeLists.txt)
+    add_subdirectory(tests)
+endif()

@@ -1,0 +1,90 @@
+#include "alloc/base/error.h"
+
+#include "alloc/base/size_text.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Kept short: all of the library's TLS must fit in the reserve that dlopen() draws on. */
+static _Thread_local char text[320];
+static _Thread_local struct failure latest;
+
+/* Stands for a sentence that is in `text` already. */
+static const char PRINTED[] = "";
+
+struct failure error_get(void)
+{
+    return latest;
+}
+
+void error_set(struct failure failure)
+{
+    latest = failure;
+}
+
+void error_print(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    latest.sentence = PRINTED;
+}
+
+/* `kind` is the first letter of the placeholder. */
+static void print_figure(char *out, size_t room, char kind, uint64_t figure)
+{
+    if (kind == 's') {
+        snprintf(out, room, "%s", size_format(figure).text);
+    } else if (kind == 'c') {
+        snprintf(out, room, "%" PRIu64, figure);
+    } else if (kind == 'h') {
+        snprintf(out, room, "0x%" PRIx64, figure);
+    } else {
+        snprintf(out, room, "%s", (const char *)figure);
+    }
+}
+
+const char *rmh_last_error(void)
+{
+    if (!latest.sentence) {
+        return "no call has failed on this thread";
+    }
+    if (latest.sentence == PRINTED) {
+        return text;
+    }
+    const uint64_t *figure = latest.figures;
+    size_t length = 0;
+    for (const char *next = latest.sentence; *next && length + 1 < sizeof text; next++) {
+        if (*next == '{') {
+            print_figure(text + length, sizeof text - length, next[1], *figure++);
+            length += strlen(text + length);
+            next = strchr(next, '}');
+        } else {
+            text[length++] = *next;
+        }
+    }
+    text[length] = '\0';
+    return text;
+}
+
+const char *rmh_status_string(rmh_status_t status)
+{
+    static const char *const NAMES[] = {
+        [RMH_OK] = "success",
+        [RMH_ERR_INVALID] = "invalid argument or setting",
+        [RMH_ERR_FULL] = "heap is full",
+        [RMH_ERR_TOO_BIG] = "too big for this heap",
+        [RMH_ERR_NO_MEMORY] = "out of memory",
+        [RMH_ERR_REGISTER] = "registration failed",
+        [RMH_ERR_AGAIN] = "try again",
+        [RMH_ERR_NOT_FOUND] = "address is not in this heap",
+        [RMH_ERR_NOT_LIVE] = "no live block at this address",
+        [RMH_ERR_BUSY] = "blocks are still live",
+        [RMH_ERR_STALE] = "pool has been retired",
+        [RMH_ERR_UNSUPPORTED] = "not supported",
+    };
+    return (unsigned)status < sizeof NAMES / sizeof *NAMES ? NAMES[status] : "unknown status";
+}

@@ -1,0 +1,36 @@
+/*
+ * Errors: each thread's latest failure.
+ *
+ * A failure stores only a template and its figures; rmh_last_error() makes the sentence. In a
+ * template, {size}, {count}, {hex} and {text} stand for the figures in turn. The template and
+ * every {text} must be static strings.
+ */
+#ifndef ALLOC_ERROR_H
+#define ALLOC_ERROR_H
+
+#include <rmaheap.h>
+
+struct failure {
+    const char *sentence;
+    uint64_t figures[4];
+};
+
+/* fail(status, template, figures...) records a failure and evaluates to `status`. */
+#define fail(status, ...) FAIL_WITH(status, __VA_ARGS__, 0, 0, 0, 0, 0)
+#define FAIL_WITH(status, sentence, a, b, c, d, ...)                                               \
+    (error_set((struct failure){sentence,                                                          \
+                                {(uint64_t)(a), (uint64_t)(b), (uint64_t)(c), (uint64_t)(d)}}),    \
+     status)
+
+/* For a call that may recover from a failure, and must then put the earlier one back. */
+struct failure error_get(void);
+void error_set(struct failure failure);
+
+/* Records a sentence that quotes text which will not last. Only for a call that does fail. */
+void error_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Records that `call` was given NULL for `argument`, and evaluates to RMH_ERR_INVALID. */
+#define fail_null(call, argument)                                                                  \
+    fail(RMH_ERR_INVALID, "{text}: the {text} argument is NULL", call, argument)
+
+#endif

@@ -1,0 +1,37 @@
+#include "alloc/base/vm.h"
+
+#include "atomics/bits.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+size_t vm_page_size(void)
+{
+    return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+void *vm_reserve(size_t length)
+{
+    void *start = mmap(NULL, length, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (start == MAP_FAILED) {
+        return NULL;
+    }
+    /* One written byte must not make 2 MiB resident. */
+    madvise(start, length, MADV_NOHUGEPAGE);
+    return start;
+}
+
+void vm_release(void *start, size_t length)
+{
+    munmap(start, length);
+}
+
+void vm_discard(void *start, size_t length)
+{
+    uintptr_t first = round_up((uintptr_t)start, vm_page_size());
+    uintptr_t end = round_down((uintptr_t)start + length, vm_page_size());
+    if (first < end) {
+        madvise((void *)first, end - first, MADV_DONTNEED);
+    }
+}

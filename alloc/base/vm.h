@@ -1,0 +1,16 @@
+/* Address space for sparse metadata: it reads as zero, and costs memory only where written. */
+#ifndef ALLOC_VM_H
+#define ALLOC_VM_H
+
+#include <stddef.h>
+
+size_t vm_page_size(void);
+
+/* NULL if the system refuses. */
+void *vm_reserve(size_t length);
+void vm_release(void *start, size_t length);
+
+/* Gives back the whole system pages inside a range, which then read as zero. */
+void vm_discard(void *start, size_t length);
+
+#endif

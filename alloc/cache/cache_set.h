@@ -1,0 +1,56 @@
+/*
+ * The cache set: all the caches of one heap, and how one thread empties another's.
+ *
+ * The list only grows, so it is read without protection; the cache of a thread that has ended goes
+ * to the next new one. To empty a cache, a thread revokes its key, fences, and finds `busy` clear.
+ * Owner and taker each write their own word before reading the other's, so at most one gets in.
+ * An owner that finds the key revoked goes around its cache and never waits.
+ */
+#ifndef ALLOC_CACHE_SET_H
+#define ALLOC_CACHE_SET_H
+
+#include "alloc/cache/cache.h"
+
+struct cache_set {
+    _Atomic(struct cache *) first;
+    struct store *store;
+    uintptr_t key;
+    size_t budget;
+    size_t slot;            /* thread.h */
+    struct cache_set *next; /* thread.h */
+    _Alignas(CACHE_LINE) struct ledger shared_ledger;
+};
+
+#define FOR_EACH_CACHE(cache, set)                                                                 \
+    for (struct cache * (cache) = atom_load(&(set)->first, SEQ_CST); (cache);                      \
+         (cache) = (cache)->next)
+
+/* For a zeroed set. The fast paths will know its caches by `key`. */
+void cache_set_init(struct cache_set *set, struct store *store, uintptr_t key, size_t budget);
+
+/* A cache that had no owner, or a new one, or NULL. Needs sync_lock(). */
+struct cache *cache_set_adopt(struct cache_set *set);
+
+/*
+ * Empties every cache, waiting up to `patience` nanoseconds for owners that are inside theirs.
+ * Returns false if it had to leave one out. The caller must not be inside its own.
+ */
+bool cache_set_empty(struct cache_set *set, uint64_t patience, struct transit *transit);
+
+/* Whether no cache holds a block or can take one in without opening a transit. */
+bool cache_set_is_shut(const struct cache_set *set);
+
+/* The sum of `transits` over all ledgers. */
+uint64_t cache_set_transits(const struct cache_set *set);
+
+uint64_t cache_set_events(const struct cache_set *set, enum event event);
+
+struct cached {
+    size_t blocks;
+    size_t bytes;
+    size_t metadata_bytes;
+};
+
+struct cached cache_set_total(const struct cache_set *set);
+
+#endif

@@ -1,0 +1,40 @@
+/*
+ * Threads: which cache is the calling thread's for each heap, and who frees it.
+ *
+ * Each cache set has a slot number, and each thread a table of caches by slot. A cache is destroyed
+ * by whichever lets go of it last, its heap or its thread. sync_lock() orders attaching, thread
+ * exit and the end of a heap; an attached thread never takes it to allocate or free.
+ */
+#ifndef ALLOC_THREAD_H
+#define ALLOC_THREAD_H
+
+#include "alloc/cache/cache_set.h"
+
+/* The cache that this thread used last, or a closed one. Never NULL. */
+extern _Thread_local struct cache *thread_recent_cache __attribute__((tls_model("initial-exec")));
+
+/* Gives a new set its slot. */
+void threads_add_set(struct cache_set *set);
+
+/* Takes a set's caches away from their threads. Needs sync_lock(). */
+void threads_remove_set(struct cache_set *set);
+
+/* This thread's cache in a set, or NULL if it has not attached. */
+struct cache *thread_find_cache(const struct cache_set *set);
+
+/* The same, attaching if need be. NULL if that fails, or the thread is ending. */
+struct cache *thread_cache(struct cache_set *set);
+
+/* Whether this thread has given up its caches because it is ending. */
+bool thread_is_ending(void);
+
+/* A transit on the ledger of `cache`, or on the set's shared one if that is NULL. */
+static inline struct transit thread_transit(struct cache_set *set, struct cache *cache)
+{
+    return (struct transit){cache ? &cache->ledger : &set->shared_ledger, false};
+}
+
+/* Empties a cache that this thread owns, unless another thread is doing so. */
+void thread_flush(struct cache *cache);
+
+#endif

@@ -1,0 +1,45 @@
+/*
+ * Growth: adding pools without a lock.
+ *
+ * A thread takes a ticket, charges the cap, registers, publishes the pool and returns the ticket.
+ * At most two tickets are out, so a burst of threads cannot stampede, and one stalled registration
+ * does not stop the others. Threads that the listed pools can serve never come here.
+ */
+#ifndef ALLOC_GROWTH_H
+#define ALLOC_GROWTH_H
+
+#include "alloc/heap/heap.h"
+#include "atomics/backoff.h"
+
+/* How long a thread waits for others' registrations before it gives up with RMH_ERR_AGAIN. */
+#define GROWTH_PATIENCE (5 * SECOND)
+
+enum outlook {
+    OUTLOOK_ROOM,    /* the cap allows the pool */
+    OUTLOOK_PENDING, /* it does not, but a pool is on its way in or out */
+    OUTLOOK_CAPPED,  /* it does not, and every pool that it counts is listed */
+};
+
+enum outlook growth_outlook(const rmh_heap_t *heap, size_t bytes);
+
+/* The second ticket goes only to a thread that has waited a while. */
+bool growth_take_ticket(rmh_heap_t *heap, const struct backoff *wait, struct transit *transit);
+void growth_return_ticket(rmh_heap_t *heap);
+
+/* The size that the next pool should have, if it is for blocks of `block_bytes`. */
+size_t growth_step(const rmh_heap_t *heap, size_t block_bytes);
+
+/*
+ * Registers a pool of `wanted` bytes, or as few as `least` if limits or the provider demand. Only
+ * the address map knows it until growth_publish(). RMH_OK with a NULL pool: the cap has no room.
+ */
+rmh_status_t growth_register(rmh_heap_t *heap, size_t least, size_t wanted, struct pool **pool,
+                             struct transit *transit);
+
+void growth_publish(rmh_heap_t *heap, struct pool *pool, struct transit *transit);
+
+/* Registers and publishes, with the same meaning of RMH_OK. `added` may be 0. */
+rmh_status_t growth_add(rmh_heap_t *heap, size_t least, size_t wanted, size_t *added,
+                        struct transit *transit);
+
+#endif

@@ -1,0 +1,119 @@
+/* The life of a heap, and of a thread's place in it. */
+#include "alloc/heap/heap.h"
+
+#include "alloc/base/error.h"
+#include "alloc/base/vm.h"
+#include "alloc/heap/growth.h"
+#include "alloc/heap/stats.h"
+
+/* No other call is running, and no thread can reach the heap any more. */
+static void dismantle(rmh_heap_t *heap)
+{
+    const rmh_provider_t *provider = &heap->settings.provider;
+    for (struct pool *pool = pool_list_follow(&heap->store.pools.first), *next; pool; pool = next) {
+        next = pool_list_follow(&pool->next);
+        provider->release(provider->context, &pool->region);
+        pool_destroy(pool);
+    }
+    pool_list_reclaim(&heap->store.pools);
+    map_destroy(&heap->store.map);
+    ucx_close(&heap->ucx);
+    vm_release(heap, sizeof *heap);
+}
+
+static rmh_status_t register_initial_bytes(rmh_heap_t *heap)
+{
+    struct transit transit = thread_transit(&heap->caches, NULL);
+    rmh_status_t status = RMH_OK;
+    for (size_t left = heap->settings.initial_bytes, added; left && status == RMH_OK;
+         left -= added) {
+        size_t length = min_size(left, heap->settings.max_pool_bytes);
+        status = growth_add(heap, length, length, &added, &transit);
+    }
+    return status;
+}
+
+rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
+{
+    if (!heap) {
+        return fail_null("rmh_heap_create", "heap");
+    }
+    *heap = NULL;
+    struct settings settings;
+    rmh_status_t status = settings_resolve(config, &settings);
+    if (status != RMH_OK) {
+        return status;
+    }
+    rmh_heap_t *made = vm_reserve(sizeof *made);
+    if (!made) {
+        return fail(RMH_ERR_NO_MEMORY,
+                    "cannot map {size} of address space for a heap: raise the limit (ulimit -v)",
+                    sizeof *made);
+    }
+    made->settings = settings;
+    cache_set_init(&made->caches, &made->store, (uintptr_t)made, settings.cache_bytes);
+    if (!settings.provider.acquire) {
+        status = ucx_open(&made->ucx, settings.ucp_context, &made->settings.provider);
+    }
+    if (status == RMH_OK) {
+        status = register_initial_bytes(made);
+    }
+    if (status != RMH_OK) {
+        dismantle(made);
+        return status;
+    }
+    threads_add_set(&made->caches);
+    *heap = made;
+    return RMH_OK;
+}
+
+rmh_status_t rmh_heap_destroy(rmh_heap_t *heap, unsigned flags)
+{
+    if (!heap) {
+        return fail_null("rmh_heap_destroy", "heap");
+    }
+    if (flags & ~(unsigned)RMH_FORCE) {
+        return fail(RMH_ERR_INVALID, "cannot destroy a heap with unknown flags {hex}: clear them",
+                    flags & ~(unsigned)RMH_FORCE);
+    }
+    /* The lock keeps threads that are ending from emptying their caches under the count. */
+    sync_lock();
+    rmh_stats_t stats = flags & RMH_FORCE ? (rmh_stats_t){0} : stats_collect(heap);
+    if (stats.live_blocks == 0) {
+        threads_remove_set(&heap->caches);
+    }
+    sync_unlock();
+    if (stats.live_blocks != 0) {
+        return fail(RMH_ERR_BUSY,
+                    "cannot destroy the heap: it has {count} live blocks of {size} in all; free "
+                    "them, or pass RMH_FORCE",
+                    stats.live_blocks, stats.live_bytes);
+    }
+    dismantle(heap);
+    return RMH_OK;
+}
+
+struct ucp_context *rmh_heap_ucp_context(const rmh_heap_t *heap)
+{
+    return heap ? heap->ucx.context : NULL;
+}
+
+rmh_status_t rmh_thread_attach(rmh_heap_t *heap)
+{
+    if (!heap) {
+        return fail_null("rmh_thread_attach", "heap");
+    }
+    if (!thread_cache(&heap->caches) && !thread_is_ending()) {
+        return fail(RMH_ERR_NO_MEMORY, "cannot map a cache for this thread: its calls will work "
+                                       "without one, more slowly");
+    }
+    return RMH_OK;
+}
+
+void rmh_cache_flush(rmh_heap_t *heap)
+{
+    struct cache *cache = heap ? thread_find_cache(&heap->caches) : NULL;
+    if (cache) {
+        thread_flush(cache);
+    }
+}

@@ -1,0 +1,25 @@
+/* The heap: the layers put together. It lives in reserved address space, and starts zeroed. */
+#ifndef ALLOC_HEAP_H
+#define ALLOC_HEAP_H
+
+#include "alloc/cache/thread.h"
+#include "alloc/heap/settings.h"
+#include "alloc/provider/ucx.h"
+
+/* growth.h */
+struct growth {
+    atom_u64 charged_bytes; /* against the cap: from before a registration to after its release */
+    atom_u64 registered_bytes; /* of the listed pools */
+    atom_u64 registrations;
+    atom_u64 tickets;
+};
+
+struct rmh_heap {
+    struct settings settings;
+    struct ucx_source ucx;
+    struct cache_set caches;
+    _Alignas(CACHE_LINE) struct growth growth;
+    _Alignas(CACHE_LINE) struct store store;
+};
+
+#endif

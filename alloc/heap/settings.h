@@ -1,0 +1,21 @@
+/* Settings: a heap's configuration with the environment and the defaults filled in, and checked. */
+#ifndef ALLOC_SETTINGS_H
+#define ALLOC_SETTINGS_H
+
+#include <rmaheap.h>
+
+struct settings {
+    struct ucp_context *ucp_context;
+    rmh_provider_t provider; /* zeroed if UCX is to be used */
+    uint64_t flags;
+    size_t cache_bytes;
+    size_t pool_unit; /* every pool, and each of the sizes below, is a multiple of it */
+    size_t initial_bytes;
+    size_t max_bytes;
+    size_t max_pool_bytes; /* at most max_bytes */
+};
+
+/* `given` may be NULL. */
+rmh_status_t settings_resolve(const rmh_config_t *given, struct settings *settings);
+
+#endif

@@ -1,0 +1,236 @@
+#include "alloc/heap/supply.h"
+
+#include "alloc/base/error.h"
+#include "alloc/heap/growth.h"
+#include "alloc/heap/trim.h"
+
+/* How long to wait for a thread that has stopped with memory in transit. */
+#define TRANSIT_PATIENCE (200 * MILLISECOND)
+#define CACHE_PATIENCE MILLISECOND
+
+/* How often to look again while other threads keep moving memory. */
+enum {
+    ROUNDS_MAX = 16
+};
+
+struct attempt {
+    rmh_heap_t *heap;
+    const struct request *request;
+    size_t pool_bytes; /* the smallest pool that would do */
+    bool may_wait;
+    struct batch *batch;
+    struct transit *transit;
+    rmh_status_t status; /* once a step has returned DONE */
+    struct backoff growth_wait;
+    struct backoff transit_wait;
+    unsigned rounds;
+};
+
+enum step {
+    DONE,
+    RETRY
+};
+
+static enum step finish(struct attempt *attempt, rmh_status_t status)
+{
+    attempt->status = status;
+    return DONE;
+}
+
+rmh_status_t fail_too_big(const rmh_heap_t *heap, size_t size, size_t alignment)
+{
+    const struct settings *settings = &heap->settings;
+    const char *remedy = "raise max_pool_bytes (RMH_MAX_POOL_BYTES)";
+    if (size > BLOCK_MAX || alignment > BLOCK_MAX || settings->max_pool_bytes == BLOCK_MAX) {
+        remedy = "ask for less";
+    } else if (settings->max_pool_bytes == settings->max_bytes) {
+        remedy = "raise max_bytes (RMH_MAX_BYTES)";
+    }
+    return fail(RMH_ERR_TOO_BIG,
+                "cannot allocate {size} aligned to {size}: no pool may exceed {size}; {text}", size,
+                max_size(alignment, BLOCK_MIN), settings->max_pool_bytes, remedy);
+}
+
+static rmh_status_t fail_again(const struct attempt *attempt, const char *cause)
+{
+    return fail(RMH_ERR_AGAIN, "cannot allocate {size} now: {text}", attempt->request->size, cause);
+}
+
+static rmh_status_t fail_full(const struct attempt *attempt)
+{
+    return fail(RMH_ERR_FULL,
+                "cannot allocate {size}: no pool has room, and {size} of the {size} cap are "
+                "registered; free blocks, release empty pools (rmh_trim, RMH_RECYCLE_POOLS) or "
+                "raise max_bytes (RMH_MAX_BYTES)",
+                attempt->request->size, atom_load(&attempt->heap->growth.registered_bytes, RELAXED),
+                attempt->heap->settings.max_bytes);
+}
+
+static bool take(struct attempt *attempt)
+{
+    return store_take(&attempt->heap->store, attempt->request, attempt->batch, attempt->transit);
+}
+
+static bool take_any(struct attempt *attempt)
+{
+    return store_take_any(&attempt->heap->store, attempt->request, attempt->batch,
+                          attempt->transit);
+}
+
+static void empty_caches(struct attempt *attempt)
+{
+    uint64_t patience = attempt->may_wait ? CACHE_PATIENCE : 0;
+    cache_set_empty(&attempt->heap->caches, patience, attempt->transit);
+}
+
+/* Caches may make the heap grow, but together by no more than its live size, or one budget. */
+static bool caches_are_hoarding(const rmh_heap_t *heap)
+{
+    size_t registered = atom_load(&heap->growth.registered_bytes, RELAXED);
+    size_t allowed = max_size(registered / 2, heap->settings.cache_bytes);
+    return registered > allowed && cache_set_total(&heap->caches).bytes > allowed;
+}
+
+static enum step wait_for_growth(struct attempt *attempt)
+{
+    if (attempt->may_wait && backoff_pause(&attempt->growth_wait, GROWTH_PATIENCE)) {
+        transit_note(attempt->transit, EVENT_GROWTH_WAIT);
+        return RETRY;
+    }
+    return finish(attempt, fail_again(attempt, "another thread is still registering or releasing "
+                                               "a pool; try again"));
+}
+
+static enum step grow_with_ticket(struct attempt *attempt)
+{
+    rmh_heap_t *heap = attempt->heap;
+    if (caches_are_hoarding(heap)) {
+        empty_caches(attempt);
+    }
+    /* The last holder of the ticket may have published a pool since we looked. */
+    if (take(attempt)) {
+        return finish(attempt, RMH_OK);
+    }
+    transit_close(attempt->transit);
+
+    unsigned size_class = attempt->request->size_class;
+    size_t block_bytes = size_class == CLASS_NONE ? attempt->pool_bytes : class_size(size_class);
+    struct pool *pool;
+    rmh_status_t status = growth_register(heap, attempt->pool_bytes, growth_step(heap, block_bytes),
+                                          &pool, attempt->transit);
+    if (!pool) {
+        return status == RMH_OK ? RETRY : finish(attempt, status);
+    }
+    /* Our block comes out first, so that others cannot use up the pool that we paid for. */
+    *attempt->batch = store_take_first(&heap->store, pool, attempt->request, attempt->transit);
+    growth_publish(heap, pool, attempt->transit);
+    return finish(attempt, RMH_OK);
+}
+
+static enum step grow(struct attempt *attempt)
+{
+    if (!attempt->may_wait) {
+        struct cache *cache = thread_find_cache(&attempt->heap->caches);
+        if (cache) {
+            thread_flush(cache);
+        }
+        return finish(attempt,
+                      take_any(attempt)
+                          ? RMH_OK
+                          : fail_again(attempt, "the heap must grow, which RMH_NO_WAIT "
+                                                "forbids; drop the flag or call rmh_reserve"));
+    }
+    if (!growth_take_ticket(attempt->heap, &attempt->growth_wait, attempt->transit)) {
+        return wait_for_growth(attempt);
+    }
+    enum step step = grow_with_ticket(attempt);
+    growth_return_ticket(attempt->heap);
+
+    /* If the provider has no more to give, the heap makes do with what it has. */
+    if (step == DONE && attempt->status != RMH_OK) {
+        empty_caches(attempt);
+        if (take_any(attempt)) {
+            attempt->status = RMH_OK;
+        }
+    }
+    return step;
+}
+
+/* A round is used up only if memory moved. While it stands still, the clock is the limit. */
+static enum step wait_for_transits(struct attempt *attempt, bool moved)
+{
+    attempt->rounds += moved;
+    bool again =
+        attempt->may_wait ? backoff_pause(&attempt->transit_wait, TRANSIT_PATIENCE) : moved;
+    if (again && attempt->rounds < (attempt->may_wait ? ROUNDS_MAX : 2)) {
+        transit_note(attempt->transit, EVENT_TRANSIT_WAIT);
+        return RETRY;
+    }
+    return finish(attempt, fail_again(attempt, "the heap is at its cap, and other threads have "
+                                               "memory in transit; try again"));
+}
+
+static enum step scrape(struct attempt *attempt)
+{
+    rmh_heap_t *heap = attempt->heap;
+    empty_caches(attempt);
+
+    uint64_t before = cache_set_transits(&heap->caches);
+    bool shut = cache_set_is_shut(&heap->caches);
+    enum outlook outlook = growth_outlook(heap, attempt->pool_bytes);
+    if (take_any(attempt)) {
+        return finish(attempt, RMH_OK);
+    }
+    transit_close(attempt->transit);
+
+    if (outlook == OUTLOOK_ROOM) {
+        return RETRY;
+    }
+    if (outlook == OUTLOOK_PENDING) {
+        return wait_for_growth(attempt);
+    }
+    if (heap->settings.flags & RMH_RECYCLE_POOLS && trim_could_fit(heap, attempt->pool_bytes)) {
+        if (!attempt->may_wait) {
+            return grow(attempt);
+        }
+        trim_to_fit(heap, attempt->pool_bytes, attempt->transit);
+        return RETRY;
+    }
+    uint64_t after = cache_set_transits(&heap->caches);
+    if (shut && after == before && !transits_any_open(before)) {
+        return finish(attempt, fail_full(attempt));
+    }
+    return wait_for_transits(attempt, after != before);
+}
+
+rmh_status_t supply(rmh_heap_t *heap, const struct request *request, unsigned flags,
+                    struct batch *batch, struct transit *transit)
+{
+    struct attempt attempt = {
+        .heap = heap,
+        .request = request,
+        .pool_bytes = request_pool_bytes(request),
+        .may_wait = !(flags & RMH_NO_WAIT),
+        .batch = batch,
+        .transit = transit,
+    };
+    if (attempt.pool_bytes > heap->settings.max_pool_bytes) {
+        return fail_too_big(heap, request->size, request->alignment);
+    }
+    struct failure earlier = error_get();
+    for (;;) {
+        transit_close(transit);
+        bool room = growth_outlook(heap, attempt.pool_bytes) == OUTLOOK_ROOM;
+        if ((room ? grow(&attempt) : scrape(&attempt)) == DONE) {
+            break;
+        }
+        if (take(&attempt)) {
+            attempt.status = RMH_OK;
+            break;
+        }
+    }
+    if (attempt.status == RMH_OK) {
+        error_set(earlier);
+    }
+    return attempt.status;
+}

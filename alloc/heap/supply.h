@@ -1,0 +1,20 @@
+/*
+ * Supply: what an allocation does when the store has nothing ready for it.
+ *
+ * It grows the heap if the cap allows, and otherwise calls in every cache and takes whatever fits.
+ * RMH_ERR_FULL is proved (ledger.h). Where other threads keep that proof from finishing, the answer
+ * after a bounded wait is RMH_ERR_AGAIN.
+ */
+#ifndef ALLOC_SUPPLY_H
+#define ALLOC_SUPPLY_H
+
+#include "alloc/heap/heap.h"
+
+/* Gets one block. The caller is outside its cache, and closes the transit. */
+rmh_status_t supply(rmh_heap_t *heap, const struct request *request, unsigned flags,
+                    struct batch *batch, struct transit *transit);
+
+/* Records why no pool of this heap could hold a block. */
+rmh_status_t fail_too_big(const rmh_heap_t *heap, size_t size, size_t alignment);
+
+#endif

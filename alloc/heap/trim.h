@@ -1,0 +1,18 @@
+/*
+ * Trim: giving empty pools back.
+ *
+ * A pool is sealed by claiming all of its pages, like any other run. From then on no allocation can
+ * succeed in it, so it is unlisted and deregistered at once; only its metadata waits for readers.
+ */
+#ifndef ALLOC_TRIM_H
+#define ALLOC_TRIM_H
+
+#include "alloc/heap/heap.h"
+
+/* Whether releasing the empty pools would let the cap allow a new one of `bytes`. */
+bool trim_could_fit(rmh_heap_t *heap, size_t bytes);
+
+/* Releases as few of them as that takes. */
+void trim_to_fit(rmh_heap_t *heap, size_t bytes, struct transit *transit);
+
+#endif

@@ -1,0 +1,60 @@
+#include "alloc/provider/provider.h"
+
+#include "alloc/base/error.h"
+#include "alloc/store/map.h"
+
+#include <sys/resource.h>
+
+rmh_status_t provider_fail(rmh_status_t status, size_t length, const char *cause)
+{
+    if (status != RMH_ERR_REGISTER) {
+        return fail(status, "cannot get {size} for a pool ({text}): free memory, or ask for less",
+                    length, cause);
+    }
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
+        return fail(status,
+                    "cannot register {size} ({text}): the likely cause is RLIMIT_MEMLOCK, which "
+                    "allows {size} in all; raise it (ulimit -l) or lower RMH_MAX_BYTES",
+                    length, cause, limit.rlim_cur);
+    }
+    return fail(status,
+                "cannot register {size} ({text}): RLIMIT_MEMLOCK is unlimited, so the device or "
+                "the system is at a limit; lower RMH_MAX_BYTES or RMH_MAX_POOL_BYTES",
+                length, cause);
+}
+
+static rmh_status_t check_region(const rmh_region_t *region, size_t length)
+{
+    uintptr_t base = (uintptr_t)region->base;
+    if (base == 0 || base % PAGE_BYTES != 0 || region->length != length) {
+        return fail(RMH_ERR_INVALID,
+                    "the provider returned {count} bytes at {hex}: it must return exactly the "
+                    "{count} asked for, at a page-aligned address",
+                    region->length, base, length);
+    }
+    if (base > ADDRESS_LIMIT - length) {
+        return fail(RMH_ERR_UNSUPPORTED,
+                    "the provider returned memory at {hex}: pools must lie below {hex}", base,
+                    ADDRESS_LIMIT);
+    }
+    return RMH_OK;
+}
+
+rmh_status_t provider_acquire(const rmh_provider_t *provider, size_t length, rmh_region_t *region)
+{
+    struct failure earlier = error_get();
+    error_set((struct failure){0});
+    rmh_status_t status = provider->acquire(provider->context, length, region);
+    if (status != RMH_OK) {
+        /* Our own providers have said more than we could. */
+        return error_get().sentence ? status
+                                    : provider_fail(status, length, rmh_status_string(status));
+    }
+    error_set(earlier);
+    status = check_region(region, length);
+    if (status != RMH_OK) {
+        provider->release(provider->context, region);
+    }
+    return status;
+}

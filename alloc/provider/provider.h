@@ -1,0 +1,13 @@
+/* Calls into a provider, with its answers checked and its failures put into words. */
+#ifndef ALLOC_PROVIDER_H
+#define ALLOC_PROVIDER_H
+
+#include <rmaheap.h>
+
+/* Fills a zeroed region with `length` bytes that the address map can describe. */
+rmh_status_t provider_acquire(const rmh_provider_t *provider, size_t length, rmh_region_t *region);
+
+/* Records that `length` bytes could not be registered. `cause` is a static string. */
+rmh_status_t provider_fail(rmh_status_t status, size_t length, const char *cause);
+
+#endif

@@ -1,0 +1,157 @@
+#include "atomics/runs.h"
+
+#include "atomics/bitmap.h"
+
+struct run_query {
+    struct summary_query base;
+    const struct runs *runs;
+    size_t count;
+    size_t alignment;
+    size_t origin;
+    size_t cursor; /* no start below this can fit, so a long stretch is walked only once */
+};
+
+static size_t group_end(const struct runs *runs, size_t group)
+{
+    return min_size((group + 1) * GROUP_BITS, runs->length);
+}
+
+/* Tells the summary that [start, end) is clear, for the groups that begin below `limit`. */
+static void announce(struct runs *runs, size_t start, size_t end, size_t limit)
+{
+    for (; start < limit; start = round_down(start, GROUP_BITS) + GROUP_BITS) {
+        size_t value = min_size(end - start, RUNS_MEASURED_MAX);
+        summary_raise(&runs->summary, start / GROUP_BITS, (unsigned)value);
+    }
+}
+
+void runs_init(struct runs *runs, size_t length, atom_u64 *memory)
+{
+    runs->words = memory;
+    runs->length = length;
+    summary_init(&runs->summary, length, memory + bitmap_words(length));
+    announce(runs, 0, length, length);
+}
+
+static unsigned longest_from_group(const struct runs *runs, size_t group)
+{
+    size_t limit = group_end(runs, group);
+    size_t longest = 0;
+    size_t start = bitmap_next(runs->words, false, group * GROUP_BITS, limit);
+    while (start < limit) {
+        size_t reach = min_size(start + RUNS_MEASURED_MAX, runs->length);
+        size_t end = bitmap_next(runs->words, true, start + 1, reach);
+        longest = max_size(longest, end - start);
+        start = bitmap_next(runs->words, false, end, limit);
+    }
+    return (unsigned)longest;
+}
+
+static unsigned measure_group(struct summary_query *base, size_t group)
+{
+    return longest_from_group(((struct run_query *)base)->runs, group);
+}
+
+static size_t find_in_group(struct summary_query *base, size_t group)
+{
+    struct run_query *query = (struct run_query *)base;
+    const struct runs *runs = query->runs;
+    size_t limit = group_end(runs, group);
+    for (;;) {
+        size_t from = max_size(query->cursor, group * GROUP_BITS);
+        size_t start = bitmap_next(runs->words, false, from, limit);
+        start += -(query->origin + start) & (query->alignment - 1);
+        size_t end = start + query->count;
+        if (start >= limit || end > runs->length) {
+            return NOT_FOUND;
+        }
+        query->cursor = bitmap_next(runs->words, true, start, end);
+        if (query->cursor == end) {
+            return start;
+        }
+    }
+}
+
+size_t runs_find(struct runs *runs, size_t count, size_t alignment, size_t origin)
+{
+    if (count > runs->length) {
+        return NOT_FOUND;
+    }
+    struct run_query query = {
+        .base = {(unsigned)min_size(count, RUNS_MEASURED_MAX), find_in_group, measure_group},
+        .runs = runs,
+        .count = count,
+        .alignment = alignment,
+        .origin = origin,
+    };
+    return summary_search(&runs->summary, &query.base);
+}
+
+/* The part of [at, end) that lies in the word of `at`. */
+static uint64_t word_mask(size_t at, size_t end)
+{
+    return low_bits(min_size(end - at, WORD_BITS)) << at % WORD_BITS;
+}
+
+static size_t next_word(size_t at)
+{
+    return (at | (WORD_BITS - 1)) + 1;
+}
+
+static bool claim_word(atom_u64 *word, uint64_t mask)
+{
+    uint64_t old = atom_load(word, RELAXED);
+    while (!(old & mask)) {
+        if (atom_cas(word, &old, old | mask)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool runs_claim(struct runs *runs, size_t start, size_t count)
+{
+    size_t end = start + count;
+    for (size_t at = start; at < end; at = next_word(at)) {
+        if (!claim_word(&runs->words[at / WORD_BITS], word_mask(at, end))) {
+            if (at > start) {
+                runs_release(runs, start, at - start);
+            }
+            return false;
+        }
+    }
+    return true;
+}
+
+void runs_release(struct runs *runs, size_t start, size_t count)
+{
+    size_t end = start + count;
+    for (size_t at = start; at < end; at = next_word(at)) {
+        atom_and(&runs->words[at / WORD_BITS], ~word_mask(at, end));
+    }
+    /* Of two neighbours that are released at once, at least one sees the other here. */
+    size_t before = start - min_size(start, RUNS_MEASURED_MAX);
+    size_t after = min_size(end + RUNS_MEASURED_MAX, runs->length);
+    announce(runs, bitmap_clear_since(runs->words, start, before),
+             bitmap_next(runs->words, true, end, after), end);
+}
+
+size_t runs_next_taken(const struct runs *runs, size_t from)
+{
+    return bitmap_next(runs->words, true, from, runs->length);
+}
+
+size_t runs_next_clear(const struct runs *runs, size_t from)
+{
+    return bitmap_next(runs->words, false, from, runs->length);
+}
+
+bool runs_reachable(const struct runs *runs)
+{
+    for (size_t group = 0; group * GROUP_BITS < runs->length; group++) {
+        if (summary_reach(&runs->summary, group) < longest_from_group(runs, group)) {
+            return false;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,48 @@
+/*
+ * The seam for everything else that orders or delays threads: read sections, grace periods,
+ * fences, the one lock, pauses and the clock. A scheduler links its own in place of sync.c.
+ */
+#ifndef ATOMICS_SYNC_H
+#define ATOMICS_SYNC_H
+
+#include "atomics/atomic.h"
+
+#define MICROSECOND UINT64_C(1000)
+#define MILLISECOND (1000 * MICROSECOND)
+#define SECOND (1000 * MILLISECOND)
+
+/* Read sections nest. A thread's first one takes a lock, unless sync_attach() came before. */
+void sync_attach(void);
+void sync_read_begin(void);
+void sync_read_end(void);
+
+/* Waits until every read section that had begun has ended. Never call it inside one. */
+void sync_grace_period(void);
+
+/* A full fence in the calling thread. */
+void sync_fence(void);
+
+/*
+ * An asymmetric pair of fences. The light one costs nothing, and acts as a full fence against a
+ * thread that runs the heavy one, which interrupts every core that is running this process.
+ * The heavy one works only after sync_heavy_fence_enable(); both say whether the kernel agreed.
+ */
+bool sync_heavy_fence_enable(void);
+bool sync_heavy_fence(void);
+
+static inline void sync_light_fence(void)
+{
+    atomic_signal_fence(SEQ_CST);
+}
+
+/* The process-wide lock. Not recursive. */
+void sync_lock(void);
+void sync_unlock(void);
+
+/* Lets other threads run: sleeps, or with 0 only yields. */
+void sync_pause(uint64_t nanoseconds);
+
+/* Monotonic time in nanoseconds. */
+uint64_t sync_now(void);
+
+#endif
