@@ -30,13 +30,20 @@ static void sizes_are_understood_however_they_are_typed(void **state)
         const char *text;
         size_t bytes;
     } cases[] = {
-        {"1G", GIB},         {"1GiB", GIB},
-        {"1 gb", GIB},       {"1.5G", GIB + GIB / 2},
-        {"1073741824", GIB}, {"1gi", GIB},
-        {"1GB", GIB},        {"0.25g", GIB / 4},
-        {"512k", 512 * KIB}, {"512 KiB", 512 * KIB},
-        {"20M", 20 * MIB},   {"20mIb", 20 * MIB},
-        {"1T", KIB * GIB},   {"2 tb", 2 * KIB * GIB},
+        {"1G", GIB},
+        {"1GiB", GIB},
+        {"1 gb", GIB},
+        {"1.5G", GIB + GIB / 2},
+        {"1073741824", GIB},
+        {"1gi", GIB},
+        {"1GB", GIB},
+        {"0.25g", GIB / 4},
+        {"512k", 512 * KIB},
+        {"512 KiB", 512 * KIB},
+        {"20M", 20 * MIB},
+        {"20mIb", 20 * MIB},
+        {"0.015625T", 16 * GIB},
+        {"0.0078125 tb", 8 * GIB},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         set_only("RMH_MAX_BYTES", cases[i].text);

@@ -191,6 +191,7 @@ static void null_arguments_are_refused(void **state)
     assert_status(rmh_heap_stats(NULL, &stats), RMH_ERR_INVALID);
     assert_status(rmh_reserve(NULL, 64, 1), RMH_ERR_INVALID);
     assert_status(rmh_thread_attach(NULL), RMH_ERR_INVALID);
+    assert_status(rmh_heap_destroy(NULL, 0), RMH_ERR_INVALID);
     assert_null(rmh_region_of(NULL, held));
     assert_null(rmh_heap_ucp_context(NULL));
     assert_int_equal(rmh_trim(NULL, 0), 0);

@@ -122,6 +122,24 @@ static void bad_region_is_refused_and_given_back(void **state)
     }
 }
 
+static void surround_an_older_pool(rmh_region_t *region)
+{
+    const fake_mapping_t *mapping = region->cookie;
+    region->base = mapping->next->base - page_size();
+}
+
+static void region_that_surrounds_a_pool_is_refused(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG(.initial_bytes = 2 * MIB));
+    fake.spoil = surround_an_older_pool;
+    assert_status(try_alloc(heap, 8 * MIB, 0, 0), RMH_ERR_INVALID);
+    assert_error_mentions("overlaps");
+    assert_int_equal(fake.bytes, 2 * MIB);
+    heap_close(heap, &fake);
+}
+
 static void provider_needs_both_of_its_calls(void **state)
 {
     (void)state;
@@ -146,6 +164,7 @@ int main(void)
         cmocka_unit_test(every_length_is_a_multiple_of_the_granularity),
         cmocka_unit_test(status_of_the_provider_reaches_the_caller),
         cmocka_unit_test(bad_region_is_refused_and_given_back),
+        cmocka_unit_test(region_that_surrounds_a_pool_is_refused),
         cmocka_unit_test(provider_needs_both_of_its_calls),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -217,7 +217,7 @@ static void blocks_change_threads_while_the_heap_grows_and_is_trimmed(void **sta
     fake_provider_init(&fake);
     fake.writable = true;
     rmh_heap_t *heap = heap_open_on(&fake, CONFIG());
-    _Atomic(uintptr_t *) shelf[SHELF_SLOTS] = {0};
+    _Atomic(uintptr_t *) shelf[SHELF_SLOTS] = {NULL};
     trader_t traders[4];
     pthread_t ids[COUNT_OF(traders)];
     for (size_t i = 0; i < COUNT_OF(traders); i++) {
