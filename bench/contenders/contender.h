@@ -2,8 +2,8 @@
  * A contender: one allocator, behind the calls that every workload makes.
  *
  * A process runs one contender, opens it once and exits when it has measured,
- * so a contender may keep its state in statics and needs no teardown. To add
- * one, put a file in this directory that ends in CONTENDER(its_struct).
+ * so a contender may keep its state in statics. To add one, put a file in this
+ * directory that ends in CONTENDER(its_struct).
  */
 #ifndef BENCH_CONTENDER_H
 #define BENCH_CONTENDER_H
@@ -42,6 +42,8 @@ typedef struct contender {
 
     /* Optional. Calls fail() unless the intended allocator, as tuned, is the one serving. */
     void (*open)(const source_settings_t *memory);
+    /* Optional. Runs last, when the workload has freed every block. */
+    void (*close)(void);
 
     /*
      * Runs on each thread before its first block, and returns the `local` of its later calls.

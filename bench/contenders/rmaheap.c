@@ -27,6 +27,12 @@ static void open_heap(const source_settings_t *memory)
     }
 }
 
+/* Fails under live blocks, which is how a refused free comes to light. */
+static void close_heap(void)
+{
+    require(rmh_heap_destroy(heap, 0));
+}
+
 static void *attach(unsigned index)
 {
     (void)index;
@@ -67,6 +73,7 @@ static const contender_t rmaheap = {
     .summary = "the shared library with default settings, on UCX-registered memory",
     .kind = CONTENDER_REGISTERED,
     .open = open_heap,
+    .close = close_heap,
     .attach = attach,
     .alloc = alloc_block,
     .free = free_block,

@@ -235,4 +235,7 @@ void measure(const plan_t *plan, sample_t *sample)
     if (plan->workload->report != NULL) {
         plan->workload->report(sample);
     }
+    if (plan->contender->close != NULL) {
+        plan->contender->close();
+    }
 }
