@@ -20,8 +20,8 @@
  */
 #define JEMALLOC_DEEP_TUNING                                                                       \
     JEMALLOC_TUNING                                                                                \
-        ",tcache_gc_incr_bytes:1073741824,tcache_nslots_large:64"                                  \
-        ",tcache_nslots_small_min:200,tcache_nslots_small_max:1024,lg_extent_max_active_fit:64"
+    ",tcache_gc_incr_bytes:1073741824,tcache_nslots_large:64"                                      \
+    ",tcache_nslots_small_min:200,tcache_nslots_small_max:1024,lg_extent_max_active_fit:64"
 
 typedef struct jemalloc_calls {
     void *(*malloc)(size_t size);
