@@ -9,6 +9,7 @@ enum {
     BIN_BLOCKS_MIN = 16, /* the depth that even the largest classes can reach */
     BIN_GAP = 5, /* entries between bins: one zero, and enough to spread them over cache sets */
     REFUSALS_PER_SHRINK = 32,
+    LARGE_CLASSES = CLASS_END - CLASS_SHARED_END,
 };
 
 static size_t max_capacity(unsigned size_class, size_t budget)
@@ -62,16 +63,28 @@ void cache_close(struct cache *cache)
     vm_discard(cache + 1, cache->mapped_bytes - sizeof *cache);
 }
 
-bool cache_enter(struct cache *cache)
+bool cache_enter(struct cache *cache, struct transit *transit)
 {
+    atom_store(&cache->busy, 1, RELAXED);
+    /* Either fence pairs with the one in cache_set_drain(). */
     if (cache->open_key & KEY_FENCED) {
-        atom_store(&cache->busy, 1, RELAXED);
-        sync_fence(); /* Pairs with the fence in cache_set_empty(). */
+        sync_fence();
+    } else {
+        sync_light_fence();
     }
-    if (cache_enter_fast(cache, cache->open_key)) {
+    uintptr_t key = atom_load(&cache->key, RELAXED);
+    if (key == cache->open_key) {
         return true;
     }
+    if (key == KEY_DRAINED) {
+        transit_open(transit);
+        if (atom_cas(&cache->key, &key, cache->open_key)) {
+            cache_empty(cache, transit);
+            return true;
+        }
+    }
     cache_leave(cache);
+    transit_note(transit, EVENT_CACHE_BYPASSED);
     return false;
 }
 
@@ -93,22 +106,15 @@ static void set_capacity(struct cache *cache, unsigned size_class, size_t capaci
     }
 }
 
-/* Gives the top `count` blocks back to their slabs, neighbours in one step. */
-static void spill(struct cache *cache, unsigned size_class, size_t count, struct transit *transit)
+/* Gives blocks back to their slabs, neighbours in one step. */
+static void release(struct map *map, unsigned size_class, const struct entry *entry, size_t count,
+                    struct transit *transit)
 {
-    if (count == 0) {
-        return;
-    }
-    struct map *map = &cache->store->map;
-    struct entry *end = atom_load(&cache->tops[size_class], RELAXED);
-    struct entry *entry = end - count;
     /* Multiplying by this divides an offset exactly, because the offset is a small multiple. */
     uint64_t inverse = UINT32_MAX / (uint32_t)class_size(size_class) + 1;
 
-    transit_open(transit);
-    atom_store(&cache->tops[size_class], entry, RELAXED);
     sync_read_begin();
-    while (entry < end) {
+    for (const struct entry *end = entry + count; entry < end;) {
         struct batch batch = {slab_of_block(map, (uintptr_t)entry->address), 0};
         size_t length = batch.slab.pages * PAGE_BYTES;
         for (; entry < end && (uintptr_t)entry->address - batch.slab.base < length; entry++) {
@@ -120,6 +126,31 @@ static void spill(struct cache *cache, unsigned size_class, size_t count, struct
     transit_note(transit, EVENT_SPILL);
 }
 
+/* Releases the top `count` blocks of a bin. */
+static void spill(struct cache *cache, unsigned size_class, size_t count, struct transit *transit)
+{
+    if (count != 0) {
+        struct entry *top = atom_load(&cache->tops[size_class], RELAXED) - count;
+        transit_open(transit);
+        atom_store(&cache->tops[size_class], top, RELEASE);
+        release(&cache->store->map, size_class, top, count, transit);
+    }
+}
+
+void cache_drain(struct cache *cache, struct transit *transit)
+{
+    for (unsigned size_class = 1; size_class < CLASS_END; size_class++) {
+        size_t count = capacity_of(cache, size_class) ? cache_count(cache, size_class) : 0;
+        if (count != 0) {
+            uint32_t drained = atom_load(&cache->drained[size_class], RELAXED);
+            /* Release: pairs with cache_set_is_shut(), which then sees the taker's transit. */
+            atom_store(&cache->drained[size_class], drained + (uint32_t)count, RELEASE);
+            release(&cache->store->map, size_class, cache->floors[size_class] + drained, count,
+                    transit);
+        }
+    }
+}
+
 static void shrink(struct cache *cache, unsigned size_class, size_t capacity,
                    struct transit *transit)
 {
@@ -128,17 +159,42 @@ static void shrink(struct cache *cache, unsigned size_class, size_t capacity,
     set_capacity(cache, size_class, capacity, transit);
 }
 
-/* Halves the next bin in turn, so that the budget follows a workload that changes. */
-static void shrink_another(struct cache *cache, unsigned except, struct transit *transit)
+static size_t spare_bytes(const struct cache *cache)
+{
+    return cache->budget - atom_load(&cache->granted_bytes, RELAXED);
+}
+
+/* The next bin in turn that has any capacity, or `except` if no other has. */
+static unsigned next_victim(struct cache *cache, unsigned except)
 {
     for (unsigned tried = 0; tried < CLASS_END; tried++) {
-        unsigned victim = cache->refusals / REFUSALS_PER_SHRINK % CLASS_END;
-        if (victim != except && capacity_of(cache, victim) != 0) {
+        cache->victim = cache->victim == 0 ? CLASS_END - 1 : cache->victim - 1;
+        if (cache->victim != except && capacity_of(cache, cache->victim) != 0) {
+            return cache->victim;
+        }
+    }
+    return except;
+}
+
+/*
+ * Frees budget for one more block of a class. Capacity that a large class is not using costs
+ * nothing to take. Once in a while a bin is halved too, so the budget follows a changing workload.
+ */
+static void find_budget(struct cache *cache, unsigned size_class, struct transit *transit)
+{
+    size_t size = class_size(size_class);
+    for (unsigned tried = 0; tried < LARGE_CLASSES && spare_bytes(cache) < size; tried++) {
+        unsigned lender = CLASS_END - 1 - cache->lender++ % LARGE_CLASSES;
+        if (cache_count(cache, lender) < capacity_of(cache, lender) && lender != size_class) {
+            set_capacity(cache, lender, capacity_of(cache, lender) - 1, transit);
+        }
+    }
+    if (spare_bytes(cache) < size && ++cache->refusals % REFUSALS_PER_SHRINK == 0) {
+        unsigned victim = next_victim(cache, size_class);
+        if (victim != size_class) {
             shrink(cache, victim, capacity_of(cache, victim) / 2, transit);
             transit_note(transit, EVENT_BIN_SHRUNK);
-            return;
         }
-        cache->refusals += REFUSALS_PER_SHRINK;
     }
 }
 
@@ -168,12 +224,11 @@ static void deepen(struct cache *cache, unsigned size_class, size_t earned, stru
     if (earned <= capacity) {
         return;
     }
-    size_t spare = cache->budget - atom_load(&cache->granted_bytes, RELAXED);
-    size_t affordable = capacity + spare / class_size(size_class);
-    set_capacity(cache, size_class, min_size(earned, affordable), transit);
-    if (affordable < earned && ++cache->refusals % REFUSALS_PER_SHRINK == 0) {
-        shrink_another(cache, size_class, transit);
+    if (spare_bytes(cache) < class_size(size_class)) {
+        find_budget(cache, size_class, transit);
     }
+    size_t affordable = capacity + spare_bytes(cache) / class_size(size_class);
+    set_capacity(cache, size_class, min_size(earned, affordable), transit);
 }
 
 /* Stacks blocks in an empty bin, so that the lowest comes out first. */
@@ -182,33 +237,46 @@ static void stock(struct cache *cache, struct batch batch)
     struct map *map = &cache->store->map;
     size_t size = slab_block_size(batch.slab);
     struct entry *entry = cache->floors[batch.slab.size_class] + count_bits(batch.bits);
-    atom_store(&cache->tops[batch.slab.size_class], entry, RELAXED);
+    atom_store(&cache->tops[batch.slab.size_class], entry, RELEASE);
     for (; batch.bits; batch.bits &= batch.bits - 1) {
         uintptr_t address = batch.slab.base + first_bit(batch.bits) * size;
         *--entry = (struct entry){(void *)address, map_state(map, address)};
     }
 }
 
-void *cache_refill(struct cache *cache, struct request *request, struct transit *transit)
+static bool refill(struct cache *cache, struct request *request, struct transit *transit)
 {
     unsigned size_class = request->size_class;
     size_t earned = earned_capacity(cache, size_class, BIN_RAN_EMPTY);
-    size_t spare = cache->budget - atom_load(&cache->granted_bytes, RELAXED);
-    size_t room = min_size(earned, capacity_of(cache, size_class) + spare / class_size(size_class));
+    size_t affordable =
+        capacity_of(cache, size_class) + spare_bytes(cache) / class_size(size_class);
+    size_t room = min_size(earned, affordable);
 
     /* One more than the room is fine: it leaves at once, and its entry is in the gap. */
     request->keep = room + 1;
     request->slab_blocks = min_size(room, class_slab_blocks(size_class));
     struct batch batch;
     if (!store_take(cache->store, request, &batch, transit)) {
-        return NULL;
+        return false;
     }
     /* Not sooner: a thread that finds nothing must not disturb another's proof that all is gone. */
     deepen(cache, size_class, earned, transit);
     cache->last_events[size_class] = BIN_RAN_EMPTY;
     stock(cache, batch);
     transit_note(transit, EVENT_REFILL);
-    return cache_pop(cache, size_class);
+    return true;
+}
+
+void *cache_alloc(struct cache *cache, struct request *request, struct transit *transit)
+{
+    unsigned size_class = request->size_class;
+    if (cache_count(cache, size_class) == 0 && !refill(cache, request, transit)) {
+        return NULL;
+    }
+    struct entry *top = atom_load(&cache->tops[size_class], RELAXED) - 1;
+    atom_store(&cache->tops[size_class], top, RELEASE);
+    atom_store(top->state, BLOCK_LIVE, RELAXED);
+    return top->address;
 }
 
 void cache_make_room(struct cache *cache, unsigned size_class, struct transit *transit)
@@ -228,6 +296,8 @@ void cache_empty(struct cache *cache, struct transit *transit)
     for (unsigned size_class = 1; size_class < CLASS_END; size_class++) {
         if (capacity_of(cache, size_class) != 0) {
             shrink(cache, size_class, 0, transit);
+            atom_store(&cache->tops[size_class], cache->floors[size_class], RELEASE);
+            atom_store(&cache->drained[size_class], 0, RELAXED);
         }
     }
 }

@@ -1,10 +1,12 @@
 /*
  * Cache: one thread's free blocks, in a stack (a bin) per size class.
  *
- * Only a thread that is inside may touch the bins. The owner gets in by setting `busy` and then
- * finding the right `key`. Another thread gets in by changing `key` and then finding `busy` clear
- * (cache_set.h). The capacities of the bins add up to no more than the budget, so pushes and pops
- * count nothing.
+ * The capacities of the bins add up to no more than the budget, so pushes and pops count nothing.
+ *
+ * Another thread, a taker, can drain the cache (cache_set.h). It revokes `key`, fences, and takes
+ * what lies below each top. It writes neither tops nor entries, and leaves the key revoked for the
+ * owner to restore. So a push needs no guard, and a pop needs only to lower the top and then find
+ * the key unchanged. Anything longer the owner does inside, with `busy` set, which takers respect.
  */
 #ifndef ALLOC_CACHE_H
 #define ALLOC_CACHE_H
@@ -20,7 +22,8 @@
  * added, they never match it, and the slow paths enter with a full fence.
  */
 #define KEY_FENCED ((uintptr_t)1)
-#define KEY_CLOSED ((uintptr_t)2)
+#define KEY_DRAINED ((uintptr_t)2) /* a taker has been here; any other value: one is here now */
+#define KEY_CLOSED ((uintptr_t)4)  /* the heap is gone */
 
 /* The state's address is kept so that an allocation needs no lookup. */
 struct entry {
@@ -35,24 +38,25 @@ enum bin_event {
 };
 
 struct cache {
-    _Atomic uintptr_t key;
-    _Atomic uint8_t busy;
-    _Atomic(struct entry *) tops[CLASS_END]; /* atomic only so that statistics may read them */
+    _Atomic(struct entry *) tops[CLASS_END];
     struct entry *ceilings[CLASS_END];
+    _Atomic uintptr_t key;
     uint8_t class_table[CLASS_TABLE_BYTES / BLOCK_MIN + 1];
 
-    struct entry *floors[CLASS_END]; /* the entry below each is zero */
+    _Atomic uint8_t busy;
+    bool owned; /* by a thread; guarded by sync_lock() */
     uint8_t last_events[CLASS_END];
+    _Atomic uint32_t drained[CLASS_END]; /* entries at the bottom of each bin that takers took */
+    struct entry *floors[CLASS_END];     /* the entry below each is zero */
     uintptr_t open_key;
     struct store *store;
     size_t budget;
-    atom_u64 granted_bytes; /* the bins' capacities; while 0, the cache is empty and stays so */
-    unsigned refusals;      /* of more capacity, for lack of budget */
+    atom_u64 granted_bytes;  /* the bins' capacities; while 0, the cache is empty and stays so */
+    unsigned refusals;       /* of more capacity, for lack of budget */
+    unsigned victim, lender; /* whose turn it is to give some up */
     size_t mapped_bytes;
     struct ledger ledger;
-
     struct cache *next; /* in its set, for good */
-    bool owned;         /* by a thread; guarded by sync_lock() */
 };
 
 struct cache *cache_create(struct store *store, uintptr_t key, size_t budget);
@@ -61,65 +65,76 @@ void cache_destroy(struct cache *cache);
 /* Closes a cache for good, and gives back the memory of its bins. */
 void cache_close(struct cache *cache);
 
-/* The owner's way in, if the cache is open under `key`. Call cache_leave() either way. */
-static inline bool cache_enter_fast(struct cache *cache, uintptr_t key)
+static inline bool cache_has_key(const struct cache *cache, uintptr_t key)
 {
-    atom_store(&cache->busy, 1, RELAXED);
-    sync_light_fence(); /* Pairs with the heavy fence in cache_set_empty(). */
-    /* Acquire: pairs with the release that reopens the cache, so we see the emptied bins. */
-    return atom_load(&cache->key, ACQUIRE) == key;
+    /* Relaxed: only the owner opens a cache, so an open one holds no news from other threads. */
+    return atom_load(&cache->key, RELAXED) == key;
 }
 
-static inline void cache_leave(struct cache *cache)
-{
-    /* Release: pairs with the acquire in cache_set_empty(), which then sees our bins. */
-    atom_store(&cache->busy, 0, RELEASE);
-}
-
-/* The owner's way in under either kind of key. False while another thread is emptying the cache. */
-bool cache_enter(struct cache *cache);
-
-/* The calls from here on are for a thread that is inside. */
-
-/* Hands out a block, or returns NULL. */
-static inline void *cache_pop(struct cache *cache, size_t size_class)
+/* Hands out a block, or returns NULL. The owner has just found the cache open under `key`. */
+static inline void *cache_pop(struct cache *cache, size_t size_class, uintptr_t key)
 {
     struct entry *top = atom_load(&cache->tops[size_class], RELAXED) - 1;
     void *address = top->address;
-    if (likely(address)) {
-        block_state *state = top->state;
-        atom_store(&cache->tops[size_class], top, RELAXED);
-        atom_store(state, BLOCK_LIVE, RELAXED);
+    if (unlikely(!address)) {
+        return NULL;
     }
+    /* Every store to a top is a release: pairs with cache_count(), for the entries below it. */
+    atom_store(&cache->tops[size_class], top, RELEASE);
+    sync_light_fence(); /* Pairs with the heavy fence in cache_set_drain(). */
+    if (unlikely(!cache_has_key(cache, key))) {
+        atom_store(&cache->tops[size_class], top + 1, RELEASE);
+        return NULL;
+    }
+    atom_store(top->state, BLOCK_LIVE, RELAXED);
     return address;
 }
 
-/* Takes in a block and marks it free, unless the bin is full. */
+/* Takes in a block, unless the bin is full. The owner has just found the cache open. */
 static inline bool cache_push(struct cache *cache, size_t size_class, struct entry entry)
 {
     struct entry *top = atom_load(&cache->tops[size_class], RELAXED);
     if (unlikely(top == cache->ceilings[size_class])) {
         return false;
     }
-    *top = entry;
-    atom_store(&cache->tops[size_class], top + 1, RELAXED);
+    /* The state goes first: once the top is up, a taker may pass the block on. */
+    top->address = entry.address;
     atom_store(entry.state, BLOCK_FREE, RELAXED);
+    top->state = entry.state;
+    atom_store(&cache->tops[size_class], top + 1, RELEASE);
     return true;
 }
 
-/* Fills an empty bin from the store and hands out a block, or returns NULL. */
-void *cache_refill(struct cache *cache, struct request *request, struct transit *transit);
+/* How many blocks a bin holds. Any thread may ask. */
+static inline size_t cache_count(const struct cache *cache, unsigned size_class)
+{
+    /* A pop that is about to be undone can leave the top below what was drained. */
+    ptrdiff_t count = atom_load(&cache->tops[size_class], ACQUIRE) - cache->floors[size_class] -
+                      (ptrdiff_t)atom_load(&cache->drained[size_class], ACQUIRE);
+    return count > 0 ? (size_t)count : 0;
+}
+
+/* For a taker who has revoked the key, fenced, and found `busy` clear: spills every bin. */
+void cache_drain(struct cache *cache, struct transit *transit);
+
+/* The owner's way in. False while a taker is there. */
+bool cache_enter(struct cache *cache, struct transit *transit);
+
+static inline void cache_leave(struct cache *cache)
+{
+    /* Release: pairs with the acquire in cache_set_drain(), which then sees our bins. */
+    atom_store(&cache->busy, 0, RELEASE);
+}
+
+/* The calls from here on are for the owner, inside. */
+
+/* Hands out a block from the bin, which it fills from the store if need be; or returns NULL. */
+void *cache_alloc(struct cache *cache, struct request *request, struct transit *transit);
 
 /* Deepens a full bin, or spills part of it to the store. The budget may leave it no room at all. */
 void cache_make_room(struct cache *cache, unsigned size_class, struct transit *transit);
 
 /* Spills every bin and takes its capacity away. */
 void cache_empty(struct cache *cache, struct transit *transit);
-
-/* Any thread may ask. */
-static inline size_t cache_count(const struct cache *cache, unsigned size_class)
-{
-    return (size_t)(atom_load(&cache->tops[size_class], RELAXED) - cache->floors[size_class]);
-}
 
 #endif

@@ -27,91 +27,99 @@ struct cache *cache_set_adopt(struct cache_set *set)
     return cache;
 }
 
-static bool is_shut(const struct cache *cache)
+static bool has_capacity(const struct cache *cache)
 {
     /* Acquire: pairs with the release in set_capacity(). */
-    return atom_load(&cache->granted_bytes, ACQUIRE) == 0;
+    return atom_load(&cache->granted_bytes, ACQUIRE) != 0;
 }
 
-/* Revokes the caches that may hold blocks. Returns false if another taker has one of them. */
-static bool revoke_all(struct cache_set *set, uintptr_t token, size_t *revoked,
-                       struct transit *transit)
+static bool is_shut(const struct cache *cache)
 {
-    bool all = true;
+    if (!has_capacity(cache)) {
+        return true;
+    }
+    if (atom_load(&cache->key, SEQ_CST) != KEY_DRAINED) {
+        return false;
+    }
+    /* A push that was under way may have landed since, or the taker may have given up. */
+    for (unsigned size_class = 1; size_class < CLASS_END; size_class++) {
+        if (cache_count(cache, size_class) != 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Revokes the caches that may hold blocks. Returns how many; sets `contended` if it missed one. */
+static size_t revoke_all(struct cache_set *set, uintptr_t token, bool *contended,
+                         struct transit *transit)
+{
+    size_t revoked = 0;
+    *contended = false;
     FOR_EACH_CACHE (cache, set) {
         if (is_shut(cache)) {
             continue;
         }
         transit_open(transit);
-        uintptr_t open = set->key;
-        if (atom_cas(&cache->key, &open, token)) {
-            ++*revoked;
+        uintptr_t key = atom_load(&cache->key, RELAXED);
+        if ((key == set->key || key == KEY_DRAINED) && atom_cas(&cache->key, &key, token)) {
+            revoked++;
         } else {
-            all = false;
+            *contended = true;
         }
     }
-    return all;
+    return revoked;
 }
 
+/* Pairs with the fences in cache_pop() and cache_enter(). */
 static bool fence_owners(const struct cache_set *set)
 {
     if (set->key & KEY_FENCED) {
-        sync_fence(); /* Pairs with the fence in cache_enter(). */
+        sync_fence();
         return true;
     }
-    return sync_heavy_fence(); /* Pairs with the light fence in cache_enter_fast(). */
+    return sync_heavy_fence();
 }
 
-/* Empties and reopens the revoked caches whose owners are outside. Returns how many. */
-static size_t empty_idle(struct cache_set *set, uintptr_t token, struct transit *transit)
+/*
+ * Drains the revoked caches whose owners are outside, and lets go of all of them: an owner that
+ * was inside empties its cache itself on its next call. Returns whether it drained them all.
+ */
+static bool drain_revoked(struct cache_set *set, uintptr_t token, struct transit *transit)
 {
-    size_t emptied = 0;
+    bool fenced = fence_owners(set);
+    bool all = true;
     FOR_EACH_CACHE (cache, set) {
         if (atom_load(&cache->key, RELAXED) != token) {
             continue;
         }
         /* Acquire: pairs with the release in cache_leave(). */
-        if (atom_load(&cache->busy, ACQUIRE)) {
+        if (fenced && !atom_load(&cache->busy, ACQUIRE)) {
+            cache_drain(cache, transit);
+            transit_note(transit, EVENT_CACHE_DRAINED);
+        } else {
+            all = false;
             transit_note(transit, EVENT_CACHE_BUSY);
-            continue;
         }
-        cache_empty(cache, transit);
-        /* Release: pairs with the acquire in cache_enter_fast(). */
-        atom_store(&cache->key, set->key, RELEASE);
-        transit_note(transit, EVENT_CACHE_EMPTIED);
-        emptied++;
+        /* Release: pairs with the next CAS on the key, the owner's or a taker's. */
+        atom_store(&cache->key, KEY_DRAINED, RELEASE);
     }
-    return emptied;
+    return all;
 }
 
-static void reopen_rest(struct cache_set *set, uintptr_t token)
-{
-    FOR_EACH_CACHE (cache, set) {
-        if (atom_load(&cache->key, RELAXED) == token) {
-            /* Release: hands on what the previous taker did, as in empty_idle(). */
-            atom_store(&cache->key, set->key, RELEASE);
-        }
-    }
-}
-
-bool cache_set_empty(struct cache_set *set, uint64_t patience, struct transit *transit)
+void cache_set_drain(struct cache_set *set, uint64_t patience, struct transit *transit)
 {
     /* An address on our stack is no heap's and no other taker's. */
     struct backoff backoff = {0};
     uintptr_t token = (uintptr_t)&backoff;
 
-    size_t revoked = 0;
-    bool all = revoke_all(set, token, &revoked, transit);
-    if (revoked != 0 && fence_owners(set)) {
-        do {
-            revoked -= empty_idle(set, token, transit);
-        } while (revoked != 0 && backoff_pause(&backoff, patience));
-    }
-    if (revoked != 0) {
-        reopen_rest(set, token);
-    }
-    transit_close(transit);
-    return all && revoked == 0;
+    bool contended;
+    do {
+        if (revoke_all(set, token, &contended, transit) != 0) {
+            contended |= !drain_revoked(set, token, transit);
+        }
+        transit_close(transit);
+    } while (contended && backoff_pause(&backoff, patience));
 }
 
 bool cache_set_is_shut(const struct cache_set *set)
@@ -147,7 +155,7 @@ struct cached cache_set_total(const struct cache_set *set)
     struct cached total = {0};
     FOR_EACH_CACHE (cache, set) {
         total.metadata_bytes += sizeof *cache;
-        if (is_shut(cache)) {
+        if (!has_capacity(cache)) {
             continue;
         }
         for (unsigned size_class = 1; size_class < CLASS_END; size_class++) {

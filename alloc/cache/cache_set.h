@@ -1,10 +1,10 @@
 /*
- * The cache set: all the caches of one heap, and how one thread empties another's.
+ * The cache set: all the caches of one heap, and how one thread drains another's.
  *
  * The list only grows, so it is read without protection; the cache of a thread that has ended goes
- * to the next new one. To empty a cache, a thread revokes its key, fences, and finds `busy` clear.
- * Owner and taker each write their own word before reading the other's, so at most one gets in.
- * An owner that finds the key revoked goes around its cache and never waits.
+ * to the next new one. To drain a cache, a thread revokes its key, fences, and finds `busy` clear.
+ * Owner and taker each write their own word before reading the other's, so at least one sees the
+ * other. An owner that finds a taker at work goes around its cache and never waits.
  */
 #ifndef ALLOC_CACHE_SET_H
 #define ALLOC_CACHE_SET_H
@@ -18,7 +18,7 @@ struct cache_set {
     size_t budget;
     size_t slot;            /* thread.h */
     struct cache_set *next; /* thread.h */
-    _Alignas(CACHE_LINE) struct ledger shared_ledger;
+    struct ledger shared_ledger;
 };
 
 #define FOR_EACH_CACHE(cache, set)                                                                 \
@@ -32,10 +32,10 @@ void cache_set_init(struct cache_set *set, struct store *store, uintptr_t key, s
 struct cache *cache_set_adopt(struct cache_set *set);
 
 /*
- * Empties every cache, waiting up to `patience` nanoseconds for owners that are inside theirs.
- * Returns false if it had to leave one out. The caller must not be inside its own.
+ * Drains every cache, waiting up to `patience` nanoseconds for owners that are inside theirs and
+ * for other takers. The caller must not be inside its own.
  */
-bool cache_set_empty(struct cache_set *set, uint64_t patience, struct transit *transit);
+void cache_set_drain(struct cache_set *set, uint64_t patience, struct transit *transit);
 
 /* Whether no cache holds a block or can take one in without opening a transit. */
 bool cache_set_is_shut(const struct cache_set *set);

@@ -59,12 +59,12 @@ void threads_remove_set(struct cache_set *set)
 
 void thread_flush(struct cache *cache)
 {
-    if (cache_enter(cache)) {
-        struct transit transit = {&cache->ledger, false};
+    struct transit transit = {&cache->ledger, false};
+    if (cache_enter(cache, &transit)) {
         cache_empty(cache, &transit);
-        transit_close(&transit);
         cache_leave(cache);
     }
+    transit_close(&transit);
 }
 
 /* Needs sync_lock(), which keeps the cache's heap from being destroyed meanwhile. */

@@ -16,14 +16,7 @@ static void describe(const rmh_heap_t *heap, void *address, size_t size, rmh_blo
 /* Enters this thread's cache for a class, if there is one and no other thread is emptying it. */
 static bool enter(struct cache *cache, unsigned size_class, struct transit *transit)
 {
-    if (!cache || size_class == CLASS_NONE) {
-        return false;
-    }
-    if (!cache_enter(cache)) {
-        transit_note(transit, EVENT_CACHE_BYPASSED);
-        return false;
-    }
-    return true;
+    return cache && size_class != CLASS_NONE && cache_enter(cache, transit);
 }
 
 static rmh_status_t alloc_uncached(rmh_heap_t *heap, struct request *request, unsigned flags,
@@ -78,8 +71,7 @@ static SLOW_PATH rmh_status_t alloc_block_slow(rmh_heap_t *heap, size_t size, si
     void *address = NULL;
     bool entered = enter(cache, request.size_class, &transit);
     if (entered) {
-        address = cache_pop(cache, request.size_class);
-        address = address ? address : cache_refill(cache, &request, &transit);
+        address = cache_alloc(cache, &request, &transit);
         cache_leave(cache);
     }
     if (address) {
@@ -101,17 +93,17 @@ static SLOW_PATH void *alloc_slow(rmh_heap_t *heap, size_t size)
 static inline void *alloc_cached(const rmh_heap_t *heap, size_t size, size_t *size_class)
 {
     struct cache *cache = thread_recent_cache;
-    void *address = NULL;
-    if (likely(cache_enter_fast(cache, (uintptr_t)heap))) {
-        if (likely(size <= CLASS_TABLE_BYTES)) {
-            *size_class = cache->class_table[(size + BLOCK_MIN - 1) / BLOCK_MIN];
-        } else {
-            *size_class = size <= CLASS_BYTES_MAX ? class_of_size(size) : CLASS_NONE;
-        }
-        address = cache_pop(cache, *size_class);
+    if (unlikely(!cache_has_key(cache, (uintptr_t)heap))) {
+        return NULL;
     }
-    cache_leave(cache);
-    return address;
+    if (likely(size <= CLASS_TABLE_BYTES)) {
+        *size_class = cache->class_table[(size + BLOCK_MIN - 1) / BLOCK_MIN];
+    } else if (size <= CLASS_BYTES_MAX) {
+        *size_class = class_of_size(size);
+    } else {
+        return NULL;
+    }
+    return cache_pop(cache, *size_class, (uintptr_t)heap);
 }
 
 void *rmh_alloc(rmh_heap_t *heap, size_t size)
@@ -198,15 +190,13 @@ static SLOW_PATH rmh_status_t free_slow(rmh_heap_t *heap, void *address)
 rmh_status_t rmh_free(rmh_heap_t *heap, void *address)
 {
     struct cache *cache = thread_recent_cache;
-    if (likely(cache_enter_fast(cache, (uintptr_t)heap))) {
+    if (likely(cache_has_key(cache, (uintptr_t)heap))) {
         uintptr_t at = (uintptr_t)address;
         struct leaf *leaf = map_leaf_of_live(&heap->store.map, at);
         if (likely(leaf && cache_push(cache, leaf_class(leaf, at),
                                       (struct entry){address, leaf_state(leaf, at)}))) {
-            cache_leave(cache);
             return RMH_OK;
         }
     }
-    cache_leave(cache);
     return free_slow(heap, address);
 }

@@ -78,16 +78,30 @@ static rmh_status_t fail_metadata(size_t length)
                 length);
 }
 
-static rmh_status_t enter_in_map(struct map *map, struct pool *pool)
+static bool overlaps_a_pool(const struct store *store, uintptr_t base, size_t length)
+{
+    bool overlaps = false;
+    sync_read_begin();
+    FOR_EACH_POOL (pool, &store->pools) {
+        /* A pool that is being removed is still walked, but the map has forgotten it. */
+        uintptr_t other = pool_address(pool, 0);
+        overlaps |= other < base + length && base < other + pool->region.length &&
+                    map_pool(&store->map, other) == pool;
+    }
+    sync_read_end();
+    return overlaps;
+}
+
+static rmh_status_t prepare_map(struct store *store, struct pool *pool)
 {
     uintptr_t base = pool_address(pool, 0);
     size_t length = pool->region.length;
-    if (map_pool(map, base) || map_pool(map, base + length - 1)) {
+    if (overlaps_a_pool(store, base, length)) {
         return fail(RMH_ERR_INVALID,
                     "the provider returned {size} at {hex}, which overlaps a pool that is in use",
                     length, base);
     }
-    if (!map_prepare(map, base, length)) {
+    if (!map_prepare(&store->map, base, length)) {
         return fail_metadata(length);
     }
     return RMH_OK;
@@ -102,7 +116,7 @@ static rmh_status_t make_pool(rmh_heap_t *heap, size_t length, struct pool **mad
     }
     rmh_status_t status = provider_acquire(provider, length, &pool->region);
     if (status == RMH_OK) {
-        status = enter_in_map(&heap->store.map, pool);
+        status = prepare_map(&heap->store, pool);
         if (status != RMH_OK) {
             provider->release(provider->context, &pool->region);
         }

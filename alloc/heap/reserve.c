@@ -64,7 +64,7 @@ static rmh_status_t reserve(rmh_heap_t *heap, const struct request *request, siz
             }
         } else if (!scraped) {
             scraped = true;
-            cache_set_empty(&heap->caches, MILLISECOND, transit);
+            cache_set_drain(&heap->caches, MILLISECOND, transit);
             if (heap->settings.flags & RMH_RECYCLE_POOLS && blocks_missing(heap, request, count) &&
                 trim_could_fit(heap, bytes)) {
                 trim_to_fit(heap, bytes, transit);

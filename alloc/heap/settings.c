@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-#define CACHE_BYTES_DEFAULT (128 * MIB)
+#define CACHE_BYTES_DEFAULT (256 * MIB)
 
 enum {
     KNOWN_FLAGS = RMH_NO_CACHE | RMH_IGNORE_ENV | RMH_RECYCLE_POOLS,

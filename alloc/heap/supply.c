@@ -77,17 +77,17 @@ static bool take_any(struct attempt *attempt)
                           attempt->transit);
 }
 
-static void empty_caches(struct attempt *attempt)
+static void drain_caches(struct attempt *attempt)
 {
     uint64_t patience = attempt->may_wait ? CACHE_PATIENCE : 0;
-    cache_set_empty(&attempt->heap->caches, patience, attempt->transit);
+    cache_set_drain(&attempt->heap->caches, patience, attempt->transit);
 }
 
-/* Caches may make the heap grow, but together by no more than its live size, or one budget. */
+/* Caches may make the heap grow, but together by no more than its live size, or half a budget. */
 static bool caches_are_hoarding(const rmh_heap_t *heap)
 {
     size_t registered = atom_load(&heap->growth.registered_bytes, RELAXED);
-    size_t allowed = max_size(registered / 2, heap->settings.cache_bytes);
+    size_t allowed = max_size(registered, heap->settings.cache_bytes) / 2;
     return registered > allowed && cache_set_total(&heap->caches).bytes > allowed;
 }
 
@@ -105,7 +105,7 @@ static enum step grow_with_ticket(struct attempt *attempt)
 {
     rmh_heap_t *heap = attempt->heap;
     if (caches_are_hoarding(heap)) {
-        empty_caches(attempt);
+        drain_caches(attempt);
     }
     /* The last holder of the ticket may have published a pool since we looked. */
     if (take(attempt)) {
@@ -148,7 +148,7 @@ static enum step grow(struct attempt *attempt)
 
     /* If the provider has no more to give, the heap makes do with what it has. */
     if (step == DONE && attempt->status != RMH_OK) {
-        empty_caches(attempt);
+        drain_caches(attempt);
         if (take_any(attempt)) {
             attempt->status = RMH_OK;
         }
@@ -173,7 +173,7 @@ static enum step wait_for_transits(struct attempt *attempt, bool moved)
 static enum step scrape(struct attempt *attempt)
 {
     rmh_heap_t *heap = attempt->heap;
-    empty_caches(attempt);
+    drain_caches(attempt);
 
     uint64_t before = cache_set_transits(&heap->caches);
     bool shut = cache_set_is_shut(&heap->caches);

@@ -98,7 +98,7 @@ size_t rmh_trim(rmh_heap_t *heap, size_t keep_bytes)
         return 0;
     }
     struct transit transit = thread_transit(&heap->caches, thread_find_cache(&heap->caches));
-    cache_set_empty(&heap->caches, CACHE_PATIENCE, &transit);
+    cache_set_drain(&heap->caches, CACHE_PATIENCE, &transit);
 
     size_t released = 0;
     for (size_t bytes; (bytes = release_one(heap, keep_bytes, &transit)) != 0;) {

@@ -31,8 +31,10 @@ static inline unsigned class_of_size(size_t size)
 
 static inline size_t class_size(unsigned size_class)
 {
-    size_t index = size_class - 1;
-    return index < 8 ? (index + 1) * BLOCK_MIN : (9 + index % 8) << (index / 8 + 5);
+    if (size_class <= 8) {
+        return size_class * BLOCK_MIN;
+    }
+    return (size_t)(9 + (size_class - 1) % 8) << ((size_class - 1) / 8 + 5);
 }
 
 /* The fewest blocks that fill whole pages. A slab is a multiple of this while there is room. */
