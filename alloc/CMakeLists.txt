@@ -4,7 +4,7 @@ target_sources(rmh_sources INTERFACE
     base/error.c base/size_text.c base/sized.c base/vm.c
     store/map.c store/pool.c store/pool_list.c store/slab.c store/store.c
     cache/cache.c cache/cache_set.c cache/thread.c
-    provider/provider.c provider/ucx.c
+    provider/provider.c provider/ucx.c provider/ucx_log.c
     heap/alloc.c heap/growth.c heap/heap.c heap/lookup.c heap/reserve.c heap/settings.c
     heap/stats.c heap/supply.c heap/trim.c)
 target_include_directories(rmh_sources INTERFACE include)

@@ -47,7 +47,10 @@ void sync_read_end(void)
 
 void sync_grace_period(void)
 {
+    int cancel_state; /* liburcu sleeps at a cancellation point while it holds its locks. */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     urcu_bp_synchronize_rcu();
+    pthread_setcancelstate(cancel_state, NULL);
     ANNOTATE_GRACE_PERIOD();
 }
 

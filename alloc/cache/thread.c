@@ -4,9 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    ATTACH_DELAY = 4096
+};
+
 struct thread {
     struct cache **caches; /* by slot; a closed one is left from a heap that has gone */
     size_t slots;
+    unsigned attach_delay; /* calls to go without a cache, after attaching has failed */
     bool ending;
 };
 
@@ -141,13 +146,23 @@ struct cache *thread_find_cache(const struct cache_set *set)
     return cache;
 }
 
-struct cache *thread_cache(struct cache_set *set)
+struct cache *thread_attach(struct cache_set *set)
 {
     struct cache *cache = thread_find_cache(set);
-    if (cache || self.ending) {
-        return cache;
+    if (!cache && !self.ending) {
+        attach(set);
+        cache = thread_find_cache(set);
+        self.attach_delay = cache ? 0 : ATTACH_DELAY;
     }
-    attach(set);
+    return cache;
+}
+
+struct cache *thread_cache(struct cache_set *set)
+{
+    if (self.attach_delay == 0) {
+        return thread_attach(set);
+    }
+    self.attach_delay--;
     return thread_find_cache(set);
 }
 

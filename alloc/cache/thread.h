@@ -23,6 +23,9 @@ void threads_remove_set(struct cache_set *set);
 struct cache *thread_find_cache(const struct cache_set *set);
 
 /* The same, attaching if need be. NULL if that fails, or the thread is ending. */
+struct cache *thread_attach(struct cache_set *set);
+
+/* The same, but after a failure it tries again only now and then. */
 struct cache *thread_cache(struct cache_set *set);
 
 /* Whether this thread has given up its caches because it is ending. */

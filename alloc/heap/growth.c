@@ -10,9 +10,9 @@
  * Pools are pinned, so the share is the smallest that reaches 64 GiB in under 96 registrations.
  */
 #define STEP_MAX (32 * MIB)
-enum {
-    STEP_SHARE = 14
-};
+#define STEP_SHARE 14
+
+#define LARGE_BLOCK_BYTES (256 * KIB)
 
 enum outlook growth_outlook(const rmh_heap_t *heap, size_t bytes)
 {
@@ -48,11 +48,13 @@ size_t growth_step(const rmh_heap_t *heap, size_t block_bytes)
 {
     size_t registered = atom_load(&heap->growth.registered_bytes, RELAXED);
     size_t step = max_size(min_size(registered, STEP_MAX), registered / STEP_SHARE);
-    /* Large blocks get a pool that holds a whole number of them. */
-    if (block_bytes > CHUNK_BYTES) {
-        step = round_up(step, block_bytes);
+    step = max_size(step, CHUNK_BYTES);
+    if (block_bytes <= LARGE_BLOCK_BYTES) {
+        return round_up(step, CHUNK_BYTES);
     }
-    return round_up(max_size(step, block_bytes), CHUNK_BYTES);
+    /* A whole number of blocks, and under a cap no tail that the cap would have to pay for. */
+    step = round_up(step, block_bytes);
+    return heap->settings.max_bytes < ADDRESS_LIMIT / 2 ? step : round_up(step, CHUNK_BYTES);
 }
 
 /* Charges as much of `wanted` as the cap allows and returns it, or 0 if that is under `least`. */
@@ -118,7 +120,7 @@ static rmh_status_t make_pool(rmh_heap_t *heap, size_t length, struct pool **mad
     if (status == RMH_OK) {
         status = prepare_map(&heap->store, pool);
         if (status != RMH_OK) {
-            provider->release(provider->context, &pool->region);
+            provider_release(provider, &pool->region);
         }
     }
     if (status != RMH_OK) {

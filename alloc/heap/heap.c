@@ -5,6 +5,7 @@
 #include "alloc/base/vm.h"
 #include "alloc/heap/growth.h"
 #include "alloc/heap/stats.h"
+#include "alloc/provider/provider.h"
 
 /* No other call is running, and no thread can reach the heap any more. */
 static void dismantle(rmh_heap_t *heap)
@@ -12,7 +13,7 @@ static void dismantle(rmh_heap_t *heap)
     const rmh_provider_t *provider = &heap->settings.provider;
     for (struct pool *pool = pool_list_follow(&heap->store.pools.first), *next; pool; pool = next) {
         next = pool_list_follow(&pool->next);
-        provider->release(provider->context, &pool->region);
+        provider_release(provider, &pool->region);
         pool_destroy(pool);
     }
     pool_list_reclaim(&heap->store.pools);
@@ -103,7 +104,7 @@ rmh_status_t rmh_thread_attach(rmh_heap_t *heap)
     if (!heap) {
         return fail_null("rmh_thread_attach", "heap");
     }
-    if (!thread_cache(&heap->caches) && !thread_is_ending()) {
+    if (!thread_attach(&heap->caches) && !thread_is_ending()) {
         return fail(RMH_ERR_NO_MEMORY, "cannot map a cache for this thread: its calls will work "
                                        "without one, more slowly");
     }

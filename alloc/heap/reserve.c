@@ -4,6 +4,8 @@
 #include "alloc/heap/supply.h"
 #include "alloc/heap/trim.h"
 
+#define CACHE_PATIENCE (100 * MILLISECOND)
+
 static size_t room_in_pool(const struct map *map, const struct pool *pool,
                            const struct request *request)
 {
@@ -22,11 +24,14 @@ static size_t room_in_pool(const struct map *map, const struct pool *pool,
 }
 
 /* How many of `count` blocks the listed pools have no room for. Caches do not count as room. */
-static size_t blocks_missing(rmh_heap_t *heap, const struct request *request, size_t count)
+static size_t blocks_missing(rmh_heap_t *heap, const struct request *request, size_t count,
+                             bool without_empty_pools)
 {
     sync_read_begin();
     FOR_EACH_POOL (pool, &heap->store.pools) {
-        count -= count ? min_size(count, room_in_pool(&heap->store.map, pool, request)) : 0;
+        if (count != 0 && !(without_empty_pools && pool_is_empty(pool))) {
+            count -= min_size(count, room_in_pool(&heap->store.map, pool, request));
+        }
     }
     sync_read_end();
     return count;
@@ -38,45 +43,78 @@ static size_t block_bytes(const struct request *request)
                                              : class_size(request->size_class);
 }
 
+/* Adds one pool towards the `*missing` blocks, unless another thread has made room meanwhile. */
+static rmh_status_t add_pool(rmh_heap_t *heap, const struct request *request, size_t count,
+                             size_t *missing, struct transit *transit)
+{
+    *missing = min_size(*missing, blocks_missing(heap, request, count, false));
+    if (*missing == 0) {
+        return RMH_OK;
+    }
+    size_t size = block_bytes(request);
+    size_t wanted = max_size(round_up(*missing * size, CHUNK_BYTES), growth_step(heap, size));
+    size_t added;
+    rmh_status_t status = growth_add(heap, size, wanted, &added, transit);
+    *missing -= min_size(*missing, store_blocks_in_run(request, added / PAGE_BYTES));
+    return status;
+}
+
+/* At the cap: calls in the caches, and trades empty pools if that is allowed and would help. */
+static void make_room(rmh_heap_t *heap, const struct request *request, size_t count,
+                      struct transit *transit)
+{
+    cache_set_drain(&heap->caches, CACHE_PATIENCE, transit);
+    if (heap->settings.flags & RMH_RECYCLE_POOLS && blocks_missing(heap, request, count, false)) {
+        size_t bytes = blocks_missing(heap, request, count, true) * block_bytes(request);
+        if (trim_could_fit(heap, bytes)) {
+            trim_to_fit(heap, bytes, transit);
+        }
+    }
+}
+
 static rmh_status_t reserve(rmh_heap_t *heap, const struct request *request, size_t count,
                             struct transit *transit)
 {
     size_t size = block_bytes(request);
+    size_t missing = blocks_missing(heap, request, count, false);
+    uint64_t transits = 0;
+    bool made_room = false;
     struct backoff wait = {0};
-    bool scraped = false;
-    for (size_t missing; (missing = blocks_missing(heap, request, count)) != 0;) {
-        size_t bytes = missing * size;
-        enum outlook outlook = growth_outlook(heap, bytes);
+    rmh_status_t status = RMH_OK;
+    while (missing != 0 && status == RMH_OK) {
+        enum outlook outlook = growth_outlook(heap, missing * size);
         if (outlook == OUTLOOK_ROOM && growth_take_ticket(heap, &wait, transit)) {
-            size_t added;
-            size_t wanted = max_size(round_up(bytes, CHUNK_BYTES), growth_step(heap, size));
-            rmh_status_t status = blocks_missing(heap, request, count) == 0
-                                      ? RMH_OK
-                                      : growth_add(heap, size, wanted, &added, transit);
+            status = add_pool(heap, request, count, &missing, transit);
             growth_return_ticket(heap);
-            if (status != RMH_OK) {
-                return status;
-            }
         } else if (outlook != OUTLOOK_CAPPED) {
             if (!backoff_pause(&wait, GROWTH_PATIENCE)) {
-                return fail(RMH_ERR_AGAIN, "cannot reserve now: another thread is still "
-                                           "registering or releasing a pool; try again");
+                status = fail(RMH_ERR_AGAIN, "cannot reserve now: another thread is still "
+                                             "registering or releasing a pool; try again");
             }
-        } else if (!scraped) {
-            scraped = true;
-            cache_set_drain(&heap->caches, MILLISECOND, transit);
-            if (heap->settings.flags & RMH_RECYCLE_POOLS && blocks_missing(heap, request, count) &&
-                trim_could_fit(heap, bytes)) {
-                trim_to_fit(heap, bytes, transit);
-            }
+        } else if (!made_room) {
+            made_room = true;
+            make_room(heap, request, count, transit);
+            transits = cache_set_transits(&heap->caches);
+            missing = blocks_missing(heap, request, count, false);
+        } else if (transits_any_open(transits) || !cache_set_is_shut(&heap->caches) ||
+                   transits != cache_set_transits(&heap->caches)) {
+            status = fail(RMH_ERR_AGAIN, "cannot reserve now: the heap is at its cap, and other "
+                                         "threads have memory in transit; try again");
         } else {
-            return fail(RMH_ERR_FULL,
-                        "cannot reserve {count} blocks of {size}: {count} of them do not fit under "
-                        "the cap of {size}; free blocks or raise max_bytes (RMH_MAX_BYTES)",
-                        count, size, missing, heap->settings.max_bytes);
+            status = fail(RMH_ERR_FULL,
+                          "cannot reserve {count} blocks of {size}: {count} of them do not fit "
+                          "under the cap of {size}; free blocks or raise max_bytes (RMH_MAX_BYTES)",
+                          count, size, missing, heap->settings.max_bytes);
         }
     }
-    return RMH_OK;
+    return status;
+}
+
+/* The most blocks of `size` that the limits would let an empty heap hold. */
+static size_t most_blocks(const struct settings *settings, size_t size)
+{
+    size_t pool = settings->max_pool_bytes;
+    return settings->max_bytes / pool * (pool / size) + settings->max_bytes % pool / size;
 }
 
 rmh_status_t rmh_reserve(rmh_heap_t *heap, size_t size, size_t count)
@@ -91,7 +129,7 @@ rmh_status_t rmh_reserve(rmh_heap_t *heap, size_t size, size_t count)
     if (block_bytes(&request) > heap->settings.max_pool_bytes) {
         request.size_class = CLASS_NONE;
     }
-    if (count > heap->settings.max_bytes / block_bytes(&request)) {
+    if (count > most_blocks(&heap->settings, block_bytes(&request))) {
         return fail(RMH_ERR_TOO_BIG,
                     "cannot reserve {count} blocks of {size}: the heap may not exceed {size}; ask "
                     "for fewer or raise max_bytes (RMH_MAX_BYTES)",

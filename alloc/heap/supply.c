@@ -18,6 +18,7 @@ struct attempt {
     const struct request *request;
     size_t pool_bytes; /* the smallest pool that would do */
     bool may_wait;
+    bool recycled; /* at the provider's limit, which is tried once */
     struct batch *batch;
     struct transit *transit;
     rmh_status_t status; /* once a step has returned DONE */
@@ -130,10 +131,7 @@ static enum step grow_with_ticket(struct attempt *attempt)
 static enum step grow(struct attempt *attempt)
 {
     if (!attempt->may_wait) {
-        struct cache *cache = thread_find_cache(&attempt->heap->caches);
-        if (cache) {
-            thread_flush(cache);
-        }
+        drain_caches(attempt);
         return finish(attempt,
                       take_any(attempt)
                           ? RMH_OK
@@ -150,7 +148,11 @@ static enum step grow(struct attempt *attempt)
     if (step == DONE && attempt->status != RMH_OK) {
         drain_caches(attempt);
         if (take_any(attempt)) {
-            attempt->status = RMH_OK;
+            return finish(attempt, RMH_OK);
+        }
+        if (attempt->heap->settings.flags & RMH_RECYCLE_POOLS && !attempt->recycled) {
+            attempt->recycled = true;
+            return trim_to_fit(attempt->heap, SIZE_MAX, attempt->transit) ? RETRY : DONE;
         }
     }
     return step;

@@ -2,6 +2,7 @@
 
 #include "alloc/base/error.h"
 #include "alloc/heap/growth.h"
+#include "alloc/provider/provider.h"
 
 #define CACHE_PATIENCE (100 * MILLISECOND)
 
@@ -64,7 +65,7 @@ static size_t release_one(rmh_heap_t *heap, size_t keep, struct transit *transit
     pool_list_remove(&heap->store.pools, pool);
     /* Before the release, after which a new pool may take the same addresses. */
     map_erase(&heap->store.map, pool_address(pool, 0), length);
-    heap->settings.provider.release(heap->settings.provider.context, &pool->region);
+    provider_release(&heap->settings.provider, &pool->region);
     atom_sub(&heap->growth.charged_bytes, length);
     pool_list_retire(&heap->store.pools, pool);
     transit_note(transit, EVENT_POOL_RETIRED);
@@ -81,14 +82,17 @@ bool trim_could_fit(rmh_heap_t *heap, size_t bytes)
     return growth_outlook(heap, bytes) == OUTLOOK_ROOM;
 }
 
-void trim_to_fit(rmh_heap_t *heap, size_t bytes, struct transit *transit)
+bool trim_to_fit(rmh_heap_t *heap, size_t bytes, struct transit *transit)
 {
+    bool released = false;
     while (growth_outlook(heap, bytes) != OUTLOOK_ROOM && release_one(heap, 0, transit) != 0) {
         transit_note(transit, EVENT_POOL_RECYCLED);
+        released = true;
     }
     if (atom_load(&heap->store.pools.retired_bytes, RELAXED) > RETIRED_BYTES_MAX) {
         pool_list_reclaim(&heap->store.pools);
     }
+    return released;
 }
 
 size_t rmh_trim(rmh_heap_t *heap, size_t keep_bytes)

@@ -12,7 +12,7 @@
 /* Whether releasing the empty pools would let the cap allow a new one of `bytes`. */
 bool trim_could_fit(rmh_heap_t *heap, size_t bytes);
 
-/* Releases as few of them as that takes. */
-void trim_to_fit(rmh_heap_t *heap, size_t bytes, struct transit *transit);
+/* Releases as few of them as that takes, or else all. Returns whether it released any. */
+bool trim_to_fit(rmh_heap_t *heap, size_t bytes, struct transit *transit);
 
 #endif

@@ -3,6 +3,7 @@
 #include "alloc/base/error.h"
 #include "alloc/store/map.h"
 
+#include <pthread.h>
 #include <sys/resource.h>
 
 rmh_status_t provider_fail(rmh_status_t status, size_t length, const char *cause)
@@ -45,7 +46,10 @@ rmh_status_t provider_acquire(const rmh_provider_t *provider, size_t length, rmh
 {
     struct failure earlier = error_get();
     error_set((struct failure){0});
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     rmh_status_t status = provider->acquire(provider->context, length, region);
+    pthread_setcancelstate(cancel_state, NULL);
     if (status != RMH_OK) {
         /* Our own providers have said more than we could. */
         return error_get().sentence ? status
@@ -54,7 +58,15 @@ rmh_status_t provider_acquire(const rmh_provider_t *provider, size_t length, rmh
     error_set(earlier);
     status = check_region(region, length);
     if (status != RMH_OK) {
-        provider->release(provider->context, region);
+        provider_release(provider, region);
     }
     return status;
+}
+
+void provider_release(const rmh_provider_t *provider, const rmh_region_t *region)
+{
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    provider->release(provider->context, region);
+    pthread_setcancelstate(cancel_state, NULL);
 }

@@ -1,4 +1,7 @@
-/* Calls into a provider, with its answers checked and its failures put into words. */
+/*
+ * Calls into a provider, with its answers checked and its failures put into words. The thread
+ * cannot be cancelled inside one, which would lose its ticket and its share of the cap.
+ */
 #ifndef ALLOC_PROVIDER_H
 #define ALLOC_PROVIDER_H
 
@@ -6,6 +9,8 @@
 
 /* Fills a zeroed region with `length` bytes that the address map can describe. */
 rmh_status_t provider_acquire(const rmh_provider_t *provider, size_t length, rmh_region_t *region);
+
+void provider_release(const rmh_provider_t *provider, const rmh_region_t *region);
 
 /* Records that `length` bytes could not be registered. `cause` is a static string. */
 rmh_status_t provider_fail(rmh_status_t status, size_t length, const char *cause);

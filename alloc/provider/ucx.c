@@ -2,10 +2,13 @@
 
 #include "alloc/base/error.h"
 #include "alloc/provider/provider.h"
+#include "alloc/provider/ucx_log.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <ucp/api/ucp.h>
+#include <uct/api/uct.h>
 
 static rmh_status_t fail_to_map(size_t length, ucs_status_t cause)
 {
@@ -68,9 +71,8 @@ static void release(void *opaque, const rmh_region_t *region)
     }
 }
 
-static rmh_status_t acquire(void *opaque, size_t length, rmh_region_t *region)
+static rmh_status_t map_and_pack(struct ucx_source *source, size_t length, rmh_region_t *region)
 {
-    struct ucx_source *source = opaque;
     ucs_status_t status = map(source->context, NULL, length, region);
     if (status == UCS_OK && region->length != length) {
         /* UCX rounded up to a huge page, which would pin more than the cap has counted. */
@@ -90,6 +92,35 @@ static rmh_status_t acquire(void *opaque, size_t length, rmh_region_t *region)
     return RMH_OK;
 }
 
+static rmh_status_t acquire(void *opaque, size_t length, rmh_region_t *region)
+{
+    struct ucx_log log;
+    ucx_log_hold(&log);
+    rmh_status_t status = map_and_pack(opaque, length, region);
+    ucx_log_resume();
+    return status;
+}
+
+#if UCP_API_VERSION < UCP_VERSION(1, 16)
+static bool has_verbs_device(void)
+{
+    uct_component_h *components;
+    unsigned count;
+    if (uct_query_components(&components, &count) != UCS_OK) {
+        return false;
+    }
+    bool found = false;
+    for (unsigned i = 0; i < count && !found; i++) {
+        uct_component_attr_t component = {.field_mask = UCT_COMPONENT_ATTR_FIELD_NAME |
+                                                        UCT_COMPONENT_ATTR_FIELD_MD_RESOURCE_COUNT};
+        found = uct_component_query(components[i], &component) == UCS_OK &&
+                strcmp(component.name, "ib") == 0 && component.md_resource_count != 0;
+    }
+    uct_release_component_list(components);
+    return found;
+}
+#endif
+
 /* With a registration cache, unmapping would neither unpin a pool nor revoke its key. */
 static void turn_off_registration_cache(ucp_config_t *config)
 {
@@ -98,7 +129,8 @@ static void turn_off_registration_cache(ucp_config_t *config)
         ucp_config_modify(config, "RCACHE_ENABLE", "n");
     }
 #else
-    if (!getenv("UCX_IB_REG_METHODS") && !getenv("UCX_REG_METHODS")) {
+    /* Without such a device, UCX would warn of an unused setting when a worker is created. */
+    if (!getenv("UCX_IB_REG_METHODS") && !getenv("UCX_REG_METHODS") && has_verbs_device()) {
         ucp_config_modify(config, "REG_METHODS", "direct");
     }
 #endif
@@ -112,6 +144,8 @@ static rmh_status_t open_context(ucp_context_h *context)
                     UCP_FEATURE_TAG,
         .mt_workers_shared = 1,
     };
+    struct ucx_log log;
+    ucx_log_hold(&log);
     ucp_config_t *config;
     ucs_status_t status = ucp_config_read(NULL, NULL, &config);
     if (status == UCS_OK) {
@@ -119,11 +153,12 @@ static rmh_status_t open_context(ucp_context_h *context)
         status = ucp_init(&params, config, context);
         ucp_config_release(config);
     }
+    ucx_log_resume();
     if (status != UCS_OK) {
-        return fail(status == UCS_ERR_NO_MEMORY ? RMH_ERR_NO_MEMORY : RMH_ERR_UNSUPPORTED,
-                    "cannot open a UCX context ({text}): check UCX_TLS, UCX_NET_DEVICES and the "
+        error_print("cannot open a UCX context (%s%s%s): check UCX_TLS, UCX_NET_DEVICES and the "
                     "other UCX_ settings",
-                    ucs_status_string(status));
+                    ucs_status_string(status), log.first[0] ? "; " : "", log.first);
+        return status == UCS_ERR_NO_MEMORY ? RMH_ERR_NO_MEMORY : RMH_ERR_UNSUPPORTED;
     }
     return RMH_OK;
 }
