@@ -5,7 +5,7 @@ target_sources(rmh_sources INTERFACE
     store/map.c store/pool.c store/pool_list.c store/slab.c store/store.c
     cache/cache.c cache/cache_set.c cache/thread.c
     provider/provider.c provider/ucx.c provider/ucx_log.c
-    heap/alloc.c heap/growth.c heap/heap.c heap/lookup.c heap/reserve.c heap/settings.c
+    heap/alloc.c heap/check.c heap/growth.c heap/heap.c heap/lookup.c heap/reserve.c heap/settings.c
     heap/stats.c heap/supply.c heap/trim.c)
 target_include_directories(rmh_sources INTERFACE include)
 target_link_libraries(rmh_sources INTERFACE rmh_atomics PkgConfig::RMH_UCX Threads::Threads)
@@ -43,6 +43,6 @@ endforeach()
 
 include(${PROJECT_SOURCE_DIR}/cmake/Install.cmake)
 
-if(CMOCKA_FOUND AND NOT RMH_LIBRARY_ONLY AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/tests/CMakeLists.txt)
+if(CMOCKA_FOUND AND NOT RMH_LIBRARY_ONLY)
     add_subdirectory(tests)
 endif()

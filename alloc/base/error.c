@@ -85,6 +85,7 @@ const char *rmh_status_string(rmh_status_t status)
         [RMH_ERR_BUSY] = "blocks are still live",
         [RMH_ERR_STALE] = "pool has been retired",
         [RMH_ERR_UNSUPPORTED] = "not supported",
+        [RMH_ERR_CORRUPT] = "heap is corrupt",
     };
     return (unsigned)status < sizeof NAMES / sizeof *NAMES ? NAMES[status] : "unknown status";
 }

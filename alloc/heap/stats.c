@@ -45,3 +45,41 @@ rmh_status_t rmh_heap_stats(const rmh_heap_t *heap, rmh_stats_t *stats)
     rmh_stats_t ours = stats_collect(heap);
     return sized_write("rmh_stats_t", &ours, sizeof ours, stats);
 }
+
+const char *rmh_heap_counter(const rmh_heap_t *heap, size_t index, uint64_t *count)
+{
+    static const char *const NAMES[EVENT_COUNT] = {
+        [EVENT_REFILL] = "refill",
+        [EVENT_SPILL] = "spill",
+        [EVENT_UNCACHED_ALLOC] = "uncached_alloc",
+        [EVENT_UNCACHED_FREE] = "uncached_free",
+        [EVENT_BIN_SHRUNK] = "bin_shrunk",
+        [EVENT_CACHE_DRAINED] = "cache_drained",
+        [EVENT_CACHE_BUSY] = "cache_busy",
+        [EVENT_CACHE_BYPASSED] = "cache_bypassed",
+        [EVENT_SLAB_CREATED] = "slab_created",
+        [EVENT_SLAB_SHRUNK] = "slab_shrunk",
+        [EVENT_SLAB_REUSED] = "slab_reused",
+        [EVENT_SLAB_RETIRED] = "slab_retired",
+        [EVENT_STALE_HINT] = "stale_hint",
+        [EVENT_WRONG_CLASS] = "wrong_class",
+        [EVENT_LARGER_CLASS] = "larger_class",
+        [EVENT_CLAIM_LOST] = "claim_lost",
+        [EVENT_POOL_ADDED] = "pool_added",
+        [EVENT_POOL_HALVED] = "pool_halved",
+        [EVENT_POOL_RETIRED] = "pool_retired",
+        [EVENT_POOL_RECYCLED] = "pool_recycled",
+        [EVENT_SECOND_TICKET] = "second_ticket",
+        [EVENT_GROWTH_WAIT] = "growth_wait",
+        [EVENT_TRANSIT_WAIT] = "transit_wait",
+    };
+    if (!heap || !count) {
+        (void)fail_null("rmh_heap_counter", heap ? "count" : "heap");
+        return NULL;
+    }
+    if (index >= EVENT_COUNT) {
+        return NULL;
+    }
+    *count = cache_set_events(&heap->caches, (enum event)index);
+    return NAMES[index];
+}

@@ -1,0 +1,3 @@
+add_subdirectory(tool)
+add_subdirectory(sched)
+add_subdirectory(verbs)
