@@ -7,3 +7,7 @@ target_include_directories(rmh_atomics INTERFACE ${PROJECT_SOURCE_DIR})
 add_library(rmh_sync INTERFACE)
 target_sources(rmh_sync INTERFACE sync.c)
 target_link_libraries(rmh_sync INTERFACE PkgConfig::RMH_URCU Threads::Threads)
+
+if(CMOCKA_FOUND AND NOT RMH_LIBRARY_ONLY)
+    add_subdirectory(tests)
+endif()

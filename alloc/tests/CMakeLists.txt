@@ -30,6 +30,11 @@ rmh_add_unit_test(outside_calls test_outside_calls.c support/interpose.c)
 target_link_libraries(test_outside_calls PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(test_outside_calls PROPERTIES ENABLE_EXPORTS ON)
 
+# The one test that looks inside: it damages a heap, so it links the library's own objects.
+rmh_add_unit_test(check test_check.c $<TARGET_OBJECTS:rmh_objects>)
+target_include_directories(test_check PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(test_check PRIVATE PkgConfig::RMH_URCU)
+
 include(CheckLanguage)
 check_language(CXX)
 if(CMAKE_CXX_COMPILER)

@@ -1,0 +1,290 @@
+/* The audit finds each kind of damage and names it; the counters say which slow paths ran. */
+
+#include "alloc/heap/heap.h"
+#include "atomics/bitmap.h"
+#include "support/fixture.h"
+
+#include <string.h>
+
+enum {
+    SMALL = 64,
+    LONG_PAGES = 3
+};
+
+/* One pool, with a slab whose blocks are live, cached and free, and a block of several pages. */
+struct scene {
+    fake_provider_t fake;
+    rmh_heap_t *heap;
+    struct pool *pool;
+    struct cache *cache;
+    unsigned size_class;
+    uintptr_t live;
+    struct slab slab;
+    struct entry *cached; /* the lower of two */
+    uintptr_t long_block;
+    uintptr_t free_page;
+};
+
+static int set_scene(void **state)
+{
+    struct scene *scene = *state = test_calloc(1, sizeof *scene);
+    rmh_heap_t *heap = scene->heap = heap_open(&scene->fake, CONFIG(.max_bytes = 2 * MIB));
+    void *blocks[3];
+    for (size_t index = 0; index < COUNT_OF(blocks); index++) {
+        blocks[index] = rmh_alloc(heap, SMALL);
+    }
+    rmh_cache_flush(heap);
+    assert_ok(rmh_free(heap, blocks[1]));
+    assert_ok(rmh_free(heap, blocks[2]));
+    rmh_block_t block;
+    assert_ok(rmh_alloc_block(heap, LONG_PAGES * PAGE_BYTES, 2 * PAGE_BYTES, 0, &block));
+
+    scene->pool = pool_list_follow(&heap->store.pools.first);
+    scene->cache = thread_find_cache(&heap->caches);
+    scene->size_class = class_of_size(SMALL);
+    scene->live = (uintptr_t)blocks[0];
+    scene->slab = slab_of_block(&heap->store.map, scene->live);
+    scene->cached = scene->cache->floors[scene->size_class];
+    scene->long_block = (uintptr_t)block.address;
+    scene->free_page = pool_address(scene->pool, 100);
+    assert_int_equal(cache_count(scene->cache, scene->size_class), 2);
+    assert_ok(rmh_check(heap));
+    return 0;
+}
+
+static int strike_scene(void **state)
+{
+    struct scene *scene = *state;
+    assert_ok(rmh_heap_destroy(scene->heap, RMH_FORCE));
+    test_free(scene);
+    return 0;
+}
+
+static struct leaf *leaf_at(const struct scene *scene, uintptr_t address)
+{
+    return map_leaf(&scene->heap->store.map, address);
+}
+
+static struct slab_words *words_at(const struct scene *scene, uintptr_t address)
+{
+    return &leaf_at(scene, address)->slabs[leaf_page(address)];
+}
+
+static block_state *state_at(const struct scene *scene, uintptr_t address)
+{
+    return map_state(&scene->heap->store.map, address);
+}
+
+static uint64_t bit_of(const struct scene *scene, uintptr_t block)
+{
+    return bit((block - scene->slab.base) / SMALL);
+}
+
+static void assert_reported(const struct scene *scene, const char *text)
+{
+    assert_status(rmh_check(scene->heap), RMH_ERR_CORRUPT);
+    assert_error_mentions(text);
+}
+
+/* The audit must report `text` while `place` holds `value`, and pass once it is restored. */
+#define assert_damage(scene, place, value, text)                                                   \
+    do {                                                                                           \
+        __typeof__(place) sound = (place);                                                         \
+        (place) = (value);                                                                         \
+        assert_reported(scene, text);                                                              \
+        (place) = sound;                                                                           \
+        assert_ok(rmh_check((scene)->heap));                                                       \
+    } while (0)
+
+static void block_in_no_place_is_found(void **state)
+{
+    struct scene *scene = *state;
+    const char *nowhere = "is not live, not cached and not free";
+    assert_damage(scene, *state_at(scene, scene->live), BLOCK_FREE, nowhere);
+    assert_damage(scene, *state_at(scene, scene->long_block), BLOCK_FREE, nowhere);
+    assert_damage(scene, words_at(scene, scene->slab.base)->free_bits, 0, nowhere);
+    assert_damage(scene, scene->cache->tops[scene->size_class], scene->cached, nowhere);
+}
+
+static void block_in_two_places_is_found(void **state)
+{
+    struct scene *scene = *state;
+    atom_u64 *word = &words_at(scene, scene->slab.base)->free_bits;
+    assert_damage(scene, *scene->cached->state, BLOCK_LIVE, "is live, cached and not free");
+    assert_damage(scene, *word, *word | bit_of(scene, scene->live), "is live, not cached and free");
+    assert_damage(scene, *word, *word | bit_of(scene, (uintptr_t)scene->cached->address),
+                  "is not live, cached and free");
+}
+
+static void block_cached_twice_is_found(void **state)
+{
+    struct scene *scene = *state;
+    scene->cached[2] = scene->cached[0];
+    assert_damage(scene, scene->cache->tops[scene->size_class], scene->cached + 3,
+                  "3 entries for 2 blocks");
+}
+
+static void stray_cache_entry_is_found(void **state)
+{
+    struct scene *scene = *state;
+    const char *stray = "does not belong in a cache's bin";
+    struct entry other_class = {(void *)scene->long_block, state_at(scene, scene->long_block)};
+    assert_damage(scene, scene->cached->address, scene, stray);
+    assert_damage(scene, scene->cached->state, scene->cached->state + 1, stray);
+    assert_damage(scene, *scene->cached, other_class, stray);
+    assert_damage(scene, scene->cache->ceilings[scene->size_class], scene->cached + 1, stray);
+    assert_damage(scene, scene->cache->granted_bytes, 0, stray);
+}
+
+static void cache_beyond_its_budget_is_found(void **state)
+{
+    struct scene *scene = *state;
+    struct cache *cache = scene->cache;
+    assert_damage(scene, cache->granted_bytes, cache->granted_bytes + SMALL, "on a budget of");
+    assert_damage(scene, cache->budget, SMALL, "on a budget of");
+}
+
+static void impossible_slab_word_is_found(void **state)
+{
+    struct scene *scene = *state;
+    assert_damage(scene, words_at(scene, scene->slab.base)->free_bits, low_bits(scene->slab.blocks),
+                  "and the free bits");
+    assert_damage(scene, words_at(scene, scene->long_block)->free_bits, 2, "and the free bits");
+}
+
+static void free_memory_that_no_search_reaches_is_found(void **state)
+{
+    struct scene *scene = *state;
+    struct hints *hints = &scene->pool->slabs[scene->size_class];
+    assert_damage(scene, hints->words[0], 0, "no hint leads");
+    assert_damage(scene, hints->summary.nodes[0], 0, "no hint leads");
+    assert_damage(scene, scene->pool->pages.summary.nodes[0], 1, "hides free pages");
+}
+
+static void wrong_address_map_is_found(void **state)
+{
+    struct scene *scene = *state;
+    struct leaf *leaf = leaf_at(scene, scene->live);
+    assert_damage(scene, leaf->classes[leaf_page(scene->live)], 2, "in the wrong slab");
+    leaf = leaf_at(scene, scene->long_block);
+    assert_damage(scene, leaf->to_slab[leaf_page(scene->long_block)],
+                  (uint32_t)pool_page(scene->pool, scene->long_block), "in the wrong slab");
+    leaf = leaf_at(scene, scene->free_page);
+    assert_damage(scene, leaf->page_pools[leaf_page(scene->free_page)], NULL, "is not in pool");
+}
+
+static void page_in_the_wrong_state_is_found(void **state)
+{
+    struct scene *scene = *state;
+    atom_u64 *word = &scene->pool->pages.words[0];
+    size_t first = pool_page(scene->pool, scene->long_block);
+    assert_damage(scene, *word, *word | bit(63), "taken but in no slab");
+    assert_damage(scene, *word, *word & ~bit(first + LONG_PAGES - 1), "free but in a slab");
+}
+
+static void slab_words_where_no_slab_starts_are_found(void **state)
+{
+    struct scene *scene = *state;
+    struct slab_words *inside = words_at(scene, scene->long_block + PAGE_BYTES);
+    assert_damage(scene, inside->shape, words_at(scene, scene->slab.base)->shape, "a second slab");
+    assert_damage(scene, inside->free_bits, 1, "a second slab");
+    assert_damage(scene, words_at(scene, scene->free_page)->free_bits, 1, "a second slab");
+}
+
+static void wrong_totals_are_found(void **state)
+{
+    struct scene *scene = *state;
+    rmh_heap_t *heap = scene->heap;
+    assert_damage(scene, heap->growth.registered_bytes, MIB, "charged to the cap");
+    assert_damage(scene, heap->growth.charged_bytes, MIB, "charged to the cap");
+    assert_damage(scene, heap->settings.max_bytes, MIB, "charged to the cap");
+}
+
+static void unfinished_work_is_found(void **state)
+{
+    struct scene *scene = *state;
+    assert_damage(scene, scene->heap->growth.tickets, 1, "growth ticket");
+    assert_damage(scene, scene->cache->ledger.transits, 1, "in transit");
+    assert_damage(scene, scene->heap->caches.shared_ledger.transits, 1, "in transit");
+}
+
+static uint64_t counter(const rmh_heap_t *heap, const char *wanted)
+{
+    uint64_t count = 0;
+    const char *name;
+    for (size_t index = 0; (name = rmh_heap_counter(heap, index, &count)); index++) {
+        if (strcmp(name, wanted) == 0) {
+            return count;
+        }
+    }
+    fail_msg("no counter is named %s", wanted);
+    return 0;
+}
+
+static void every_event_has_a_counter_with_a_name_of_its_own(void **state)
+{
+    struct scene *scene = *state;
+    for (size_t index = 0; index < EVENT_COUNT; index++) {
+        scene->cache->ledger.events[index] = index;
+        scene->heap->caches.shared_ledger.events[index] = 1000;
+    }
+    uint64_t count;
+    for (size_t index = 0; index < EVENT_COUNT; index++) {
+        const char *name = rmh_heap_counter(scene->heap, index, &count);
+        assert_non_null(name);
+        assert_int_equal(counter(scene->heap, name), 1000 + index);
+    }
+    assert_null(rmh_heap_counter(scene->heap, EVENT_COUNT, &count));
+    assert_null(rmh_heap_counter(scene->heap, SIZE_MAX, &count));
+}
+
+static void counters_follow_the_life_of_a_pool(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG());
+    assert_int_equal(counter(heap, "pool_added"), 0);
+    assert_ok(try_alloc(heap, 8 * MIB, 0, 0));
+    assert_true(rmh_trim(heap, 0) > 0);
+    const char *once[] = {"pool_added",    "slab_created", "uncached_alloc",
+                          "uncached_free", "slab_retired", "pool_retired"};
+    for (size_t index = 0; index < COUNT_OF(once); index++) {
+        assert_int_equal(counter(heap, once[index]), 1);
+    }
+    assert_int_equal(counter(heap, "refill"), 0);
+    heap_close(heap, &fake);
+}
+
+static void null_arguments_are_refused(void **state)
+{
+    struct scene *scene = *state;
+    uint64_t count;
+    assert_status(rmh_check(NULL), RMH_ERR_INVALID);
+    assert_null(rmh_heap_counter(scene->heap, 0, NULL));
+    assert_error_mentions("rmh_heap_counter");
+    assert_null(rmh_heap_counter(NULL, 0, &count));
+}
+
+#define scene_test(test) cmocka_unit_test_setup_teardown(test, set_scene, strike_scene)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        scene_test(block_in_no_place_is_found),
+        scene_test(block_in_two_places_is_found),
+        scene_test(block_cached_twice_is_found),
+        scene_test(stray_cache_entry_is_found),
+        scene_test(cache_beyond_its_budget_is_found),
+        scene_test(impossible_slab_word_is_found),
+        scene_test(free_memory_that_no_search_reaches_is_found),
+        scene_test(wrong_address_map_is_found),
+        scene_test(page_in_the_wrong_state_is_found),
+        scene_test(slab_words_where_no_slab_starts_are_found),
+        scene_test(wrong_totals_are_found),
+        scene_test(unfinished_work_is_found),
+        scene_test(every_event_has_a_counter_with_a_name_of_its_own),
+        cmocka_unit_test(counters_follow_the_life_of_a_pool),
+        scene_test(null_arguments_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
