@@ -1,0 +1,19 @@
+# The library's own sources, built with the scheduler in place of atomics/sync.c.
+# Threads take turns here, so sanitizers would add time and find nothing.
+if(RMH_SANITIZE)
+    return()
+endif()
+
+file(GLOB cases CONFIGURE_DEPENDS cases/*.c)
+add_executable(rmh-sched main.c case.c engine.c exhaustive.c fault.c oracle.c priority.c
+               quarantine.c seam.c store_buffer.c ${cases})
+target_include_directories(rmh-sched PRIVATE .)
+target_compile_definitions(rmh-sched PRIVATE RMH_SEAM_SCHEDULED)
+target_compile_options(rmh-sched PRIVATE -Wno-missing-field-initializers)
+target_link_libraries(rmh-sched PRIVATE rmh_sources)
+target_link_options(rmh-sched PRIVATE
+    LINKER:--wrap=calloc,--wrap=pool_destroy,--wrap=vm_page_size,--wrap=vm_release)
+
+foreach(mode exhaustive random freeze)
+    rmh_add_test(NAME sched.${mode} COMMAND rmh-sched --mode ${mode} LABELS sched TIMEOUT 600)
+endforeach()

@@ -1,0 +1,70 @@
+/*
+ * A case: a heap, a few threads, and what they may be told.
+ *
+ * Cases allocate through take() and give(), which keep their own record of blocks and regions.
+ * Every run ends with rmh_check(), and with a trim that must release every pool.
+ */
+#ifndef SCHED_CASE_H
+#define SCHED_CASE_H
+
+#include "atomics/bits.h"
+#include "engine.h"
+#include "fault.h"
+
+#include <rmaheap.h>
+
+#define PAGE (4 * KIB)
+
+/* The failures that an allocation may meet without its being a fault. */
+enum {
+    MUST_SUCCEED = 0,
+    MAY_BE_AGAIN = 1 << RMH_ERR_AGAIN,
+    MAY_BE_FULL = 1 << RMH_ERR_FULL | MAY_BE_AGAIN,
+};
+
+struct sched_case {
+    const char *name;
+    const char *summary;
+    rmh_config_t config;
+    bool no_membarrier;
+    bool large;          /* too large to explore exhaustively */
+    void (*setup)(void); /* optional; runs alone on the main thread, as does `verify` */
+    struct actor actors[MAX_THREADS];
+    void (*verify)(void);
+    const char *paths[4]; /* counters that some schedule must reach, or the case has gone stale */
+};
+
+/* Enrols a case. A section is used so that adding one needs no other edit. */
+#define SCHED_CASE(definition)                                                                     \
+    static const struct sched_case *const enrolled_##definition                                    \
+        __attribute__((used, section("sched_cases"))) = &(definition);
+
+extern rmh_heap_t *heap;
+
+/* NULL after a tolerated failure. */
+void *take(size_t size, unsigned tolerated);
+void *take_with(size_t size, size_t alignment, unsigned flags, unsigned tolerated);
+void give(void *address);
+
+/* For cases that get or drop blocks through other calls. */
+void record_block(rmh_block_t block);
+void forget_block(const void *address);
+
+/* A `prepare` for threads that need only to have attached. */
+void attach(void);
+
+/* Destroys the heap from inside a case, which skips the final checks. */
+void destroy_heap(void);
+
+/* The next number below `bound` from this run's seed. */
+size_t case_random(size_t bound);
+
+/* Runs a case once, and returns the number of steps. */
+size_t case_run(const struct sched_case *sched_case, struct policy *policy, uint64_t seed);
+
+int case_threads(const struct sched_case *sched_case);
+
+/* Faults unless the runs since the last call reached the case's `paths`. */
+void case_require_paths(const struct sched_case *sched_case);
+
+#endif

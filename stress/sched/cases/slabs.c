@@ -1,0 +1,80 @@
+/* Slabs: refill, release and retire, without caches so that every call reaches the slab's word. */
+#include "case.h"
+
+#define SMALL_HEAP                                                                                 \
+    {                                                                                              \
+        .initial_bytes = 4 * PAGE, .max_bytes = 4 * PAGE, .flags = RMH_NO_CACHE                    \
+    }
+
+static void *held[3];
+
+/* Three of a slab's four blocks. */
+static void hold_three_quarters(void)
+{
+    for (size_t i = 0; i < 3; i++) {
+        held[i] = take(KIB, MUST_SUCCEED);
+    }
+}
+
+static void free_first(void)
+{
+    give(held[0]);
+}
+
+static void take_quarter(void)
+{
+    take(KIB, MUST_SUCCEED);
+}
+
+static const struct sched_case refill = {
+    .name = "slab-refill",
+    .summary = "one thread takes a slab's free blocks while another frees into it",
+    .config = SMALL_HEAP,
+    .setup = hold_three_quarters,
+    .actors = {{attach, take_quarter}, {attach, free_first}},
+    .paths = {"slab_reused"},
+};
+SCHED_CASE(refill)
+
+/* One of a slab's two blocks, so the slab is hinted. */
+static void hold_half(void)
+{
+    held[0] = take(2 * KIB, MUST_SUCCEED);
+}
+
+static void retire_and_reuse(void)
+{
+    give(held[0]);
+    take(KIB, MUST_SUCCEED);
+}
+
+static void take_half(void)
+{
+    take(2 * KIB, MUST_SUCCEED);
+}
+
+static const struct sched_case successor = {
+    .name = "slab-successor",
+    .summary = "a hinted slab is retired, and its page reused for another class, during a refill",
+    .config = SMALL_HEAP,
+    .setup = hold_half,
+    .actors = {{attach, take_half}, {attach, retire_and_reuse}},
+    .paths = {"stale_hint", "wrong_class"},
+};
+SCHED_CASE(successor)
+
+static void cycle_half_then_take_quarter(void)
+{
+    give(take(2 * KIB, MUST_SUCCEED));
+    take(KIB, MUST_SUCCEED);
+}
+
+static const struct sched_case retire = {
+    .name = "slab-retire",
+    .summary = "a slab's last block is freed while another thread uses the slab and its successor",
+    .config = SMALL_HEAP,
+    .setup = hold_half,
+    .actors = {{attach, free_first}, {attach, cycle_half_then_take_quarter}},
+    .paths = {"slab_retired"},
+};
+SCHED_CASE(retire)

@@ -1,0 +1,78 @@
+#include "quarantine.h"
+
+#include "alloc/base/vm.h"
+#include "alloc/store/pool.h"
+#include "fault.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_RANGES = 4096
+};
+
+void __real_vm_release(void *start, size_t length);
+void __wrap_vm_release(void *start, size_t length);
+void __wrap_pool_destroy(struct pool *pool);
+void *__wrap_calloc(size_t count, size_t size);
+size_t __wrap_vm_page_size(void);
+
+static struct range {
+    char *start;
+    size_t length;
+    bool mapped;
+} ranges[MAX_RANGES];
+static size_t range_count;
+
+static void hold(struct range range)
+{
+    if (quarantine_holds(range.start) || range_count == MAX_RANGES) {
+        fault("metadata is freed twice, or more than %d times in one run", MAX_RANGES);
+    }
+    ranges[range_count++] = range;
+}
+
+void __wrap_vm_release(void *start, size_t length)
+{
+    hold((struct range){start, length, true});
+}
+
+void __wrap_pool_destroy(struct pool *pool)
+{
+    hold((struct range){(char *)pool, pool->metadata_bytes, false});
+}
+
+/* Page-aligned, so that an offset in a page names the same field in every run. */
+void *__wrap_calloc(size_t count, size_t size)
+{
+    void *memory = aligned_alloc(PAGE_BYTES, round_up(count * size, PAGE_BYTES));
+    return memory ? memset(memory, 0, count * size) : NULL;
+}
+
+/* The cases count in the heap's own pages, on any system. */
+size_t __wrap_vm_page_size(void)
+{
+    return PAGE_BYTES;
+}
+
+bool quarantine_holds(const void *address)
+{
+    for (size_t i = 0; i < range_count; i++) {
+        if ((uintptr_t)address - (uintptr_t)ranges[i].start < ranges[i].length) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void quarantine_clear(void)
+{
+    while (range_count > 0) {
+        struct range range = ranges[--range_count];
+        if (range.mapped) {
+            __real_vm_release(range.start, range.length);
+        } else {
+            free(range.start);
+        }
+    }
+}
