@@ -1,0 +1,22 @@
+file(GLOB scenarios CONFIGURE_DEPENDS scenarios/*.c)
+add_library(rmh_stress_objects OBJECT
+    checked.c main.c options.c overlap.c peer.c preempt.c random.c registry.c report.c runner.c
+    shelf.c subject.c tally.c watcher.c ${scenarios})
+target_include_directories(rmh_stress_objects PRIVATE . ${PROJECT_SOURCE_DIR})
+target_link_libraries(rmh_stress_objects PUBLIC rmaheap::rmaheap Threads::Threads)
+
+add_executable(rmh-stress)
+target_link_libraries(rmh-stress PRIVATE rmh_stress_objects)
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(rmh-stress PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}"
+                      INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS rmh-stress)
+
+add_executable(rmh-stress-sabotaged tests/sabotage.c)
+target_link_libraries(rmh-stress-sabotaged PRIVATE rmh_stress_objects)
+target_link_options(rmh-stress-sabotaged PRIVATE LINKER:--wrap=rmh_alloc_block)
+
+rmh_add_test(NAME stress_quick COMMAND rmh-stress --threads 1,8 --duration 2 LABELS stress)
+rmh_add_test(NAME stress_command_line LABELS stress
+             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/test_command_line.sh
+                     $<TARGET_FILE:rmh-stress> $<TARGET_FILE:rmh-stress-sabotaged>)

@@ -1,0 +1,77 @@
+#include "subject.h"
+
+#include "tally.h"
+
+#include <stdlib.h>
+
+subject_t *subject_open(const round_t *round)
+{
+    subject_t *subject = must_calloc(1, sizeof *subject);
+    rmh_config_t config = round->config;
+    rmh_provider_t provider = watcher_provider(&subject->watcher);
+    subject->watcher.max_bytes = config.max_bytes;
+    subject->watcher.max_pool_bytes = config.max_pool_bytes;
+    subject->watcher.flaky = round->flaky_provider;
+    subject->watcher.random = round->seed;
+    subject->watched = !round->uses_ucx;
+    if (subject->watched) {
+        subject->watcher.ucp_context = config.ucp_context;
+        config.ucp_context = NULL;
+        config.provider = &provider;
+    }
+    if (rmh_heap_create(&config, &subject->heap) != RMH_OK) {
+        fault("cannot create a heap: %s", rmh_last_error());
+    }
+    return subject;
+}
+
+static rmh_stats_t stats_of(const subject_t *subject)
+{
+    rmh_stats_t stats = {.struct_size = sizeof stats};
+    if (rmh_heap_stats(subject->heap, &stats) != RMH_OK) {
+        fault("rmh_heap_stats failed: %s", rmh_last_error());
+    }
+    return stats;
+}
+
+void subject_audit(const subject_t *subject, size_t live_blocks, size_t live_bytes)
+{
+    if (rmh_check(subject->heap) != RMH_OK) {
+        fault("rmh_check failed: %s", rmh_last_error());
+    }
+    rmh_stats_t stats = stats_of(subject);
+    if (stats.live_blocks != live_blocks || stats.live_bytes != live_bytes) {
+        fault("the heap counts %zu live blocks of %zu bytes, but there are %zu of %zu",
+              stats.live_blocks, stats.live_bytes, live_blocks, live_bytes);
+    }
+    size_t registered = subject->watched ? subject->watcher.bytes : stats.registered_bytes;
+    if (stats.registered_bytes != registered) {
+        fault("the heap counts %zu registered bytes, but there are %zu", stats.registered_bytes,
+              registered);
+    }
+    size_t cap = subject->watcher.max_bytes;
+    if (live_bytes > registered || (cap && registered > cap)) {
+        fault("%zu bytes are live and %zu registered, with a cap of %zu", live_bytes, registered,
+              cap);
+    }
+}
+
+void subject_close(subject_t *subject, bool trim_first)
+{
+    subject_audit(subject, 0, 0);
+    tally_add_paths(subject->heap);
+    if (trim_first) {
+        rmh_trim(subject->heap, 0);
+        subject_audit(subject, 0, 0);
+        if (stats_of(subject).registered_bytes != 0) {
+            fault("trim left pools in an empty heap");
+        }
+    }
+    if (rmh_heap_destroy(subject->heap, 0) != RMH_OK) {
+        fault("cannot destroy an empty heap: %s", rmh_last_error());
+    }
+    if (subject->watcher.bytes != 0) {
+        fault("destroy left %zu bytes registered", (size_t)subject->watcher.bytes);
+    }
+    free(subject);
+}

@@ -1,0 +1,50 @@
+/* Stands between the tool and the library, and commits the fault that $SABOTAGE names. */
+#include <rmaheap.h>
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+__typeof__(rmh_alloc_block) __real_rmh_alloc_block, __wrap_rmh_alloc_block;
+
+static bool wants(const char *name)
+{
+    const char *wanted = getenv("SABOTAGE");
+    return wanted && strcmp(wanted, name) == 0;
+}
+
+/* Spoils the second block of a run with one thread. */
+rmh_status_t __wrap_rmh_alloc_block(rmh_heap_t *heap, size_t size, size_t alignment, unsigned flags,
+                                    rmh_block_t *block)
+{
+    static unsigned blocks;
+    static rmh_block_t first;
+    rmh_status_t status = __real_rmh_alloc_block(heap, size, alignment, flags, block);
+    if (status != RMH_OK || ++blocks > 2) {
+        return status;
+    }
+    if (blocks == 1) {
+        first = *block;
+    } else if (wants("overlap")) {
+        *block = first;
+    } else if (wants("alignment")) {
+        block->address = (char *)block->address + 8;
+    } else if (wants("region")) {
+        static rmh_region_t forged;
+        forged = (rmh_region_t){.base = block->region->base, .length = block->region->length};
+        block->region = &forged;
+    } else if (wants("stamp")) {
+        *(char *)first.address ^= 1;
+    } else if (wants("leak")) {
+        return __real_rmh_alloc_block(heap, size, alignment, flags, block);
+    } else if (wants("refusal")) {
+        return RMH_ERR_FULL;
+    } else if (wants("crash")) {
+        raise(SIGKILL);
+    } else if (wants("hang")) {
+        pause();
+    }
+    return status;
+}
