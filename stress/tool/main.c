@@ -1,4 +1,5 @@
 /* rmh-stress. The scenarios run in a child process, so that a crash or a hang can be reported. */
+#include "output.h"
 #include "report.h"
 #include "runner.h"
 #include "tally.h"
@@ -22,7 +23,7 @@ static void prepare_child(void)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signal(SIGPIPE, SIG_IGN);
-    dup2(STDERR_FILENO, STDOUT_FILENO); /* UCX logs to standard output */
+    output_give_up();
 }
 
 static void show_progress(const options_t *options, double seconds)
@@ -80,6 +81,7 @@ static void check_coverage(const options_t *options)
 
 int main(int argc, char **argv)
 {
+    output_claim();
     options_t options = options_parse(argc, argv);
     if (options.peer) {
         prepare_child();

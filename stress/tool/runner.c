@@ -158,6 +158,20 @@ static double slice_of(const options_t *options)
     return options->duration < slices * LONGEST_SLICE ? options->duration / slices : LONGEST_SLICE;
 }
 
+static void run_each(const options_t *options, struct ucp_context *context, unsigned threads)
+{
+    for (size_t i = 0; scenario_at(i); i++) {
+        unsigned weight = weight_of(options, scenario_at(i));
+        unsigned most = scenario_at(i)->max_threads;
+        if (weight) {
+            tally->scenario = scenario_at(i);
+            tally->threads = most && most < threads ? most : threads;
+            tally->seed = options->seed + tally->all.rounds;
+            run_round(options, context, i, weight * slice_of(options));
+        }
+    }
+}
+
 void run_all(const options_t *options)
 {
     rmh_heap_t *context_owner = NULL;
@@ -167,19 +181,11 @@ void run_all(const options_t *options)
     }
     struct ucp_context *context = context_owner ? rmh_heap_ucp_context(context_owner) : NULL;
     double end = seconds_now() + options->duration;
-    for (size_t pass = 0; pass < options->thread_counts || seconds_now() < end; pass++) {
-        unsigned threads = options->threads[pass % options->thread_counts];
-        for (size_t i = 0; scenario_at(i); i++) {
-            unsigned weight = weight_of(options, scenario_at(i));
-            unsigned most = scenario_at(i)->max_threads;
-            if (weight) {
-                tally->scenario = scenario_at(i);
-                tally->threads = most && most < threads ? most : threads;
-                tally->seed = options->seed + tally->all.rounds;
-                run_round(options, context, i, weight * slice_of(options));
-            }
+    do {
+        for (size_t i = 0; i < options->thread_counts; i++) {
+            run_each(options, context, options->threads[i]);
         }
-    }
+    } while (seconds_now() < end);
     if (context_owner && rmh_heap_destroy(context_owner, 0) != RMH_OK) {
         fault("cannot destroy an empty heap: %s", rmh_last_error());
     }

@@ -19,12 +19,13 @@ static void *live_briefly(void *argument)
 static void work(worker_t *worker)
 {
     while (keep_going(worker)) {
+        bool trims = random_below(&worker->random, 16) == 0;
         pthread_t thread;
         int error = pthread_create(&thread, NULL, live_briefly, worker);
         if (error) {
             fault("cannot start a thread: %s", strerror(error));
         }
-        if (random_below(&worker->random, 16) == 0) {
+        if (trims) {
             rmh_trim(worker->round->heap, 0);
         }
         pthread_join(thread, NULL);

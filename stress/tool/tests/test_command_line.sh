@@ -33,7 +33,7 @@ for pair in overlap:overlaps alignment:alignment 'region:wrong region' stamp:ove
 done
 SABOTAGE=hang expect 1 "hung$repeat" "$sabotaged" "${brief[@]}" --timeout 0.5
 
-UCX_LOG_LEVEL=debug "$stress" "${brief[@]}" --provider ucx --json 2>/dev/null | python3 -c '
+UCX_LOG_LEVEL=debug "$stress" "${brief[@]}" --provider ucx --json 2>/dev/null | /usr/bin/python3 -c '
 import json, sys
 result = json.load(sys.stdin)
 assert result["format"] == 1 and result["passed"] and result["paths"]["pool_added"] > 0
