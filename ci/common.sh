@@ -12,6 +12,7 @@ declare -A packages=(
     [bench]="g++ libbenchmark-dev libjemalloc-dev"
     [test]="binutils clang libclang-rt-dev libcmocka-dev"
     [lint]="clang-format clang-tidy shellcheck python3 python3-flake8 python3-mypy"
+    [verbs]="qemu-system-x86 busybox-static kmod cpio iproute2 ibverbs-providers libcmocka-dev"
 )
 
 step() {

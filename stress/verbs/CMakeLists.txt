@@ -1,0 +1,18 @@
+# Everything that the file "steps" runs.
+add_custom_target(verbs-programs)
+add_dependencies(verbs-programs hello blob-server blob-client rmh-stress)
+
+if(NOT CMOCKA_FOUND)
+    return()
+endif()
+
+add_library(rmh_verbs_support STATIC device.c peer.c)
+target_link_libraries(rmh_verbs_support PUBLIC rmh_test_support)
+
+# They skip unless UCX_NET_DEVICES names a verbs device, as it does under ci/verbs.
+foreach(name pinning memlock)
+    add_executable(test_${name} test_${name}.c)
+    target_link_libraries(test_${name} PRIVATE rmh_verbs_support)
+    add_dependencies(verbs-programs test_${name})
+    rmh_add_test(NAME verbs_${name} COMMAND test_${name} LABELS verbs)
+endforeach()
