@@ -103,6 +103,14 @@ static bool take_from_new_slab(const struct search *search, const struct request
     return true;
 }
 
+/* Only where that saves pages: a small block must not take a whole page that could be a slab. */
+static bool take_unrounded(const struct search *search, const struct request *request)
+{
+    return request->size_class != CLASS_NONE &&
+           bare_pages(request) < pages_for(request->size_class, 1) &&
+           take_bare_pages(search, request);
+}
+
 static bool take_from_larger_class(const struct search *search, const struct request *request)
 {
     if (request->size_class == CLASS_NONE) {
@@ -137,7 +145,7 @@ static bool take(const struct search *search, const struct request *request, boo
 {
     bool taken =
         take_from_old_slab(search, request->size_class) || take_from_new_slab(search, request) ||
-        (any && (take_bare_pages(search, request) || take_from_larger_class(search, request)));
+        (any && (take_unrounded(search, request) || take_from_larger_class(search, request)));
     if (taken) {
         keep_only(search, request->keep);
     }
