@@ -65,6 +65,32 @@ static const struct sched_case trim_free = {
 };
 SCHED_CASE(trim_free)
 
+static void *other_half;
+
+static void hold_a_whole_slab(void)
+{
+    hold_half_a_slab();
+    other_half = take(2 * KIB, MUST_SUCCEED);
+}
+
+/* The allocation reads the pool's hints, so the search counts the other thread's as conflicts. */
+static void free_the_rest_and_trim(void)
+{
+    give(other_half);
+    give(take(2 * KIB, MUST_SUCCEED));
+    trim_all();
+}
+
+static const struct sched_case trim_hint = {
+    .name = "trim-hint",
+    .summary = "a pool is emptied and trimmed before an earlier free has set its slab's hint",
+    .config = {.max_pool_bytes = PAGE, .flags = RMH_NO_CACHE},
+    .setup = hold_a_whole_slab,
+    .actors = {{attach, free_held}, {attach, free_the_rest_and_trim, true}},
+    .paths = {"pool_retired"},
+};
+SCHED_CASE(trim_hint)
+
 static void take_two_pages(void)
 {
     take(2 * PAGE, MUST_SUCCEED);

@@ -78,3 +78,25 @@ static const struct sched_case retire = {
     .paths = {"slab_retired"},
 };
 SCHED_CASE(retire)
+
+/* The successor ends with the word that the first slab had when it was wholly free. */
+static void cycle_half_then_mimic_it(void)
+{
+    give(take(2 * KIB, MUST_SUCCEED));
+    void *first = take(KIB, MUST_SUCCEED);
+    void *second = take(KIB, MUST_SUCCEED);
+    take(KIB, MUST_SUCCEED);
+    take(KIB, MUST_SUCCEED);
+    give(first);
+    give(second);
+}
+
+static const struct sched_case same_word = {
+    .name = "slab-same-word",
+    .summary = "a slab's last block is freed while its word comes to mean a half-used successor",
+    .config = SMALL_HEAP,
+    .setup = hold_half,
+    .actors = {{attach, free_first}, {attach, cycle_half_then_mimic_it}},
+    .paths = {"slab_retired"},
+};
+SCHED_CASE(same_word)
