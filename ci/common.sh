@@ -10,9 +10,9 @@ export CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja}
 declare -A packages=(
     [build]="gcc libc6-dev cmake ninja-build pkgconf libucx-dev liburcu-dev"
     [bench]="g++ libbenchmark-dev libjemalloc-dev"
-    [test]="binutils clang libclang-rt-dev libcmocka-dev"
+    [test]="binutils clang libclang-rt-dev libcmocka-dev python3"
     [lint]="clang-format clang-tidy shellcheck python3 python3-flake8 python3-mypy"
-    [verbs]="qemu-system-x86 busybox-static kmod cpio iproute2 ibverbs-providers libcmocka-dev"
+    [verbs]="qemu-system-x86 busybox-static kmod cpio iproute2 ibverbs-providers libcmocka-dev python3"
 )
 
 step() {
@@ -80,4 +80,13 @@ need() {
 # configure PRESET: with gcc, unless the preset names a compiler.
 configure() {
     CC=gcc CXX=g++ cmake --preset "$1" --log-level=WARNING
+}
+
+# Debian 12's sanitizers crash at start-up on kernels that randomise 32 bits of each address.
+without_randomised_addresses() {
+    if setarch --addr-no-randomize true 2>/dev/null; then
+        setarch --addr-no-randomize "$@"
+    else
+        "$@"
+    fi
 }
