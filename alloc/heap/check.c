@@ -12,6 +12,8 @@ struct audit {
     uintptr_t *cached; /* the blocks in all caches, sorted */
     size_t cached_count;
     size_t cached_found; /* in slabs */
+    size_t live_found;   /* likewise */
+    size_t live_marks;   /* anywhere in a pool */
 };
 
 static int compare_addresses(const void *a, const void *b)
@@ -72,6 +74,7 @@ static rmh_status_t check_block(struct audit *audit, struct slab slab, size_t in
     bool cached =
         bsearch(&address, audit->cached, audit->cached_count, sizeof address, compare_addresses);
     audit->cached_found += cached;
+    audit->live_found += live;
     if (live + cached + in_slab != 1) {
         return corrupt("the block at {hex} should be in one place, but is {text}live, {text}cached "
                        "and {text}free in its slab",
@@ -103,6 +106,17 @@ static rmh_status_t check_slab(struct audit *audit, const struct pool *pool, str
     return status;
 }
 
+static size_t count_live_marks(const struct map *map, uintptr_t page)
+{
+    /* The heap is quiet, so the states can be read as plain bytes, many at a time. */
+    const uint8_t *states = (const uint8_t *)map_state(map, page);
+    size_t count = 0;
+    for (size_t i = 0; i < PAGE_BYTES / BLOCK_MIN; i++) {
+        count += states[i] != BLOCK_FREE;
+    }
+    return count;
+}
+
 /* Checks the pages from `*page` to the end of the slab that starts there, or the one free page. */
 static rmh_status_t check_pages(struct audit *audit, const struct pool *pool, size_t *page)
 {
@@ -118,6 +132,7 @@ static rmh_status_t check_pages(struct audit *audit, const struct pool *pool, si
             return corrupt("the page at {hex} is {text}", address,
                            taken ? "taken but in no slab" : "free but in a slab");
         }
+        audit->live_marks += count_live_marks(audit->map, address);
         struct slab here = slab_at(audit->map, address);
         if (!(first && taken) && (here.blocks || slab_free_bits(audit->map, here))) {
             return corrupt("the page at {hex} has the words of a second slab", address);
@@ -151,6 +166,10 @@ static rmh_status_t check_pools(struct audit *audit, const rmh_heap_t *heap)
     if (audit->cached_found != audit->cached_count) {
         return corrupt("the caches have {count} entries for {count} blocks", audit->cached_count,
                        audit->cached_found);
+    }
+    if (audit->live_marks != audit->live_found) {
+        return corrupt("{count} addresses are marked live where no block starts",
+                       audit->live_marks - audit->live_found);
     }
     size_t registered = atom_load(&heap->growth.registered_bytes, SEQ_CST);
     size_t charged = atom_load(&heap->growth.charged_bytes, SEQ_CST);

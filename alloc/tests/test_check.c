@@ -265,6 +265,14 @@ static void null_arguments_are_refused(void **state)
     assert_null(rmh_heap_counter(NULL, 0, &count));
 }
 
+static void live_mark_where_no_block_starts_is_found(void **state)
+{
+    struct scene *scene = *state;
+    *state_at(scene, scene->free_page + SMALL) = BLOCK_LIVE;
+    assert_status(rmh_check(scene->heap), RMH_ERR_CORRUPT);
+    assert_error_mentions("where no block starts");
+}
+
 #define scene_test(test) cmocka_unit_test_setup_teardown(test, set_scene, strike_scene)
 
 int main(void)
@@ -280,6 +288,7 @@ int main(void)
         scene_test(wrong_address_map_is_found),
         scene_test(page_in_the_wrong_state_is_found),
         scene_test(slab_words_where_no_slab_starts_are_found),
+        scene_test(live_mark_where_no_block_starts_is_found),
         scene_test(wrong_totals_are_found),
         scene_test(unfinished_work_is_found),
         scene_test(every_event_has_a_counter_with_a_name_of_its_own),

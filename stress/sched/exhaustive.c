@@ -7,6 +7,7 @@
  * it finds no new one.
  */
 #include "explore.h"
+#include "quarantine.h"
 #include "random.h"
 
 #include <stdio.h>
@@ -90,8 +91,12 @@ static void learn_conflicts(struct search *search, size_t steps)
         }
     }
     for (const struct step *step = trace; step < trace + steps; step++) {
-        const struct usage *usage = step->object ? usage_of(step->object) : NULL;
-        if (usage && usage->written && count_bits(usage->threads) > 1 && !is_known_conflict(step)) {
+        if (!step->object || is_known_conflict(step)) {
+            continue;
+        }
+        const struct usage *usage = usage_of(step->object);
+        if ((usage->written && count_bits(usage->threads) > 1) ||
+            quarantine_freed_by_a_thread(step->object)) {
             conflicts[access_key(step) / WORD_BITS] |= bit(access_key(step));
             search->learned = true;
         }

@@ -2,6 +2,7 @@
 
 #include "alloc/base/vm.h"
 #include "alloc/store/pool.h"
+#include "engine.h"
 #include "fault.h"
 
 #include <stdlib.h>
@@ -21,6 +22,7 @@ static struct range {
     char *start;
     size_t length;
     bool mapped;
+    bool scheduled; /* freed by one of the case's threads */
 } ranges[MAX_RANGES];
 static size_t range_count;
 
@@ -29,6 +31,7 @@ static void hold(struct range range)
     if (quarantine_holds(range.start) || range_count == MAX_RANGES) {
         fault("metadata is freed twice, or more than %d times in one run", MAX_RANGES);
     }
+    range.scheduled = engine_self() != NO_THREAD;
     ranges[range_count++] = range;
 }
 
@@ -55,14 +58,25 @@ size_t __wrap_vm_page_size(void)
     return PAGE_BYTES;
 }
 
-bool quarantine_holds(const void *address)
+static const struct range *range_of(const void *address)
 {
     for (size_t i = 0; i < range_count; i++) {
         if ((uintptr_t)address - (uintptr_t)ranges[i].start < ranges[i].length) {
-            return true;
+            return &ranges[i];
         }
     }
-    return false;
+    return NULL;
+}
+
+bool quarantine_holds(const void *address)
+{
+    return range_of(address);
+}
+
+bool quarantine_freed_by_a_thread(const void *address)
+{
+    const struct range *range = range_of(address);
+    return range && range->scheduled;
 }
 
 void quarantine_clear(void)

@@ -9,6 +9,9 @@
 
 bool quarantine_holds(const void *address);
 
+/* Whether it was freed during the scheduled part of the last run. */
+bool quarantine_freed_by_a_thread(const void *address);
+
 /* Frees what was held back. */
 void quarantine_clear(void);
 
