@@ -34,7 +34,7 @@ static unsigned unfrozen(struct priorities *priorities, const struct step *step)
     if (!priorities->frozen) {
         return step->runnable;
     }
-    unsigned others = ~(1U << priorities->victim);
+    unsigned others = ~(unsigned)bit((size_t)priorities->victim);
     if (step->runnable & others) {
         return step->runnable & others;
     }
