@@ -13,6 +13,7 @@ add_executable(rmh-bench
     commands/run.c
     commands/suite.c
     commands/table.c
+    harness/deadline.c
     harness/fail.c
     harness/keymap.c
     harness/measure.c
@@ -25,6 +26,7 @@ add_executable(rmh-bench
     harness/source.c
     harness/spawn.c
     harness/summary.c
+    harness/team.c
     shim/shim.cpp
     ${entries})
 target_include_directories(rmh-bench PRIVATE .)

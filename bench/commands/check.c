@@ -11,6 +11,22 @@ enum {
     OPERATIONS = 3001
 };
 
+/* Workloads that pick their own amount of work are cut short. Only a hang outlasts the grace. */
+static const double LIMIT_SECONDS = 0.02;
+static const double HANG_SECONDS = 60;
+
+static bool check_row(const plan_t *plan, sample_t *sample)
+{
+    if (!spawn_measure(plan, sample)) {
+        return false;
+    }
+    if (sample->skipped[0] == '\0' && !sample_has(sample, "operations")) {
+        fprintf(stderr, "rmh-bench: %s hangs in %s\n", plan->contender->name, plan->workload->name);
+        return false;
+    }
+    return true;
+}
+
 static bool check_contender(const contender_t *contender)
 {
     bool passed = true;
@@ -20,11 +36,13 @@ static bool check_contender(const contender_t *contender)
             .contender = contender,
             .threads = 2,
             .operations = OPERATIONS,
+            .time_limit = LIMIT_SECONDS,
+            .grace = HANG_SECONDS,
             .cold = true,
             .seed = DEFAULT_SEED,
         };
         sample_t sample = {0};
-        if (plan_applies(&plan) && !spawn_measure(&plan, &sample)) {
+        if (plan_applies(&plan) && !check_row(&plan, &sample)) {
             passed = false;
         } else if (sample.skipped[0] != '\0') {
             printf("%s: skipped: %s\n", contender->name, sample.skipped);

@@ -9,6 +9,13 @@
 #define TABLE_REPETITIONS "5"
 #define TABLE_SECONDS "0.025"
 
+#define SUITE_SECONDS "0.04"
+
+/* Seconds that a sample may spend beyond the time it was asked to run for. */
+#define TIME_LIMIT "2"
+/* And then to stop, clean up and answer, before its process is killed. */
+#define GRACE_SECONDS 2.0
+
 int command_suite(int argc, char **argv);
 int command_table(int argc, char **argv);
 int command_run(int argc, char **argv);

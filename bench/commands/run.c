@@ -13,6 +13,7 @@ static const struct option options[] = {
     {"threads", required_argument, NULL, 'n'},
     {"operations", required_argument, NULL, 'o'},
     {"time", required_argument, NULL, 't'},
+    {"time-limit", required_argument, NULL, 'l'},
     {"cold", no_argument, NULL, 'C'},
     {"seed", required_argument, NULL, 's'},
     {"max-bytes", required_argument, NULL, 'm'},
@@ -38,6 +39,9 @@ static void apply(plan_t *plan, int option, const char *text)
         break;
     case 't':
         plan->seconds = option_seconds("--time", text);
+        break;
+    case 'l':
+        plan->time_limit = option_seconds("--time-limit", text);
         break;
     case 'C':
         plan->cold = true;
@@ -84,7 +88,7 @@ static void validate(const plan_t *plan)
         plan->contender->kind != CONTENDER_REGISTERED) {
         refuse("this run needs registered memory, and %s has none", plan->contender->name);
     }
-    if (plan->operations == 0 && (plan->cold || workload->warm_up == 0)) {
+    if (plan->operations == 0 && !workload->once && (plan->cold || workload->warm_up == 0)) {
         refuse("with no warm-up to judge its speed by, %s needs --operations", workload->name);
     }
 }

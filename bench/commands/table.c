@@ -24,6 +24,7 @@ typedef struct column {
     sample_t probe;                /* says whether it is skipped */
     double times[MAX_REPETITIONS]; /* of the current row */
     size_t count;
+    bool timed_out;
 } column_t;
 
 typedef struct table {
@@ -35,17 +36,15 @@ typedef struct table {
     size_t thread_count;
     size_t repetitions;
     double seconds;
+    double time_limit;
     uint64_t seed;
 } table_t;
 
 static const struct option options[] = {
-    {"workloads", required_argument, NULL, 'w'},
-    {"contenders", required_argument, NULL, 'c'},
-    {"threads", required_argument, NULL, 'n'},
-    {"repetitions", required_argument, NULL, 'r'},
-    {"time", required_argument, NULL, 't'},
-    {"seed", required_argument, NULL, 's'},
-    {0},
+    {"workloads", required_argument, NULL, 'w'}, {"contenders", required_argument, NULL, 'c'},
+    {"threads", required_argument, NULL, 'n'},   {"repetitions", required_argument, NULL, 'r'},
+    {"time", required_argument, NULL, 't'},      {"time-limit", required_argument, NULL, 'l'},
+    {"seed", required_argument, NULL, 's'},      {0},
 };
 
 static void apply(table_t *table, int option, char *text)
@@ -79,6 +78,9 @@ static void apply(table_t *table, int option, char *text)
     case 't':
         table->seconds = option_seconds("--time", text);
         break;
+    case 'l':
+        table->time_limit = option_seconds("--time-limit", text);
+        break;
     default:
         table->seed = option_number("--seed", text, 0, UINT64_MAX);
     }
@@ -91,6 +93,7 @@ static void read_options(table_t *table, int argc, char **argv)
     apply(table, 'n', (char[]){TABLE_THREADS});
     apply(table, 'r', (char[]){TABLE_REPETITIONS});
     apply(table, 't', (char[]){TABLE_SECONDS});
+    apply(table, 'l', (char[]){TIME_LIMIT});
     table->seed = DEFAULT_SEED;
     for (int option; (option = option_next(argc, argv, options)) != -1;) {
         apply(table, option, optarg);
@@ -121,22 +124,31 @@ static bool is_skipped(const column_t *column)
     return column->probe.skipped[0] != '\0';
 }
 
+static void measure_cell(column_t *column, const plan_t *plan)
+{
+    sample_t sample;
+    take_sample(plan, &sample);
+    column->timed_out = sample_get(&sample, "timed_out") != 0;
+    if (!column->timed_out) {
+        column->times[column->count++] = sample_get(&sample, "ns_per_operation");
+    }
+}
+
 /* Returns whether any contender could run the row. */
 static bool measure_row(table_t *table, plan_t plan)
 {
     bool measured = false;
     for (size_t i = 0; i < table->column_count; i++) {
         table->columns[i].count = 0;
+        table->columns[i].timed_out = false;
     }
     for (size_t repetition = 0; repetition < table->repetitions; repetition++) {
         for (size_t turn = 0; turn < table->column_count; turn++) {
             column_t *column = &table->columns[(repetition + turn) % table->column_count];
             plan.contender = column->contender;
             plan.seed = table->seed + repetition;
-            if (!is_skipped(column) && plan_applies(&plan)) {
-                sample_t sample;
-                take_sample(&plan, &sample);
-                column->times[column->count++] = sample_get(&sample, "ns_per_operation");
+            if (!is_skipped(column) && !column->timed_out && plan_applies(&plan)) {
+                measure_cell(column, &plan);
                 measured = true;
             }
         }
@@ -166,6 +178,10 @@ static void print_heading(const table_t *table)
 /* Returns the median, or 0 if the contender did not run. */
 static double print_time(column_t *column)
 {
+    if (column->timed_out) {
+        printf(" %*s |", CELL_WIDTH, "timed out");
+        return 0;
+    }
     if (column->count == 0) {
         printf(" %*s |", CELL_WIDTH, is_skipped(column) ? "skipped" : "n/a");
         return 0;
@@ -230,7 +246,9 @@ int command_table(int argc, char **argv)
         for (size_t t = 0; t < table.thread_count; t++) {
             plan_t row = {.workload = table.workloads[w],
                           .threads = table.threads[t],
-                          .seconds = table.seconds};
+                          .seconds = table.seconds,
+                          .time_limit = table.seconds + table.time_limit,
+                          .grace = GRACE_SECONDS};
             if (!measure_row(&table, row)) {
                 continue;
             }

@@ -52,7 +52,10 @@ typedef struct contender {
     void *(*attach)(unsigned index);
     void (*detach)(void *local);
 
-    /* The timed calls. Any thread may free a block, giving the size that was asked for. */
+    /*
+     * The timed calls. `alloc` returns NULL when it is out of room. Any thread may free a block,
+     * giving the size that was asked for.
+     */
     void *(*alloc)(void *local, size_t size);
     void (*free)(void *local, void *block, size_t size);
     const rmh_region_t *(*region_of)(void *local, const void *address);

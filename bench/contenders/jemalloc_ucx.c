@@ -5,9 +5,11 @@
  * cache, because the default one also holds blocks that are not registered.
  */
 #include "contender.h"
+#include "harness/fail.h"
 #include "harness/keymap.h"
 #include "jemalloc.h"
 
+#include <pthread.h>
 #include <stdio.h>
 
 /* jemalloc's ABI, restated so that building needs no jemalloc. A NULL hook declines. */
@@ -41,20 +43,64 @@ static struct {
     unsigned flags;
 } threads[MAX_THREADS];
 
+/* Where the workload dictates the size of registrations, extents are cut from the latest one. */
+static struct {
+    pthread_mutex_t lock;
+    size_t bytes; /* 0 for a registration per extent */
+    char *next;
+    size_t left;
+} pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static char *register_bytes(size_t length)
+{
+    rmh_region_t region = {0};
+    if (source->acquire(source->context, length, &region) != RMH_OK) {
+        return NULL;
+    }
+    keymap_add(&region);
+    return region.base;
+}
+
+static bool renew_pool(void)
+{
+    char *base = register_bytes(pool.bytes);
+    if (base != NULL) {
+        pool.next = base;
+        pool.left = pool.bytes;
+    }
+    return base != NULL;
+}
+
+/* jemalloc asks for more than it needs, and for the exact size if that is refused. */
+static char *cut_from_pool(size_t length)
+{
+    char *start = NULL;
+    pthread_mutex_lock(&pool.lock);
+    if (length <= pool.left || (length <= pool.bytes && renew_pool())) {
+        start = pool.next;
+        pool.next += length;
+        pool.left -= length;
+    }
+    pthread_mutex_unlock(&pool.lock);
+    return start;
+}
+
 static void *alloc_extent(extent_hooks_t *hooks, void *at, size_t size, size_t alignment,
                           bool *zeroed, bool *committed, unsigned arena)
 {
     (void)hooks;
     (void)arena;
-    size_t slack = alignment > source->granularity ? alignment - source->granularity : 0;
-    rmh_region_t region = {0};
-    if (at != NULL || source->acquire(source->context, size + slack, &region) != RMH_OK) {
+    if (at != NULL) {
         return NULL;
     }
-    keymap_add(&region);
+    size_t length = size + (alignment > source->granularity ? alignment - source->granularity : 0);
+    char *start = pool.bytes != 0 ? cut_from_pool(length) : register_bytes(length);
+    if (start == NULL) {
+        return NULL;
+    }
     *zeroed = true;
     *committed = true;
-    return (char *)region.base + (-(uintptr_t)region.base & (alignment - 1));
+    return start + (-(uintptr_t)start & (alignment - 1));
 }
 
 /* This hook and the next return true to refuse. */
@@ -78,6 +124,10 @@ static void open_jemalloc(const source_settings_t *memory)
 {
     calls = jemalloc_load(true);
     source = source_open(memory);
+    pool.bytes = memory->fixed_bytes != 0 ? memory->fixed_bytes : memory->pool_bytes;
+    if (memory->fixed_bytes != 0 && !renew_pool()) {
+        fail("cannot register a fixed heap of %zu bytes", pool.bytes);
+    }
 }
 
 /* `local` is the flags themselves, which saves the timed calls a load. */

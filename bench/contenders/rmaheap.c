@@ -1,4 +1,4 @@
-/* rmaheap as a user gets it: the shared library, default settings, its own UCX provider. */
+/* rmaheap's shared library with default settings, on the same source as the other contenders. */
 #include "contender.h"
 #include "harness/fail.h"
 
@@ -15,16 +15,13 @@ static void open_heap(const source_settings_t *memory)
 {
     rmh_config_t config = {
         .struct_size = sizeof config,
+        .provider = source_open(memory),
+        .initial_bytes = memory->fixed_bytes,
         .max_bytes = memory->max_bytes,
+        .max_pool_bytes = memory->pool_bytes,
         .flags = RMH_IGNORE_ENV,
     };
-    if (memory->delay_us != 0 || memory->prefault) {
-        config.provider = source_open(memory);
-    }
     require(rmh_heap_create(&config, &heap));
-    if (config.provider == NULL && rmh_heap_ucp_context(heap) == NULL) {
-        fail("rmaheap is not running on UCX");
-    }
 }
 
 /* Fails under live blocks, which is how a refused free comes to light. */

@@ -1,209 +1,123 @@
 #include "measure.h"
-#include "wait.h"
+#include "team.h"
 
-#include <pthread.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/resource.h>
-#include <time.h>
-
-/*
- * Warming up ends with a round that is nearly free of page faults, or at the time limit.
- * A fault costs a microsecond or two, so this rate is about 1% of a thread's time.
- */
 enum {
-    LEAST_WARM_ROUNDS = 2,
-    SETTLED_FAULTS_PER_SECOND = 5000
+    FIRST_ROUND_OPERATIONS = 256,
+    /* Clearing a huge page takes about 100 us, so even then this is 2% of a thread's time. */
+    SETTLED_FAULTS_PER_SECOND = 200
 };
-static const double WARM_LIMIT_SECONDS = 0.3;
+static const double WARM_ROUND_SECONDS = 0.005;
+/* A heap that has not settled by then is measured as it is: faulting is part of its design. */
+static const double WARM_LIMIT_SECONDS = 0.4;
 
-typedef struct team team_t;
-
-typedef struct member {
-    _Alignas(128) worker_t worker;
-    team_t *team;
-    pthread_t thread;
-    double start;
-    double end;
-} member_t;
-
-/* The measuring thread and the members take turns, so the plain fields need no lock. */
-struct team {
-    pthread_barrier_t turn;
-    _Atomic uint64_t arrivals;
-    uint64_t rounds;
-    uint64_t operations; /* in this round; 0 to finish */
-    bool timed;
-    unsigned threads;
-    member_t members[];
-};
-
-typedef struct round {
-    double seconds;
-    uint64_t page_faults;
-} round_t;
-
-static double now(void)
+static bool is_settled(const plan_t *plan, round_t round)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+    return (double)round.page_faults <= SETTLED_FAULTS_PER_SECOND * round.seconds * plan->threads;
 }
 
-static uint64_t page_faults(void)
+static uint64_t whole_cycles(const plan_t *plan, uint64_t operations)
 {
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    return (uint64_t)(usage.ru_minflt + usage.ru_majflt);
+    uint64_t cycle = plan->workload->cycle != 0 ? plan->workload->cycle : 1;
+    return operations <= cycle ? cycle : operations - operations % cycle;
 }
 
-unsigned usable_cores(void)
+/* How many operations should take `seconds`, at the pace of an earlier round. */
+static uint64_t operations_for(const plan_t *plan, round_t pace, double seconds)
 {
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (unsigned)CPU_COUNT(&allowed) : 1;
+    double operations = pace.operations / pace.seconds * seconds;
+    return whole_cycles(plan, operations > 0 ? (uint64_t)operations : 0);
 }
 
-/* A run is too short for the scheduler to be trusted to spread its threads. */
-static void pin(const worker_t *worker)
+/* Rounds start tiny and stay short, so a slow contender overruns no limit. Returns the last. */
+static round_t warm_up(const plan_t *plan, team_t *team, double until)
 {
-    cpu_set_t cores;
-    if (worker->threads == 1 || worker->threads > usable_cores() ||
-        sched_getaffinity(0, sizeof cores, &cores) != 0) {
-        return;
-    }
-    unsigned seen = 0;
-    for (int core = 0; core < CPU_SETSIZE; core++) {
-        if (CPU_ISSET(core, &cores) && seen++ != worker->index) {
-            CPU_CLR(core, &cores);
+    uint64_t operations = whole_cycles(plan, FIRST_ROUND_OPERATIONS);
+    for (uint64_t done = 0;;) {
+        round_t round = team_run(team, operations, false);
+        done += operations;
+        bool warm = done >= 2 * plan->workload->warm_up && is_settled(plan, round);
+        if (out_of_time() || warm || seconds_now() > until) {
+            return round;
         }
+        uint64_t next = operations_for(plan, round, WARM_ROUND_SECONDS);
+        operations = next < 4 * operations ? next : 4 * operations;
     }
-    sched_setaffinity(0, sizeof cores, &cores);
 }
 
-/* A frame that profilers can name, as in callgrind's --toggle-collect='timed_round*'. */
-__attribute__((noinline)) static void timed_round(const worker_t *worker, uint64_t operations)
+/* Sets `cut_short` if the time limit leaves no room for all the work that was asked for. */
+static round_t run_warm(const plan_t *plan, team_t *team, bool *cut_short)
 {
-    worker->workload->run(worker, operations);
-    __asm__ volatile(""); /* keeps the call from becoming a jump */
-}
-
-static void play_round(member_t *member)
-{
-    team_t *team = member->team;
-    /* Threads wake from a barrier far apart, so they meet again without sleeping. */
-    atomic_fetch_add(&team->arrivals, 1);
-    wait_for(&team->arrivals, team->rounds * team->threads);
-    member->start = now();
-    if (team->timed) {
-        timed_round(&member->worker, team->operations);
-    } else {
-        member->worker.workload->run(&member->worker, team->operations);
-    }
-    member->end = now();
-}
-
-static void *work(void *argument)
-{
-    member_t *member = argument;
-    worker_t *worker = &member->worker;
-    pin(worker);
-    if (worker->contender->attach != NULL) {
-        worker->local = worker->contender->attach(worker->index);
-    }
-    if (worker->workload->prepare != NULL) {
-        worker->state = worker->workload->prepare(worker);
-    }
-    for (;;) {
-        pthread_barrier_wait(&member->team->turn); /* hands the turn over */
-        pthread_barrier_wait(&member->team->turn); /* takes it back */
-        if (member->team->operations == 0) {
+    double until = seconds_now() + WARM_LIMIT_SECONDS;
+    round_t round = warm_up(plan, team, until);
+    while (!out_of_time()) {
+        uint64_t operations =
+            plan->operations != 0 ? plan->operations : operations_for(plan, round, plan->seconds);
+        double left = deadline_seconds_left();
+        *cut_short = (double)operations / round.operations * round.seconds > left;
+        round = team_run(team, *cut_short ? operations_for(plan, round, left) : operations, true);
+        /* A round that still met fresh pages was more warming up. */
+        if (*cut_short || plan->operations != 0 || is_settled(plan, round) ||
+            seconds_now() > until) {
             break;
         }
-        play_round(member);
     }
-    if (worker->workload->finish != NULL) {
-        worker->workload->finish(worker);
-    }
-    if (worker->contender->detach != NULL) {
-        worker->contender->detach(worker->local);
-    }
-    return NULL;
+    return round;
 }
 
-static team_t *team_start(const plan_t *plan)
+static round_t run_rounds(const plan_t *plan, team_t *team, bool *cut_short)
 {
-    team_t *team = zeroed(sizeof *team + plan->threads * sizeof(member_t));
-    team->threads = plan->threads;
-    pthread_barrier_init(&team->turn, NULL, plan->threads + 1);
-    for (unsigned i = 0; i < plan->threads; i++) {
-        member_t *member = &team->members[i];
-        member->team = team;
-        member->worker = (worker_t){
-            .workload = plan->workload,
-            .contender = plan->contender,
-            .index = i,
-            .threads = plan->threads,
-            .seed = plan->seed * MAX_THREADS + i,
-        };
-        int error = pthread_create(&member->thread, NULL, work, member);
-        if (error != 0) {
-            fail("cannot start thread %u of %u: %s", i + 1, plan->threads, strerror(error));
+    if (!plan->workload->once && !plan->cold && plan->workload->warm_up != 0) {
+        return run_warm(plan, team, cut_short);
+    }
+    round_t round = team_run(team, plan->operations, true);
+    if (plan->workload->once) {
+        round.operations = team_counted_operations(team);
+    }
+    return round;
+}
+
+static source_settings_t settings_for(const plan_t *plan)
+{
+    const shape_t unknown = {.slots = 256, .least = 1, .most = 4 * MIB};
+    const shape_t shape = plan->workload->shape.most != 0 ? plan->workload->shape : unknown;
+    source_settings_t memory = plan->memory;
+    memory.least_size = shape.least;
+    memory.most_size = shape.most;
+    memory.expected_bytes = rounded_size(shape.most) * shape.slots * plan->threads;
+    if (plan->workload->configure != NULL) {
+        plan->workload->configure(&memory, plan->threads);
+    }
+    if (memory.fixed_bytes != 0) {
+        if (memory.max_bytes != 0 && memory.max_bytes < memory.fixed_bytes) {
+            refuse("%s needs --max-bytes of %zu or more", plan->workload->name, memory.fixed_bytes);
         }
+        memory.max_bytes = memory.fixed_bytes;
     }
-    pthread_barrier_wait(&team->turn);
-    return team;
+    return memory;
 }
 
-static round_t team_run(team_t *team, uint64_t operations)
+static void add_round(sample_t *sample, round_t round)
 {
-    uint64_t faults = page_faults();
-    team->operations = operations;
-    team->rounds++;
-    pthread_barrier_wait(&team->turn);
-    pthread_barrier_wait(&team->turn);
-
-    double start = team->members[0].start;
-    double end = team->members[0].end;
-    for (unsigned i = 1; i < team->threads; i++) {
-        start = team->members[i].start < start ? team->members[i].start : start;
-        end = team->members[i].end > end ? team->members[i].end : end;
+    if (round.operations > 0) {
+        sample_add(sample, "ns_per_operation", round.seconds * 1e9 / round.operations);
     }
-    return (round_t){.seconds = end - start, .page_faults = page_faults() - faults};
-}
-
-static void team_stop(team_t *team)
-{
-    team->operations = 0;
-    pthread_barrier_wait(&team->turn);
-    for (unsigned i = 0; i < team->threads; i++) {
-        pthread_join(team->members[i].thread, NULL);
-    }
-    pthread_barrier_destroy(&team->turn);
-    free(team);
-}
-
-/* Returns the operations per second of the fastest round. */
-static double warm_up(team_t *team, uint64_t operations)
-{
-    double limit = now() + WARM_LIMIT_SECONDS;
-    double best = 0;
-    for (unsigned rounds = 1;; rounds++) {
-        round_t round = team_run(team, operations);
-        double rate = (double)operations / round.seconds;
-        best = rate > best ? rate : best;
-        double fault_rate = (double)round.page_faults / round.seconds / team->threads;
-        bool settled = fault_rate <= SETTLED_FAULTS_PER_SECOND;
-        if (rounds >= LEAST_WARM_ROUNDS && (settled || now() > limit)) {
-            return best;
-        }
-    }
+    sample_add(sample, "operations", round.operations);
+    sample_add(sample, "page_faults", (double)round.page_faults);
 }
 
 static void add_usage(sample_t *sample, contender_usage_t usage)
 {
-    sample_add(sample, "registered_bytes", (double)usage.registered_bytes);
+    size_t peak = source_peak_bytes();
+    peak = usage.registered_bytes > peak ? usage.registered_bytes : peak;
+    sample_add(sample, "registered_bytes", (double)peak);
     sample_add(sample, "registrations", (double)usage.registrations);
     sample_add(sample, "metadata_bytes", (double)usage.metadata_bytes);
+}
+
+void add_conditions(sample_t *sample, const plan_t *plan, bool timed_out)
+{
+    sample_add(sample, "timed_out", timed_out);
+    sample_add(sample, "oversubscribed", plan->threads > usable_cores());
 }
 
 bool plan_applies(const plan_t *plan)
@@ -214,22 +128,20 @@ bool plan_applies(const plan_t *plan)
 
 void measure(const plan_t *plan, sample_t *sample)
 {
+    const source_settings_t memory = settings_for(plan);
     if (plan->contender->open != NULL) {
-        plan->contender->open(&plan->memory);
+        plan->contender->open(&memory);
     }
+    deadline_set(plan->time_limit);
     team_t *team = team_start(plan);
-    bool warm = !plan->cold && plan->workload->warm_up != 0;
-    double rate = warm ? warm_up(team, plan->workload->warm_up) : 0;
-    uint64_t operations =
-        plan->operations != 0 ? plan->operations : (uint64_t)(rate * plan->seconds) + 1;
-    team->timed = true;
-    round_t round = team_run(team, operations);
-
-    sample_add(sample, "ns_per_operation", round.seconds * 1e9 / (double)operations);
-    sample_add(sample, "operations", (double)operations);
-    sample_add(sample, "page_faults", (double)round.page_faults);
+    bool cut_short = false;
+    add_round(sample, run_rounds(plan, team, &cut_short));
+    add_conditions(sample, plan, cut_short || deadline_was_hit());
     if (plan->contender->usage != NULL) {
         add_usage(sample, plan->contender->usage());
+    }
+    if (team_requested_bytes(team) != 0) {
+        sample_add(sample, "requested_bytes", (double)team_requested_bytes(team));
     }
     team_stop(team);
     if (plan->workload->report != NULL) {

@@ -15,7 +15,9 @@ typedef struct plan {
     unsigned threads;
     uint64_t operations; /* per thread; 0 for as many as should take `seconds` */
     double seconds;
-    bool cold; /* no warming up; needs `operations` */
+    double time_limit; /* seconds for preparing, warming up and running; 0 for none */
+    double grace;      /* seconds past the limit at which a spawned process is killed */
+    bool cold;         /* no warming up; needs `operations` */
     uint64_t seed;
     source_settings_t memory;
 } plan_t;
@@ -29,6 +31,9 @@ bool plan_applies(const plan_t *plan);
 
 /* Once per process. */
 void measure(const plan_t *plan, sample_t *sample);
+
+/* Adds the figures that every sample has, even one whose process was killed. */
+void add_conditions(sample_t *sample, const plan_t *plan, bool timed_out);
 
 unsigned usable_cores(void);
 

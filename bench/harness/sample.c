@@ -14,14 +14,28 @@ void sample_add(sample_t *sample, const char *name, double value)
     figure->value = value;
 }
 
-double sample_get(const sample_t *sample, const char *name)
+static const figure_t *find(const sample_t *sample, const char *name)
 {
     for (size_t i = 0; i < sample->count; i++) {
         if (strcmp(sample->figures[i].name, name) == 0) {
-            return sample->figures[i].value;
+            return &sample->figures[i];
         }
     }
-    fail("the sample lacks the figure %s", name);
+    return NULL;
+}
+
+bool sample_has(const sample_t *sample, const char *name)
+{
+    return find(sample, name) != NULL;
+}
+
+double sample_get(const sample_t *sample, const char *name)
+{
+    const figure_t *figure = find(sample, name);
+    if (figure == NULL) {
+        fail("the sample lacks the figure %s", name);
+    }
+    return figure->value;
 }
 
 void sample_write(const sample_t *sample, FILE *file)

@@ -7,6 +7,7 @@
 #ifndef BENCH_SAMPLE_H
 #define BENCH_SAMPLE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
 
@@ -27,6 +28,8 @@ typedef struct sample {
 
 /* `name` has no spaces. */
 void sample_add(sample_t *sample, const char *name, double value);
+
+bool sample_has(const sample_t *sample, const char *name);
 
 /* Fails if there is no such figure. */
 double sample_get(const sample_t *sample, const char *name);

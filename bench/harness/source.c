@@ -9,7 +9,9 @@
 static source_settings_t chosen;
 static rmh_provider_t provider;
 static _Atomic size_t registered_bytes;
+static _Atomic size_t peak_bytes;
 static _Atomic uint64_t registrations;
+static _Atomic uint64_t current_delay_us;
 
 static bool claim(size_t length)
 {
@@ -52,10 +54,19 @@ static void stand_in_for_pinning(const rmh_region_t *region)
     for (size_t at = 0; chosen.prefault && at < region->length; at += provider.granularity) {
         ((volatile char *)region->base)[at] = 0;
     }
-    if (chosen.delay_us != 0) {
-        struct timespec delay = {.tv_sec = (time_t)(chosen.delay_us / 1000000),
-                                 .tv_nsec = (long)(chosen.delay_us % 1000000 * 1000)};
+    uint64_t delay_us = atomic_load(&current_delay_us);
+    if (delay_us != 0) {
+        struct timespec delay = {.tv_sec = (time_t)(delay_us / 1000000),
+                                 .tv_nsec = (long)(delay_us % 1000000 * 1000)};
         nanosleep(&delay, NULL);
+    }
+}
+
+static void note_peak(void)
+{
+    size_t bytes = atomic_load(&registered_bytes);
+    size_t peak = atomic_load(&peak_bytes);
+    while (peak < bytes && !atomic_compare_exchange_weak(&peak_bytes, &peak, bytes)) {
     }
 }
 
@@ -69,6 +80,7 @@ static rmh_status_t acquire(void *context, size_t length, rmh_region_t *region)
         return RMH_ERR_REGISTER;
     }
     stand_in_for_pinning(region);
+    note_peak();
     atomic_fetch_add(&registrations, 1);
     return RMH_OK;
 }
@@ -93,6 +105,7 @@ const rmh_provider_t *source_open(const source_settings_t *settings)
         fail("cannot open a UCX context: %s", ucs_status_string(status));
     }
     chosen = *settings;
+    source_set_delay_us(settings->delay_us);
     provider = (rmh_provider_t){
         .struct_size = sizeof provider,
         .context = context,
@@ -101,6 +114,16 @@ const rmh_provider_t *source_open(const source_settings_t *settings)
         .granularity = (size_t)sysconf(_SC_PAGESIZE),
     };
     return &provider;
+}
+
+void source_set_delay_us(uint64_t delay_us)
+{
+    atomic_store(&current_delay_us, delay_us);
+}
+
+size_t source_peak_bytes(void)
+{
+    return atomic_load(&peak_bytes);
 }
 
 size_t source_registered_bytes(void)

@@ -14,12 +14,25 @@ typedef struct source_settings {
     size_t max_bytes; /* 0 for no cap */
     uint64_t delay_us;
     bool prefault;
+
+    /* What the workload wants of a contender's heap; 0 leaves it to the contender. */
+    size_t fixed_bytes; /* one heap of this size, registered up front, and never more */
+    size_t pool_bytes;  /* register in pools of this size */
+
+    /* What the workload will ask for, for designs that must be sized in advance. */
+    size_t expected_bytes; /* an upper estimate of the live bytes of all threads */
+    size_t least_size;
+    size_t most_size;
 } source_settings_t;
 
 /* Call once. The provider's calls may run on several threads at once. */
 const rmh_provider_t *source_open(const source_settings_t *settings);
 
+/* Replaces `delay_us` for the registrations that start from now on. */
+void source_set_delay_us(uint64_t delay_us);
+
 size_t source_registered_bytes(void);
+size_t source_peak_bytes(void);
 uint64_t source_registrations(void);
 
 #endif

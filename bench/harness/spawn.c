@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <poll.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <string.h>
@@ -52,6 +54,9 @@ static void describe(command_t *command, const plan_t *plan)
     } else {
         add(command, "--time=%.9g", plan->seconds);
     }
+    if (plan->time_limit != 0) {
+        add(command, "--time-limit=%.9g", plan->time_limit);
+    }
     if (plan->cold) {
         add(command, "--cold");
     }
@@ -96,6 +101,14 @@ static void explain(const command_t *command, int status)
     fputc('\n', stderr);
 }
 
+/* A child writes nothing until it has measured. */
+static bool answers_in_time(const plan_t *plan, FILE *output)
+{
+    struct pollfd answer = {.fd = fileno(output), .events = POLLIN};
+    int milliseconds = plan->time_limit != 0 ? (int)((plan->time_limit + plan->grace) * 1e3) : -1;
+    return poll(&answer, 1, milliseconds) != 0;
+}
+
 bool spawn_measure(const plan_t *plan, sample_t *sample)
 {
     command_t command = {0};
@@ -103,14 +116,21 @@ bool spawn_measure(const plan_t *plan, sample_t *sample)
     pid_t child;
     FILE *output = start(&command, &child);
     *sample = (sample_t){0};
-    sample_read(sample, output);
+    bool answered = answers_in_time(plan, output);
+    if (answered) {
+        sample_read(sample, output);
+    } else {
+        kill(child, SIGKILL);
+        add_conditions(sample, plan, true);
+    }
     fclose(output);
 
     int status;
     if (waitpid(child, &status, 0) < 0) {
         fail("cannot wait for a measurement: %s", strerror(errno));
     }
-    if (WIFEXITED(status) && WEXITSTATUS(status) == (sample->skipped[0] ? EXIT_SKIPPED : 0)) {
+    int expected = sample->skipped[0] != '\0' ? EXIT_SKIPPED : 0;
+    if (!answered || (WIFEXITED(status) && WEXITSTATUS(status) == expected)) {
         return true;
     }
     explain(&command, status);

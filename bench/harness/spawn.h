@@ -9,7 +9,10 @@
 
 #include "measure.h"
 
-/* Returns false if the process failed, having said why. A skipped sample is no failure. */
+/*
+ * Returns false if the process failed, having said why. A skipped sample is no failure, and nor is
+ * a process killed for outlasting its limit and grace: that leaves only add_conditions()'s figures.
+ */
 bool spawn_measure(const plan_t *plan, sample_t *sample);
 
 /* This program's file. */

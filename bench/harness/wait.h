@@ -15,15 +15,15 @@ static inline void relax(void)
 #endif
 }
 
+/* How often a wait spins before it yields: never, if the other thread may need this core. */
+extern unsigned wait_spins;
+
 /* Returns the counter, once it is at least `least`. */
 static inline uint64_t wait_for(_Atomic uint64_t *counter, uint64_t least)
 {
-    enum {
-        SPINS = 4096
-    };
     uint64_t value;
     for (unsigned spins = 0; (value = atomic_load(counter)) < least; spins++) {
-        if (spins < SPINS) {
+        if (spins < wait_spins) {
             relax();
         } else {
             sched_yield();

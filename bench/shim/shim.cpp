@@ -33,7 +33,7 @@ void shim_add_context(const char *key, const char *value)
     benchmark::AddCustomContext(key, value);
 }
 
-void shim_register(const char *name, shim_benchmark_t *function, const void *argument)
+void shim_register(const char *name, shim_benchmark_t *function, void *argument)
 {
     auto run = [=](benchmark::State &state) {
         shim_state wrapped{state};

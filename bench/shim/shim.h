@@ -16,8 +16,8 @@ extern "C" {
 
 typedef struct shim_state shim_state_t;
 
-/* Does `iterations` of the work, then calls either shim_set_seconds() or shim_set_error(). */
-typedef void shim_benchmark_t(shim_state_t *state, uint64_t iterations, const void *argument);
+/* Calls either shim_set_seconds(), with the time of that many iterations, or shim_set_error(). */
+typedef void shim_benchmark_t(shim_state_t *state, uint64_t iterations, void *argument);
 
 void shim_set_seconds(shim_state_t *state, double seconds);
 void shim_set_error(shim_state_t *state, const char *message);
@@ -26,7 +26,7 @@ void shim_set_counter(shim_state_t *state, const char *name, double value);
 /* Takes Google Benchmark's flags out of `argv`. */
 void shim_initialize(int *argc, char **argv);
 void shim_add_context(const char *key, const char *value);
-void shim_register(const char *name, shim_benchmark_t *function, const void *argument);
+void shim_register(const char *name, shim_benchmark_t *function, void *argument);
 
 /* Returns how many benchmarks matched the filter. */
 size_t shim_run(void);

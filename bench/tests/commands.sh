@@ -27,6 +27,25 @@ expect 0 out '^\| small +\| +1 +\| +[0-9.]+ ±[0-9]+% \| +([0-9.]+ ±[0-9]+% \| 
 expect 0 out '^operations 1234$' run --workload=handoff-small --operations=1234 --cold
 expect 0 out '^registrations [1-9]' run --workload=overlap --operations=9 --prefault --delay-us=1
 
+expect 0 out '^requested_bytes 10240000$' run --workload=batch --threads=2 --operations=20001
+expect 0 out '^operations 70000$' run --workload=inherit --threads=2 --operations=70000 --cold
+expect 0 out '^timed_out 0$' run --workload=phases --operations=20000 --cold --time-limit=600
+
+# The limit holds when the run is slow, and when preparing is.
+expect 0 out '^timed_out 1$' run --workload=pair --time=3600 --time-limit=0.01
+expect 0 out 'timed out' table --workloads=large --contenders=rmaheap --threads=1 \
+    --time=0.000001 --time-limit=0.000001
+
+# On one core, the sweep is one thread and an oversubscribed two.
+core=$(taskset -cp $$ | sed 's/.*[ ,-]//')
+taskset -c "$core" "$bench" --benchmark_filter=^pair/nothing --benchmark_min_time=0.001 \
+    --benchmark_repetitions=2 --benchmark_format=json >"$scratch/out" 2>"$scratch/err"
+marks=$(sed -n 's/.*"oversubscribed": \([01]\).*/\1/p' "$scratch/out" | tr -d '\n')
+case $marks in
+0000*1111*) ;;
+*) give_up "the sweep on one core is marked $marks" ;;
+esac
+
 # Faults in a contender are caught.
 expect 1 err 'two live blocks overlap' run --workload=overlap --contender=nothing --operations=2
 expect 1 err 'out of memory' run --workload=large --operations=1 --max-bytes=16777216
@@ -36,6 +55,7 @@ expect 2 err "'tabel' is neither" tabel
 expect 2 err "no workload called 'huge'" table --workloads=pair,huge
 expect 2 err "--threads takes a whole number from 1 to 256, not '-1'" table --threads=-1
 expect 2 err "--time takes seconds" table --time=nan
+expect 2 err "--time-limit takes seconds" --time-limit=soon
 expect 2 err "--repetitions needs a value" table --repetitions
 expect 2 err "does not take '--fast'" check --fast
 expect 2 err "does not take 'pair'" run pair

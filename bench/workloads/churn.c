@@ -1,25 +1,40 @@
-/* Churn: each thread keeps its own live blocks, and replaces a random one per operation. */
-#include "workload.h"
+/* Churn, and the workloads in which each thread does nothing else. */
+#include "churn.h"
 
 #include <stdlib.h>
 
-typedef struct churn {
-    script_t script;
-    size_t position;
-    void *blocks[];
-} churn_t;
+static size_t peak_bytes(const script_t *script)
+{
+    uint32_t *sizes = script_sizes_at(script, 0);
+    size_t live = 0;
+    for (uint32_t slot = 0; slot < script->slots; slot++) {
+        live += rounded_size(sizes[slot]);
+    }
+    free(sizes);
+    size_t peak = live;
+    for (size_t i = 0; i < SCRIPT_STEPS; i++) {
+        live += rounded_size(script->steps[i].size) - rounded_size(script->steps[i].old_size);
+        peak = live > peak ? live : peak;
+    }
+    return peak;
+}
 
-static void *prepare(const worker_t *worker)
+churn_t *churn_create(const worker_t *worker, uint64_t seed)
 {
     const shape_t shape = worker->workload->shape;
     churn_t *churn = zeroed(sizeof *churn + shape.slots * sizeof(void *));
-    script_draw(&churn->script, shape, worker->seed);
+    script_draw(&churn->script, shape, seed);
+    worker_count_requested(worker, peak_bytes(&churn->script));
+    return churn;
+}
+
+void churn_fill(churn_t *churn, allocator_t allocator)
+{
     uint32_t *sizes = script_sizes_at(&churn->script, 0);
-    for (uint32_t slot = 0; slot < shape.slots; slot++) {
-        churn->blocks[slot] = take_block(allocator_of(worker), sizes[slot]);
+    for (uint32_t slot = 0; slot < churn->script.slots; slot++) {
+        churn->blocks[slot] = take_block(allocator, sizes[slot]);
     }
     free(sizes);
-    return churn;
 }
 
 static void replace(allocator_t allocator, void **blocks, const step_t *step, const step_t *end)
@@ -31,28 +46,43 @@ static void replace(allocator_t allocator, void **blocks, const step_t *step, co
     }
 }
 
-static void run(const worker_t *worker, uint64_t operations)
+void churn_run(churn_t *churn, allocator_t allocator, uint64_t operations)
 {
-    churn_t *churn = worker->state;
     while (operations > 0) {
         size_t left = SCRIPT_STEPS - churn->position;
         size_t count = operations < left ? operations : left;
         const step_t *first = &churn->script.steps[churn->position];
-        replace(allocator_of(worker), churn->blocks, first, first + count);
+        replace(allocator, churn->blocks, first, first + count);
         churn->position = (churn->position + count) % SCRIPT_STEPS;
         operations -= count;
     }
 }
 
-static void finish(const worker_t *worker)
+void churn_destroy(churn_t *churn, allocator_t allocator)
 {
-    churn_t *churn = worker->state;
     uint32_t *sizes = script_sizes_at(&churn->script, churn->position);
     for (uint32_t slot = 0; slot < churn->script.slots; slot++) {
-        give_block(allocator_of(worker), churn->blocks[slot], sizes[slot]);
+        give_block(allocator, churn->blocks[slot], sizes[slot]);
     }
     free(sizes);
     free(churn);
+}
+
+static void *prepare(const worker_t *worker)
+{
+    churn_t *churn = churn_create(worker, worker->seed);
+    churn_fill(churn, allocator_of(worker));
+    return churn;
+}
+
+static void run(const worker_t *worker, uint64_t operations)
+{
+    churn_run(worker->state, allocator_of(worker), operations);
+}
+
+static void finish(const worker_t *worker)
+{
+    churn_destroy(worker->state, allocator_of(worker));
 }
 
 static const workload_t small = {

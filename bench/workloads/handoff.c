@@ -109,11 +109,12 @@ static void finish(const worker_t *worker)
     }
 }
 
+/* Each thread of a pair counts for half of the ring. */
 static const workload_t handoff_small = {
     .name = "handoff-small",
     .summary = "one thread allocates 64 B to 1 KiB, another frees",
     .paired = true,
-    .shape = {.slots = 1, .least = 64, .most = KIB},
+    .shape = {.slots = RING_BLOCKS / 2, .least = 64, .most = KIB},
     .warm_up = 2 * SCRIPT_STEPS,
     .prepare = prepare,
     .run = run,
@@ -125,7 +126,7 @@ static const workload_t handoff_big = {
     .name = "handoff-big",
     .summary = "one thread allocates 4 to 256 KiB, another frees",
     .paired = true,
-    .shape = {.slots = 1, .least = 4 * KIB, .most = 256 * KIB},
+    .shape = {.slots = RING_BLOCKS / 2, .least = 4 * KIB, .most = 256 * KIB},
     .warm_up = SCRIPT_STEPS / 2,
     .prepare = prepare,
     .run = run,

@@ -11,6 +11,7 @@ enum {
  */
 static void *prepare(const worker_t *worker)
 {
+    worker_count_requested(worker, 2 * rounded_size(BLOCK_BYTES));
     return take_block(allocator_of(worker), BLOCK_BYTES);
 }
 
@@ -30,6 +31,7 @@ static void run(const worker_t *worker, uint64_t operations)
 static const workload_t pair = {
     .name = "pair",
     .summary = "allocate and free one 64 B block",
+    .shape = {.slots = 2, .least = BLOCK_BYTES, .most = BLOCK_BYTES},
     .warm_up = 8 * SCRIPT_STEPS,
     .prepare = prepare,
     .run = run,

@@ -9,6 +9,7 @@
 #define BENCH_WORKLOAD_H
 
 #include "contenders/contender.h"
+#include "harness/deadline.h"
 #include "harness/fail.h"
 #include "harness/sample.h"
 #include "harness/script.h"
@@ -33,8 +34,13 @@ struct workload {
     bool paired;            /* needs an even number of threads */
     bool is_check;          /* proves a contender right, and is no benchmark */
     shape_t shape;
-    uint64_t warm_up; /* operations in one round of warming up; 0 for none */
+    uint64_t warm_up; /* operations that bring the heap to a steady state; 0 for none */
+    uint64_t cycle;   /* if not 0, only a multiple of this many operations is a fair sample */
+    bool once;        /* one `run`, cold, which picks its own work and counts its operations */
+    bool own_threads; /* calls the contender only from threads that it starts and attaches */
 
+    /* Optional. Adjusts the settings, which start out from `shape`, before the contender opens. */
+    void (*configure)(source_settings_t *memory, unsigned threads);
     /* Optional. Returns the thread's state. Every thread has prepared before any runs. */
     void *(*prepare)(const worker_t *worker);
     /* Runs once per round, with the same count on every thread, carrying on from the last. */
@@ -46,6 +52,17 @@ struct workload {
 };
 
 #define WORKLOAD(definition) ENROL(workloads, definition)
+
+/* For a workload that runs `once`: adds to the operations that this thread has done. */
+void worker_count_operations(const worker_t *worker, uint64_t operations);
+
+/* Adds to this thread's share of `requested_bytes`: its peak of live bytes, by rounded_size(). */
+void worker_count_requested(const worker_t *worker, size_t bytes);
+
+static inline size_t rounded_size(size_t size)
+{
+    return (size + 63) / 64 * 64;
+}
 
 /* A thread's way into the contender. Hold it in a local, where it stays in registers. */
 typedef struct allocator {
