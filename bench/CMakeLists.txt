@@ -7,6 +7,11 @@ enable_language(CXX)
 
 # Contenders and workloads enrol themselves, so a new file is all that either needs.
 file(GLOB entries CONFIGURE_DEPENDS contenders/*.c workloads/*.c)
+find_file(BSD_TREE_HEADER bsd/sys/tree.h)
+if(NOT BSD_TREE_HEADER)
+    message(STATUS "libbsd not found: the contender locked-trees is left out")
+    list(FILTER entries EXCLUDE REGEX "/locked_trees[.]c$")
+endif()
 add_executable(rmh-bench
     main.c
     commands/check.c
