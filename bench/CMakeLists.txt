@@ -20,6 +20,7 @@ add_executable(rmh-bench
     commands/table.c
     harness/deadline.c
     harness/fail.c
+    harness/histogram.c
     harness/keymap.c
     harness/measure.c
     harness/options.c
@@ -50,10 +51,17 @@ install(TARGETS rmh-bench)
 rmh_add_test(NAME bench_contenders COMMAND rmh-bench check LABELS bench)
 rmh_add_test(NAME bench_commands LABELS bench
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/commands.sh $<TARGET_FILE:rmh-bench>)
+rmh_add_test(NAME bench_peers LABELS bench
+             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/peers.sh $<TARGET_FILE:rmh-bench>)
+add_subdirectory(blobstore)
 if(CMOCKA_FOUND)
     add_executable(test_bench_harness tests/test_harness.c harness/fail.c harness/keymap.c
                                       harness/script.c harness/summary.c)
     target_include_directories(test_bench_harness PRIVATE .)
     target_link_libraries(test_bench_harness PRIVATE rmaheap::rmaheap PkgConfig::CMOCKA)
     rmh_add_test(NAME bench_harness COMMAND test_bench_harness LABELS bench)
+    add_executable(test_bench_histogram tests/test_histogram.c harness/histogram.c)
+    target_include_directories(test_bench_histogram PRIVATE .)
+    target_link_libraries(test_bench_histogram PRIVATE PkgConfig::CMOCKA)
+    rmh_add_test(NAME bench_histogram COMMAND test_bench_histogram LABELS bench)
 endif()
