@@ -47,6 +47,7 @@ target_link_libraries(rmh-bench PRIVATE rmaheap::rmaheap PkgConfig::RMH_UCX benc
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(rmh-bench PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
 install(TARGETS rmh-bench)
+include(replay/replay.cmake)
 
 rmh_add_test(NAME bench_contenders COMMAND rmh-bench check LABELS bench)
 rmh_add_test(NAME bench_commands LABELS bench

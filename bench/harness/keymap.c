@@ -12,7 +12,13 @@ enum {
 
 typedef _Atomic(const rmh_region_t *) entry_t;
 
+typedef struct kept {
+    rmh_region_t region;
+    struct kept *next;
+} kept_t;
+
 static _Atomic(entry_t *) leaves[LEAVES];
+static _Atomic(kept_t *) newest;
 
 static entry_t *make_leaf(uintptr_t index)
 {
@@ -36,8 +42,10 @@ static entry_t *make_leaf(uintptr_t index)
 
 void keymap_add(const rmh_region_t *region)
 {
-    rmh_region_t *copy = zeroed(sizeof *copy);
-    *copy = *region;
+    kept_t *kept = zeroed(sizeof *kept);
+    kept->region = *region;
+    kept->next = atomic_exchange(&newest, kept);
+    const rmh_region_t *copy = &kept->region;
     uintptr_t first = (uintptr_t)region->base >> PAGE_BITS;
     for (uintptr_t page = first; page < first + (region->length >> PAGE_BITS); page++) {
         /* Release: pairs with the load in keymap_find(), whose caller reads the copy. */
@@ -51,4 +59,11 @@ const rmh_region_t *keymap_find(const void *address)
     uintptr_t page = (uintptr_t)address >> PAGE_BITS;
     entry_t *leaf = page / LEAF_PAGES < LEAVES ? atomic_load(&leaves[page / LEAF_PAGES]) : NULL;
     return leaf != NULL ? atomic_load(&leaf[page % LEAF_PAGES]) : NULL;
+}
+
+void keymap_release_all(const rmh_provider_t *source)
+{
+    for (const kept_t *kept = atomic_load(&newest); kept != NULL; kept = kept->next) {
+        source->release(source->context, &kept->region);
+    }
 }

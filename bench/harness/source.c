@@ -24,12 +24,14 @@ static bool claim(size_t length)
     return true;
 }
 
-static bool map(ucp_context_h context, size_t length, rmh_region_t *region)
+static bool map(ucp_context_h context, void *address, size_t length, rmh_region_t *region)
 {
     ucp_mem_map_params_t request = {
-        .field_mask = UCP_MEM_MAP_PARAM_FIELD_LENGTH | UCP_MEM_MAP_PARAM_FIELD_FLAGS,
+        .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                      UCP_MEM_MAP_PARAM_FIELD_FLAGS,
+        .address = address,
         .length = length,
-        .flags = UCP_MEM_MAP_ALLOCATE,
+        .flags = address == NULL ? UCP_MEM_MAP_ALLOCATE : 0,
     };
     ucp_mem_h memh;
     if (ucp_mem_map(context, &request, &memh) != UCS_OK) {
@@ -42,7 +44,7 @@ static bool map(ucp_context_h context, size_t length, rmh_region_t *region)
         ucp_mem_unmap(context, memh);
         return false;
     }
-    region->base = mapped.address;
+    region->base = address != NULL ? address : mapped.address;
     region->length = length;
     region->memh = memh;
     region->rkey = rkey;
@@ -70,12 +72,12 @@ static void note_peak(void)
     }
 }
 
-static rmh_status_t acquire(void *context, size_t length, rmh_region_t *region)
+rmh_status_t source_register(void *address, size_t length, rmh_region_t *region)
 {
     if (!claim(length)) {
         return RMH_ERR_FULL;
     }
-    if (!map(context, length, region)) {
+    if (!map(provider.context, address, length, region)) {
         atomic_fetch_sub(&registered_bytes, length);
         return RMH_ERR_REGISTER;
     }
@@ -83,6 +85,12 @@ static rmh_status_t acquire(void *context, size_t length, rmh_region_t *region)
     note_peak();
     atomic_fetch_add(&registrations, 1);
     return RMH_OK;
+}
+
+static rmh_status_t acquire(void *context, size_t length, rmh_region_t *region)
+{
+    (void)context;
+    return source_register(NULL, length, region);
 }
 
 static void release(void *context, const rmh_region_t *region)
@@ -104,6 +112,11 @@ const rmh_provider_t *source_open(const source_settings_t *settings)
     if (status != UCS_OK) {
         fail("cannot open a UCX context: %s", ucs_status_string(status));
     }
+    return source_adopt(context, settings);
+}
+
+const rmh_provider_t *source_adopt(struct ucp_context *context, const source_settings_t *settings)
+{
     chosen = *settings;
     source_set_delay_us(settings->delay_us);
     provider = (rmh_provider_t){

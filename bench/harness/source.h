@@ -28,6 +28,12 @@ typedef struct source_settings {
 /* Call once. The provider's calls may run on several threads at once. */
 const rmh_provider_t *source_open(const source_settings_t *settings);
 
+/* In place of source_open(), for a program that has a UCX context already. */
+const rmh_provider_t *source_adopt(struct ucp_context *context, const source_settings_t *settings);
+
+/* As the provider's `acquire`, but for the caller's own memory unless `address` is NULL. */
+rmh_status_t source_register(void *address, size_t length, rmh_region_t *region);
+
 /* Replaces `delay_us` for the registrations that start from now on. */
 void source_set_delay_us(uint64_t delay_us);
 

@@ -1,8 +1,8 @@
 /*
  * Registered memory: all that the server asks of an allocator.
  *
- * Any thread may allocate, and any thread may free. A region stays registered until
- * buffers_close, so a key that a client has unpacked stays good.
+ * Any thread may allocate, and any thread may free. A region stays registered while it has a
+ * live buffer, and its id is never given to another, so a client may keep keys by id.
  */
 #ifndef BLOB_BUFFERS_H
 #define BLOB_BUFFERS_H

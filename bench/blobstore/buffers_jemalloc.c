@@ -1,0 +1,128 @@
+/*
+ * The blob store's buffers from tuned jemalloc on registered memory, as in jemalloc-ucx.
+ *
+ * jemalloc is linked, so it serves the rest of this server too. Each thread borrows an arena
+ * and a cache, and leaves them to a later thread when it ends.
+ */
+#include "contenders/jemalloc.h"
+#include "contenders/jemalloc_hooks.h"
+#include "harness/fail.h"
+#include "harness/keymap.h"
+#include "harness/source.h"
+#include "server/buffers.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char *malloc_conf = JEMALLOC_DEEP_TUNING;
+void *mallocx(size_t size, int flags);
+void dallocx(void *block, int flags);
+int mallctl(const char *name, void *out, size_t *out_size, void *in, size_t in_size);
+
+typedef struct arena {
+    struct arena *next_idle;
+    int flags;
+} arena_t;
+
+struct buffers {
+    const rmh_provider_t *source;
+    pthread_key_t borrowed;
+    _Atomic size_t live;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static arena_t *idle;
+
+void jemalloc_control(const char *name, void *out, size_t out_size, void *in, size_t in_size)
+{
+    int error = mallctl(name, out, out != NULL ? &out_size : NULL, in, in_size);
+    if (error != 0) {
+        fail("jemalloc refused %s: %s; version 5.3 or later is needed", name, strerror(error));
+    }
+}
+
+static void leave_arena(void *borrowed)
+{
+    arena_t *arena = borrowed;
+    pthread_mutex_lock(&lock);
+    arena->next_idle = idle;
+    idle = arena;
+    pthread_mutex_unlock(&lock);
+}
+
+static int own_flags(buffers_t *buffers)
+{
+    arena_t *arena = pthread_getspecific(buffers->borrowed);
+    if (arena != NULL) {
+        return arena->flags;
+    }
+    pthread_mutex_lock(&lock);
+    if (idle != NULL) {
+        arena = idle;
+        idle = arena->next_idle;
+    } else {
+        arena = zeroed(sizeof *arena);
+        arena->flags = (int)jemalloc_arena_create().flags;
+    }
+    pthread_mutex_unlock(&lock);
+    pthread_setspecific(buffers->borrowed, arena);
+    return arena->flags;
+}
+
+buffers_t *buffers_open(struct ucp_context *context, size_t max_bytes)
+{
+    unsigned large_slots = 0;
+    jemalloc_control("opt.tcache_nslots_large", &large_slots, sizeof large_slots, NULL, 0);
+    if (large_slots != 64) {
+        fail("jemalloc did not take the tuning %s", malloc_conf);
+    }
+    buffers_t *buffers = zeroed(sizeof *buffers);
+    const source_settings_t memory = {.max_bytes = max_bytes};
+    buffers->source = source_adopt(context, &memory);
+    jemalloc_hooks_open(buffers->source, &memory);
+    if (pthread_key_create(&buffers->borrowed, leave_arena) != 0) {
+        fail("cannot create a thread key");
+    }
+    return buffers;
+}
+
+/* The arenas outlive their memory, but nothing uses them again. */
+bool buffers_close(buffers_t *buffers)
+{
+    if (buffers->live != 0) {
+        return false;
+    }
+    keymap_release_all(buffers->source);
+    free(buffers);
+    return true;
+}
+
+bool buffers_alloc(buffers_t *buffers, size_t size, buffer_t *buffer)
+{
+    void *address = mallocx(size, own_flags(buffers));
+    if (address == NULL) {
+        return false;
+    }
+    const rmh_region_t *region = keymap_find(address);
+    buffers->live++;
+    *buffer = (buffer_t){.address = address,
+                         .region_id = (uintptr_t)region->base,
+                         .rkey = region->rkey,
+                         .rkey_length = region->rkey_length};
+    return true;
+}
+
+void buffers_free(buffers_t *buffers, const buffer_t *buffer)
+{
+    dallocx(buffer->address, own_flags(buffers));
+    buffers->live--;
+}
+
+buffers_stats_t buffers_stats(buffers_t *buffers)
+{
+    return (buffers_stats_t){.registrations = source_registrations(),
+                             .registered_bytes = source_registered_bytes(),
+                             .live_blocks = buffers->live};
+}

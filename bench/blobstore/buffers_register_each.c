@@ -1,0 +1,64 @@
+/* The blob store's buffers with no allocator: malloc, ucp_mem_map and a packed key for each. */
+#include "harness/fail.h"
+#include "harness/source.h"
+#include "server/buffers.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+/* The buffer follows. */
+typedef struct header {
+    _Alignas(16) rmh_region_t region;
+} header_t;
+
+struct buffers {
+    const rmh_provider_t *source;
+    _Atomic uint64_t last_id;
+    _Atomic size_t live;
+};
+
+buffers_t *buffers_open(struct ucp_context *context, size_t max_bytes)
+{
+    buffers_t *buffers = zeroed(sizeof *buffers);
+    buffers->source = source_adopt(context, &(source_settings_t){.max_bytes = max_bytes});
+    return buffers;
+}
+
+bool buffers_close(buffers_t *buffers)
+{
+    if (buffers->live != 0) {
+        return false;
+    }
+    free(buffers);
+    return true;
+}
+
+bool buffers_alloc(buffers_t *buffers, size_t size, buffer_t *buffer)
+{
+    header_t *header = malloc(sizeof *header + size);
+    if (header == NULL || source_register(header + 1, size, &header->region) != RMH_OK) {
+        free(header);
+        return false;
+    }
+    buffers->live++;
+    *buffer = (buffer_t){.address = header + 1,
+                         .region_id = ++buffers->last_id,
+                         .rkey = header->region.rkey,
+                         .rkey_length = header->region.rkey_length};
+    return true;
+}
+
+void buffers_free(buffers_t *buffers, const buffer_t *buffer)
+{
+    header_t *header = (header_t *)buffer->address - 1;
+    buffers->source->release(buffers->source->context, &header->region);
+    free(header);
+    buffers->live--;
+}
+
+buffers_stats_t buffers_stats(buffers_t *buffers)
+{
+    return (buffers_stats_t){.registrations = source_registrations(),
+                             .registered_bytes = source_registered_bytes(),
+                             .live_blocks = buffers->live};
+}

@@ -1,0 +1,129 @@
+#include "jemalloc_hooks.h"
+#include "harness/fail.h"
+#include "harness/keymap.h"
+#include "jemalloc.h"
+
+#include <pthread.h>
+
+/* jemalloc's ABI, restated so that building needs no jemalloc. A NULL hook declines. */
+typedef struct extent_hooks extent_hooks_t;
+struct extent_hooks {
+    void *(*alloc)(extent_hooks_t *, void *, size_t, size_t, bool *, bool *, unsigned);
+    void (*dalloc)(void);
+    void (*destroy)(void);
+    void (*commit)(void);
+    void (*decommit)(void);
+    void (*purge_lazy)(void);
+    void (*purge_forced)(void);
+    bool (*split)(extent_hooks_t *, void *, size_t, size_t, size_t, bool, unsigned);
+    bool (*merge)(extent_hooks_t *, void *, size_t, void *, size_t, bool, unsigned);
+};
+
+typedef struct arena_config {
+    extent_hooks_t *hooks;
+    bool metadata_use_hooks;
+} arena_config_t;
+
+#define MALLOCX_ARENA(arena) (((arena) + 1) << 20)
+#define MALLOCX_TCACHE(cache) (((cache) + 2) << 8)
+
+static const rmh_provider_t *source;
+
+/* Where the workload dictates the size of registrations, extents are cut from the latest one. */
+static struct {
+    pthread_mutex_t lock;
+    size_t bytes; /* 0 for a registration per extent */
+    char *next;
+    size_t left;
+} pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static char *register_bytes(size_t length)
+{
+    rmh_region_t region = {0};
+    if (source->acquire(source->context, length, &region) != RMH_OK) {
+        return NULL;
+    }
+    keymap_add(&region);
+    return region.base;
+}
+
+static bool renew_pool(void)
+{
+    char *base = register_bytes(pool.bytes);
+    if (base != NULL) {
+        pool.next = base;
+        pool.left = pool.bytes;
+    }
+    return base != NULL;
+}
+
+/* jemalloc asks for more than it needs, and for the exact size if that is refused. */
+static char *cut_from_pool(size_t length)
+{
+    char *start = NULL;
+    pthread_mutex_lock(&pool.lock);
+    if (length <= pool.left || (length <= pool.bytes && renew_pool())) {
+        start = pool.next;
+        pool.next += length;
+        pool.left -= length;
+    }
+    pthread_mutex_unlock(&pool.lock);
+    return start;
+}
+
+static void *alloc_extent(extent_hooks_t *hooks, void *at, size_t size, size_t alignment,
+                          bool *zeroed, bool *committed, unsigned arena)
+{
+    (void)hooks;
+    (void)arena;
+    if (at != NULL) {
+        return NULL;
+    }
+    size_t length = size + (alignment > source->granularity ? alignment - source->granularity : 0);
+    char *start = pool.bytes != 0 ? cut_from_pool(length) : register_bytes(length);
+    if (start == NULL) {
+        return NULL;
+    }
+    *zeroed = true;
+    *committed = true;
+    return start + (-(uintptr_t)start & (alignment - 1));
+}
+
+/* This hook and the next return true to refuse. */
+static bool split_extent(extent_hooks_t *hooks, void *extent, size_t size, size_t low_size,
+                         size_t high_size, bool committed, unsigned arena)
+{
+    (void)hooks, (void)extent, (void)size, (void)low_size, (void)high_size;
+    (void)committed, (void)arena;
+    return false;
+}
+
+/* A block has one key, so it may not span two registrations. */
+static bool merge_extents(extent_hooks_t *hooks, void *low, size_t low_size, void *high,
+                          size_t high_size, bool committed, unsigned arena)
+{
+    (void)hooks, (void)low_size, (void)high_size, (void)committed, (void)arena;
+    return keymap_find(low) != keymap_find(high);
+}
+
+void jemalloc_hooks_open(const rmh_provider_t *provider, const source_settings_t *memory)
+{
+    source = provider;
+    pool.bytes = memory->fixed_bytes != 0 ? memory->fixed_bytes : memory->pool_bytes;
+    if (memory->fixed_bytes != 0 && !renew_pool()) {
+        fail("cannot register a fixed heap of %zu bytes", pool.bytes);
+    }
+}
+
+jemalloc_arena_t jemalloc_arena_create(void)
+{
+    static extent_hooks_t hooks = {
+        .alloc = alloc_extent, .split = split_extent, .merge = merge_extents};
+    arena_config_t config = {.hooks = &hooks, .metadata_use_hooks = false};
+    unsigned arena = 0;
+    unsigned cache = 0;
+    jemalloc_control("experimental.arenas_create_ext", &arena, sizeof arena, &config,
+                     sizeof config);
+    jemalloc_control("tcache.create", &cache, sizeof cache, NULL, 0);
+    return (jemalloc_arena_t){arena, MALLOCX_ARENA(arena) | MALLOCX_TCACHE(cache)};
+}

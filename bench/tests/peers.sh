@@ -1,0 +1,40 @@
+#!/bin/sh
+# Checks that a known bug is caught and a missing peer is skipped. Usage: peers.sh RMH_BENCH
+set -eu
+bench=$1
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+# expect STATUS PATTERN [VARIABLE=VALUE] COMMAND...
+expect() {
+    wanted=$1 pattern=$2
+    shift 2
+    status=0
+    env "$@" >"$scratch/out" 2>&1 || status=$?
+    if [ "$status" -ne "$wanted" ] || ! grep -Eq -e "$pattern" "$scratch/out"; then
+        echo "FAILED: $*: status $status; wanted $wanted and $pattern" >&2
+        cat "$scratch/out" >&2
+        exit 1
+    fi
+}
+
+expect 2 "no contender called" "$bench" run --workload=overlap --contender=flag-scan-racy
+for seed in 1 2 3; do
+    echo "seed $seed"
+    expect 1 'two live blocks overlap' RMH_BENCH_KNOWN_BUGS=1 "$bench" run --workload=overlap \
+        --contender=flag-scan-racy --threads=8 --operations=100000 --seed="$seed"
+done
+
+# The loader finds an empty file first, and so cannot load the library.
+touch "$scratch/libmimalloc.so.2" "$scratch/libtcmalloc_minimal.so.4"
+for peer in mimalloc tcmalloc; do
+    expect 77 'not installed|a sanitizer owns malloc' \
+        LD_LIBRARY_PATH="$scratch${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" \
+        "$bench" run --workload=pair --contender="$peer" --operations=1
+done
+
+# A model that is out of room says so.
+for model in owner-collected flag-scan register-each; do
+    expect 1 'out of memory' "$bench" run --workload=large --contender="$model" --operations=1 \
+        --max-bytes=16777216
+done
