@@ -16,6 +16,8 @@ enum {
 typedef struct growth {
     size_t planned;
     size_t taken;
+    bool is_check;
+    uint64_t registrations_before;
     uint64_t start_ns;
     uint64_t end_ns;
     uint32_t sizes[MOST_BLOCKS];
@@ -37,6 +39,7 @@ static void configure(source_settings_t *memory, unsigned threads)
 static void *prepare(const worker_t *worker)
 {
     growth_t *growth = growths[worker->index] = zeroed(sizeof *growth);
+    growth->registrations_before = source_registrations();
     uint64_t random = worker->seed;
     for (size_t bytes = 0; bytes < GOAL_BYTES / worker->threads; growth->planned++) {
         growth->sizes[growth->planned] = random_between(&random, LEAST_SIZE, MOST_SIZE);
@@ -47,10 +50,10 @@ static void *prepare(const worker_t *worker)
 
 static void run(const worker_t *worker, uint64_t operations)
 {
-    (void)operations;
     growth_t *growth = worker->state;
     const allocator_t allocator = allocator_of(worker);
     size_t bytes = 0;
+    growth->is_check = operations != 0;
     growth->start_ns = stopwatch_ns();
     for (; growth->taken < growth->planned && !out_of_time(); growth->taken++) {
         growth->blocks[growth->taken] = take_block(allocator, growth->sizes[growth->taken]);
@@ -71,6 +74,10 @@ static void finish(const worker_t *worker)
 
 static void report(sample_t *sample)
 {
+    if (!growths[0]->is_check && source_registrations() == growths[0]->registrations_before) {
+        snprintf(sample->skipped, sizeof sample->skipped,
+                 "it cannot grow: it registered its whole heap before timing began");
+    }
     uint64_t start = UINT64_MAX;
     uint64_t end = 0;
     for (size_t i = 0; i < MAX_THREADS && growths[i] != NULL; i++) {
