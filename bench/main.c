@@ -2,6 +2,7 @@
 #include "commands/commands.h"
 #include "harness/output.h"
 #include "harness/registry.h"
+#include "replay/play.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +12,7 @@ static const char usage[] =
     "Usage: rmh-bench table [OPTION]...   the short comparison, as Markdown\n"
     "       rmh-bench [FLAG]...           every row, through Google Benchmark\n"
     "       rmh-bench run OPTION...       one row in this process, for a profiler\n"
+    "       rmh-bench replay FILE ...     your own CSV histogram or trace\n"
     "       rmh-bench check               every workload briefly, for correctness\n"
     "\n"
     "An operation allocates a block, touches its first byte and frees a block. Times are\n"
@@ -25,6 +27,15 @@ static const char usage[] =
     "  --time=SECONDS      of each sample; default " TABLE_SECONDS "\n"
     "  --time-limit=SECONDS  that a sample may take beyond --time; default " TIME_LIMIT "\n"
     "  --seed=N            of the first repetition's sizes and slots; default 1\n"
+    "\n"
+    "Options of replay, for size,rate[,live] or id,lower,upper,size (256 MiB; blocks to 1 GiB):\n"
+    "  --contenders=A,B    default: all that register memory\n"
+    "  --live-bytes=SIZE   scale to this; default 64M for a histogram\n"
+    "  --repetitions=N     default 5\n"
+    "  --time-limit=SECONDS  of each sample; default 5\n"
+    "  --smallest-cap      find the smallest fixed heap that completes a trace\n"
+    "  --describe          print only what was read\n"
+    "  --json              print the results as JSON\n"
     "\n"
     "Flags: all of Google Benchmark's. Rows are named WORKLOAD/CONTENDER/threads:N.\n"
     "  --benchmark_filter=REGEX  --benchmark_list_tests  --benchmark_min_time=SECONDS\n"
@@ -54,7 +65,11 @@ static const char usage[] =
 static const struct {
     const char *name;
     int (*run)(int argc, char **argv);
-} commands[] = {{"table", command_table}, {"run", command_run}, {"check", command_check}};
+} commands[] = {{"table", command_table},
+                {"run", command_run},
+                {"check", command_check},
+                {"replay", command_replay},
+                {PLAY_COMMAND, play_main}};
 
 static void list(const char *title, const registry_t *registry)
 {
