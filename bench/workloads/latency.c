@@ -2,7 +2,7 @@
  * Latency: churn with every alloc and free timed, in steady state or beside a stalled registration.
  *
  * A blocked thread makes one slow call in place of millions, which no percentile would show. So a
- * call that is held for half a stall always counts, along with the calls that fell due meanwhile at
+ * call that is held for most of a stall always counts, with the calls that fell due meanwhile at
  * the thread's steady pace. Shorter pauses, such as the scheduler's, count once. Figures include
  * one reading of the clock, whose median cost is `clock_ns`.
  */
@@ -19,7 +19,7 @@ enum {
     LEAST_SIZE = 16,
     DOUBLINGS = 12,
     MOST_SIZE = LEAST_SIZE << DOUBLINGS,
-    HELD_NS = STALL_NS / 2,
+    HELD_NS = STALL_NS / 10 * 9,
     STALLS = 3,
     STEADY_NS = STALLS * STALL_NS,
     BRIEF_NS = 2 * 1000 * 1000,
@@ -248,7 +248,7 @@ WORKLOAD(latency)
 static const workload_t latency_registering = {
     .name = "latency-registering",
     .summary = "as latency, counted while an extra thread sleeps in 3 registrations of 100 ms; "
-               "a call held for 50 ms also counts the calls that it delayed",
+               "a call held for 90 ms also counts the calls that it delayed",
     .needs = CONTENDER_REGISTERED,
     .once = true,
     .configure = configure_registering,
