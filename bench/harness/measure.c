@@ -8,7 +8,7 @@ enum {
 };
 static const double WARM_ROUND_SECONDS = 0.005;
 /* A heap that has not settled by then is measured as it is: faulting is part of its design. */
-static const double WARM_LIMIT_SECONDS = 0.4;
+static const double WARM_LIMIT_SECONDS = 0.5;
 
 static bool is_settled(const plan_t *plan, round_t round)
 {
@@ -28,16 +28,20 @@ static uint64_t operations_for(const plan_t *plan, round_t pace, double seconds)
     return whole_cycles(plan, operations > 0 ? (uint64_t)operations : 0);
 }
 
-/* Rounds start tiny and stay short, so a slow contender overruns no limit. Returns the last. */
+/* Rounds start tiny and stay short, so a slow contender overruns no limit. Returns the fastest. */
 static round_t warm_up(const plan_t *plan, team_t *team, double until)
 {
     uint64_t operations = whole_cycles(plan, FIRST_ROUND_OPERATIONS);
+    round_t best = {.seconds = 1};
     for (uint64_t done = 0;;) {
         round_t round = team_run(team, operations, false);
+        /* A round shorter than a ring or a cache is faster than the steady state can be. */
+        bool faster = round.operations / round.seconds > best.operations / best.seconds;
+        best = faster || done < plan->workload->warm_up ? round : best;
         done += operations;
         bool warm = done >= 2 * plan->workload->warm_up && is_settled(plan, round);
         if (out_of_time() || warm || seconds_now() > until) {
-            return round;
+            return best;
         }
         uint64_t next = operations_for(plan, round, WARM_ROUND_SECONDS);
         operations = next < 4 * operations ? next : 4 * operations;

@@ -83,6 +83,7 @@ static void play_round(member_t *member)
     /* Threads wake from a barrier far apart, so they meet again without sleeping. */
     atomic_fetch_add(&team->arrivals, 1);
     wait_for(&team->arrivals, team->rounds * team->threads);
+    member->worker.warming = !team->timed;
     member->start = seconds_now();
     if (team->timed) {
         timed_round(&member->worker, team->operations);

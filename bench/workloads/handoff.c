@@ -11,7 +11,9 @@
 
 enum {
     RING_BLOCKS = 1024,
-    BATCH = 128
+    BATCH = 128,
+    PREFAULT_OPERATIONS = 6 * RING_BLOCKS,
+    LEAST_PAGE_BYTES = 4096
 };
 
 /* So a batch wraps around neither the ring nor the script. */
@@ -52,7 +54,17 @@ static size_t batch_length(uint64_t position, uint64_t end)
     return end - position < length ? end - position : length;
 }
 
-static void produce(ring_t *ring, allocator_t allocator, uint64_t operations)
+/* Big blocks start on ever new pages, so first bytes alone would take seconds to fault them in. */
+static void touch_every_page(void **blocks, const step_t *steps, size_t length)
+{
+    for (size_t i = 0; i < length; i++) {
+        for (size_t at = 0; at < steps[i].size; at += LEAST_PAGE_BYTES) {
+            ((volatile char *)blocks[i])[at] = 1;
+        }
+    }
+}
+
+static void produce(ring_t *ring, allocator_t allocator, uint64_t operations, bool prefault)
 {
     uint64_t sent = atomic_load(&ring->sent.count);
     uint64_t freed = 0;
@@ -65,6 +77,9 @@ static void produce(ring_t *ring, allocator_t allocator, uint64_t operations)
         const step_t *steps = &ring->script.steps[sent % SCRIPT_STEPS];
         for (size_t i = 0; i < length; i++) {
             blocks[i] = take_block(allocator, steps[i].size);
+        }
+        if (prefault && sent < PREFAULT_OPERATIONS) {
+            touch_every_page(blocks, steps, length);
         }
         sent += length;
         /* Release: pairs with wait_for() in consume(), which then reads these blocks. */
@@ -96,7 +111,8 @@ static void run(const worker_t *worker, uint64_t operations)
 {
     ring_t *ring = rings[worker->index / 2];
     if (is_producer(worker)) {
-        produce(ring, allocator_of(worker), operations);
+        bool prefault = worker->warming && worker->contender->kind != CONTENDER_IDLE;
+        produce(ring, allocator_of(worker), operations, prefault);
     } else {
         consume(ring, allocator_of(worker), operations);
     }

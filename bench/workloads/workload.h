@@ -24,6 +24,7 @@ typedef struct worker {
     void *state; /* the workload's, from `prepare` */
     unsigned index;
     unsigned threads;
+    bool warming;  /* this round is not timed */
     uint64_t seed; /* differs between threads, and is the same for every contender */
 } worker_t;
 
