@@ -132,6 +132,13 @@ static void keep(reader_t *reader, const entry_t *entry)
     input->entries[input->count++] = *entry;
 }
 
+static bool is_total(const row_t *row)
+{
+    const char *label = row->cells[0];
+    return strcasecmp(label, "total") == 0 || strcasecmp(label, "totals") == 0 ||
+           strcasecmp(label, "grand total") == 0 || strcasecmp(label, "sum") == 0;
+}
+
 static bool take_row(void *context, const row_t *row)
 {
     reader_t *reader = context;
@@ -139,6 +146,9 @@ static bool take_row(void *context, const row_t *row)
     bool is_comment = row->cells[0][0] == '#' && row->count < layout->width;
     if (row->line < layout->line + layout->has_header || is_comment) {
         return true;
+    }
+    if (is_total(row)) {
+        return reject(reader, row->line, "this looks like a row of totals; remove it");
     }
     if (row->count > layout->width) {
         return reject(reader, row->line, "%zu cells, where line %zu has %zu", row->count,

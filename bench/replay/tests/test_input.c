@@ -29,7 +29,7 @@ static void every_spelling_gives_the_same_histogram(void **state)
         "\xEF\xBB\xBFSizes\r\n\r\nLIVE;Note;Size "
         "(bytes);Rate\r\n4;\"a;\nb\";4096;3\r\n;;\r\n2;;64;1,5",
         "64\t1,5\t2\r4096.0\t3\t4\r",
-        "64,1.5,2\n4096,3,4\n120000000000,1e-9,1e-9\n",
+        "64,1.5,2\n4.096E+03,3,4\n120000000000,1e-9,1e-9\n",
     };
     for (size_t i = 0; i < sizeof texts / sizeof texts[0]; i++) {
         input_t input;
@@ -53,6 +53,8 @@ static void a_fault_gets_its_line_and_cause(void **state)
         {"size,rate\n64,\"1\n", ":2: a quote"},
         {"a,b\n64,1\n", ":1: expected the columns"},
         {"64,1\n2000000000,1\n", ":2: sizes past the limit"},
+        {"0,1,2,64\nTotal,1,2,64\n", ":2: this looks like a row of totals"},
+        {"0,1,2,1.2E+06\n", ":1: size '1.2E+06' may be rounded"},
         {"0,5,4,64\n", ":1: upper '4' is before"},
         {"0,1,2,1073741825\n", ":1: size '1073741825' is past"},
         {"# rmaheap trace, format 2\n0,1,2,64\n", ":1: this is trace format 2"},
