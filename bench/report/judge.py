@@ -1,0 +1,97 @@
+"""Who won. Every verdict in the report comes from here, and a gap inside the noise is a tie."""
+
+import re
+import statistics
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from .results import Row, Section
+
+SUBJECT = "rmaheap"
+BASELINE = "jemalloc-ucx"
+IDLE = "nothing"
+MODELS = ("locked-trees", "owner-collected", "shadow-array", "flag-scan", "span-lists")
+MALLOCS = ("jemalloc", "jemalloc-deep", "mimalloc", "tcmalloc", "glibc")
+RIVALS = {
+    "jemalloc on registered memory": (BASELINE,),
+    "Best model of an earlier design": MODELS,
+    "Registering each buffer": ("register-each",),
+    "Best plain malloc (registers nothing)": MALLOCS,
+}
+LEAST_NOISE = 0.03
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A figure on which contenders are judged."""
+
+    figure: str
+    title: str
+    cases: str = ".*"  # a pattern for the cases in which it counts
+    more_is_better: bool = False
+    headline: bool = False  # stands in the opening table
+    portable: bool = False  # does not depend on the machine's speed
+    resolution: float = 1e-9  # smaller values count as this one
+    unit: float = 1  # figures are shown as multiples of this
+
+    def select(self, section: Section) -> dict[tuple[str, int], dict[str, Row]]:
+        return {key: rows for key, rows in section.cases().items()
+                if re.fullmatch(self.cases, key[0], re.DOTALL)
+                and any(self.figure in row.figures for row in rows.values())}
+
+    def value(self, row: Row) -> float:
+        return statistics.median(row.figures[self.figure])
+
+    def cost(self, row: Row) -> float:
+        """The median, turned so that less is better."""
+        value = max(self.value(row), self.resolution)
+        return 1 / value if self.more_is_better else value
+
+    def spread(self, row: Row) -> float:
+        """Half the interquartile range, over the median."""
+        samples = row.figures[self.figure]
+        if len(samples) < 2:
+            return 0
+        low, middle, high = statistics.quantiles(samples, method="inclusive")
+        return (high - low) / 2 / max(middle, self.resolution)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How many times better the subject did, and the relative noise of that ratio."""
+
+    ratio: float
+    noise: float
+
+    @property
+    def won(self) -> bool:
+        return self.ratio > 1 + max(self.noise, LEAST_NOISE)
+
+    @property
+    def lost(self) -> bool:
+        return 1 / self.ratio > 1 + max(self.noise, LEAST_NOISE)
+
+    @property
+    def tied(self) -> bool:
+        return not self.won and not self.lost
+
+
+def judge(metric: Metric, subject: Row, peer: Row) -> Verdict:
+    noise = 2 * (metric.spread(subject) + metric.spread(peer))
+    return Verdict(metric.cost(peer) / metric.cost(subject), noise)
+
+
+def against_best(metric: Metric, rows: dict[str, Row], peers: Iterable[str]) -> Verdict | None:
+    """The subject against the best of the peers that finished, if it and any of them did."""
+    finished = {name: row for name, row in rows.items() if row.has(metric.figure)}
+    rivals = [finished[name] for name in peers if name in finished]
+    if SUBJECT not in finished or not rivals:
+        return None
+    return judge(metric, finished[SUBJECT], min(rivals, key=metric.cost))
+
+
+def in_order(contenders: Iterable[str]) -> list[str]:
+    """Without repeats, in the order of the tables. Contenders not named above follow the models."""
+    first, last = (SUBJECT, BASELINE, *MODELS), (*MALLOCS, IDLE)
+    names = set(contenders)
+    return [name for name in (*first, *sorted(names - {*first, *last}), *last) if name in names]

@@ -1,0 +1,146 @@
+"""The synthetic workloads, run by Google Benchmark."""
+
+import json
+import re
+from typing import Any
+
+from ..judge import IDLE, SUBJECT, Metric, in_order
+from ..markdown import case_name, cell, escape, folded, grid, number, table
+from ..origin import cores
+from ..plots import Plots
+from ..results import FAILED, OK, SKIPPED, TIMED_OUT, ReportError, Row, Section
+from ..runner import Runner, without_paths
+
+ORDER = 10
+HEADING = "Throughput"
+TIME = Metric("ns_per_operation", "Time per operation, ns", "(?!latency|fill|grow).*",
+              headline=True)
+GROW = Metric("seconds", "Time to grow, ms", "grow", unit=1e-3)
+TAIL = Metric("p9999_ns", "99.99th percentile latency, ns", headline=True)
+OCCUPANCY = Metric("occupancy", "Occupancy at first failure, %", more_is_better=True,
+                   portable=True, unit=0.01)
+REGISTERED = Metric("registered_bytes", "Peak registered, MiB", "(?!latency|fill|lookup).*",
+                    portable=True, unit=2**20)
+METRICS = (TIME, GROW, TAIL, OCCUPANCY, REGISTERED)
+PERCENTILES = (Metric("p50_ns", "50%"), Metric("p99_ns", "99%"), Metric("p999_ns", "99.9%"),
+               Metric("p9999_ns", "99.99%"), Metric("max_ns", "Maximum"),
+               Metric("clock_ns", "Clock"))
+DETAILS = (Metric("registered_per_requested", "Peak registered over requested", REGISTERED.cases),
+           Metric("registrations", "Registrations", REGISTERED.cases),
+           Metric("metadata_bytes", "Metadata, KiB", REGISTERED.cases, unit=2**10))
+
+QUICK_WORKLOADS = ("pair", "small", "large", "handoff-small", "fill-large", "latency")
+NOT_FIGURES = {"family_index", "per_family_instance_index", "repetitions", "repetition_index",
+               "threads", "iterations", "real_time", "cpu_time", "timed_out"}
+ROW_NAME = re.compile(r"([^/\s]+)/([^/\s]+)/threads:(\d+)")
+
+
+def collect(runner: Runner) -> Section:
+    repetitions, seconds = (3, 0.002) if runner.quick else (5, 0.01)
+    names = ROW_NAME.findall(runner.run([runner.bench, "--benchmark_list_tests"]).output)
+    workloads = list(dict.fromkeys(workload for workload, _, _ in names
+                                   if not runner.quick or workload in QUICK_WORKLOADS))
+    if not workloads:
+        raise ReportError(f"{runner.bench} lists no benchmarks")
+    section = Section(
+        settings={"repetitions": str(repetitions), "least seconds per sample": str(seconds)},
+        glossary=dict(re.findall(r"^  ([a-z][\w-]*)  +(\S.*)$", _listing(runner), re.MULTILINE)))
+    threads = "[12]" if runner.quick else r"[0-9]+"
+    for index, workload in enumerate(workloads, 1):
+        runner.progress(f"suite {index}/{len(workloads)}: {workload}, on {cores()} cores")
+        outcome = runner.run([
+            runner.bench, f"--benchmark_filter=^{workload}/.*/threads:{threads}(/|$)",
+            "--benchmark_format=json", "--benchmark_enable_random_interleaving=true",
+            f"--benchmark_repetitions={repetitions}", f"--benchmark_min_time={seconds}"], 600)
+        try:
+            section.rows += read_rows(json.loads(outcome.output)["benchmarks"])
+        except ValueError:
+            section.rows.append(Row(workload, 1, SUBJECT, FAILED, "rmh-bench gave no report"))
+    return section
+
+
+def _listing(runner: Runner) -> str:
+    """The workloads and contenders that end the help."""
+    return runner.run([runner.bench, "--help"]).output.partition("\nWorkloads")[2]
+
+
+def read_rows(runs: list[dict[str, Any]]) -> list[Row]:
+    """Gathers Google Benchmark's repetitions. One bad repetition marks its whole row."""
+    rows: dict[str, Row] = {}
+    for run in sorted(runs, key=lambda run: int(run["family_index"])):
+        name = ROW_NAME.match(run["name"])
+        if name and run["run_type"] == "iteration":
+            _add_run(rows.setdefault(name[0], Row(name[1], int(name[3]), name[2])), run)
+    return list(rows.values())
+
+
+def _add_run(row: Row, run: dict[str, Any]) -> None:
+    if run.get("error_occurred"):
+        status, _, cause = run["error_message"].partition(": ")
+        if status in (SKIPPED, TIMED_OUT):
+            row.status, row.note = status, without_paths(cause)
+        else:
+            row.status = FAILED
+        return
+    if run.get("timed_out") and row.status == OK:
+        row.status = TIMED_OUT
+    for figure, value in run.items():
+        if figure not in NOT_FIGURES and type(value) in (int, float):
+            row.add(figure, value)
+    if run.get("requested_bytes") and "registered_bytes" in run:
+        row.add("registered_per_requested", run["registered_bytes"] / run["requested_bytes"])
+
+
+def render(section: Section, plots: Plots) -> dict[str, list[str]]:
+    return {
+        "Throughput": [
+            "An operation allocates a block, touches it and frees a block. Times are wall-clock, "
+            f"for one thread, and include the harness's own cost, which `{IDLE}` shows.",
+            "### On registered memory", grid(section, TIME, plain=False), grid(section, GROW),
+            "### Against allocators that register nothing", grid(section, TIME, plain=True)],
+        "Scaling": [
+            "Work done by all threads together, over that of one thread. It cannot exceed the "
+            f"number of cores, and `{IDLE}` shows what this machine allows. These are medians, "
+            "not verdicts, and nothing is projected to more cores.", _speed_ups(section)],
+        "Latency": [
+            "Nanoseconds for single calls. Each includes a reading of the clock, whose cost is in "
+            "the last column. The maximum is one event, and often the kernel's scheduler.",
+            plots.values("latency", section, TAIL), *_latencies(section)],
+        "Memory": [
+            "### Synthetic workloads", grid(section, OCCUPANCY),
+            "With few live bytes, the next figures show a contender's first pool rather than its "
+            "packing. Models with a fixed heap are sized in advance.",
+            *(folded(m.title, grid(section, m)) for m in (REGISTERED, *DETAILS))],
+    }
+
+
+def _speed_ups(section: Section) -> str:
+    cases = TIME.select(section)
+    names = in_order(name for rows in cases.values() for name in rows)
+    lines = [[escape(case_name(section, case, threads)),
+              *(_speed_up(cases[case, 1].get(name), rows.get(name)) for name in names)]
+             for (case, threads), rows in cases.items() if threads > 1 and (case, 1) in cases]
+    return table(["Speed-up", *map(escape, names)], lines) if lines else ""
+
+
+def _speed_up(alone: Row | None, together: Row | None) -> str:
+    if alone is None or together is None:
+        return "–"
+    for row in (alone, together):
+        if not row.has(TIME.figure):
+            return "–" if row.status == OK else row.status
+    return number(together.threads * TIME.cost(alone) / TIME.cost(together))
+
+
+def _latencies(section: Section) -> list[str]:
+    return [
+        folded("Percentiles of each contender", "\n\n".join(
+            table([escape(case_name(section, *key)), *(metric.title for metric in PERCENTILES)],
+                  [[escape(name), *(_percentile(metric, rows, name) for metric in PERCENTILES)]
+                   for name in in_order(rows)])
+            for key, rows in TAIL.select(section).items())),
+        grid(section, TAIL, plain=False)]
+
+
+def _percentile(metric: Metric, rows: dict[str, Row], name: str) -> str:
+    return cell(metric, {name: rows[name]}, name)

@@ -1,0 +1,167 @@
+"""The report, from saved samples. format-1.json has made-up figures, chosen for their verdicts."""
+
+import json
+import re
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from report import compare, markdown, page, publish, results, runner
+from report.judge import Metric, judge
+from report.results import Row, Section
+from report.sections import counts, replay, suite
+
+SAMPLE = Path(__file__).with_name("format-1.json")
+
+
+@pytest.fixture
+def saved():
+    return results.load(SAMPLE)
+
+
+def find(saved, case, contender):
+    return saved["suite"].cases()[case, 1][contender]
+
+
+def scale(row, factor, figure="ns_per_operation"):
+    row.figures[figure] = [sample * factor for sample in row.figures[figure]]
+
+
+def chapter(text, heading):
+    return text.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+
+
+def compared(saved, tmp_path):
+    results.save(saved, tmp_path / "new.json")
+    return compare.main([str(SAMPLE), str(tmp_path / "new.json")])
+
+
+@pytest.fixture(scope="module")
+def text(tmp_path_factory):
+    root = tmp_path_factory.mktemp("page")
+    page.write(results.load(SAMPLE), root)
+    return (root / "RESULTS.md").read_text()
+
+
+def test_format_1_is_saved_as_it_was_read(saved, tmp_path):
+    results.save(saved, tmp_path / "copy.json")
+    assert (tmp_path / "copy.json").read_text() == SAMPLE.read_text()
+
+
+def test_chapters_are_in_order(text):
+    assert re.findall("^## (.*)", text, re.MULTILINE) == [
+        "Should I use this?", "Throughput", "Scaling", "Latency", "Memory", "End to end",
+        "Where we lose", "Method"]
+
+
+def test_opening_gives_geometric_means_of_finished_rows(text):
+    assert "| Time per operation | **4×** (2–0–0) | – | – | **0.707×** (0–1–1) |" in text
+    assert chapter(text, "Should I use this?").count("![") == 1
+
+
+def test_losses_list_real_losses_only(text):
+    losses = chapter(text, "Where we lose")
+    assert "| pair | tcmalloc 2× | 10 |" in losses
+    assert "small" not in losses and "nothing" not in losses
+
+
+def test_unfinished_rows_and_sections_say_so(text):
+    assert "| timed out |" in chapter(text, "Throughput")
+    assert "| skipped |" in chapter(text, "Throughput")
+    assert "The replay section was not run" in chapter(text, "Memory")
+
+
+@pytest.mark.parametrize("ours, theirs, shown", [
+    ([10, 10, 10], [10.2, 10.2, 10.2], "tie"), ([7, 10, 13], [9, 13, 17], "tie"),
+    ([10, 10, 10], [13, 13, 13], "1.3×"), ([10], [5], "**0.5×**"), ([0], [0], "tie")])
+def test_a_gap_inside_the_noise_is_a_tie(ours, theirs, shown):
+    rows = [Row("case", 1, "name", figures={"x": samples}) for samples in (ours, theirs)]
+    assert markdown.times(judge(Metric("x", "X"), *rows)) == shown
+
+
+def test_text_from_the_file_stays_text_and_plots_are_repeatable(saved, tmp_path):
+    for row in saved["suite"].rows:
+        row.case = row.case.replace("pair", "<b>|$\\x$\n[a](b)\0")
+    for root in (tmp_path / "a", tmp_path / "b"):
+        page.write(saved, root)
+    assert r"| \<b\>\|\$\\x\$ \[a\](b)  |" in (root / "RESULTS.md").read_text()
+    plot = root / "results/summary.svg"
+    assert "<b>|$\\x$ [a](b)" in "".join(ElementTree.parse(plot).getroot().itertext())
+    assert plot.read_bytes() == (tmp_path / "a/results/summary.svg").read_bytes()
+
+
+def test_a_slower_machine_is_no_regression(saved, tmp_path):
+    for row in saved["suite"].rows:
+        if "ns_per_operation" in row.figures:
+            scale(row, 3)
+    assert compared(saved, tmp_path) == 0
+
+
+@pytest.mark.parametrize("factor, code", [(1.5, 1), (1.05, 0), (0.5, 0)])
+def test_only_a_clear_slowdown_is_a_regression(saved, tmp_path, capsys, factor, code):
+    scale(find(saved, "pair", "rmaheap"), factor)
+    assert compared(saved, tmp_path) == code
+    assert ("regressed: suite: pair" in capsys.readouterr().out) == bool(code)
+
+
+def test_less_occupancy_is_a_regression(saved, tmp_path):
+    scale(find(saved, "fill-large", "rmaheap"), 0.5, "occupancy")
+    assert compared(saved, tmp_path) == 1
+
+
+def test_a_row_that_stops_finishing_is_a_regression(saved, tmp_path):
+    find(saved, "pair", "rmaheap").status = results.TIMED_OUT
+    assert compared(saved, tmp_path) == 1
+
+
+def test_nothing_in_common_is_an_error(tmp_path):
+    assert compared({}, tmp_path) == 2
+
+
+@pytest.mark.parametrize("content, cause", [
+    (None, "No such file"), ("", "not JSON"), ("[]", "not a results file"),
+    ('{"format":2}', "format 2 is newer"), ('{"format":1,"sections":{"a":3}}', "'rows'"),
+    (SAMPLE.read_text().replace("[10,", "[NaN,"), "finite numbers")], ids=range(6))
+def test_a_bad_file_is_named_with_its_cause(tmp_path, capsys, content, cause):
+    path = tmp_path / "bad.json"
+    if content is not None:
+        path.write_text(content)
+    assert compare.main([str(SAMPLE), str(path)]) == 2
+    assert re.search(f"bad.json: .*{cause}", capsys.readouterr().err)
+
+
+def test_only_replaces_one_section(saved, tmp_path, monkeypatch):
+    path = tmp_path / "results.json"
+    results.save(saved, path)
+    monkeypatch.setattr(counts, "collect", lambda _: Section([Row("new", 1, "rmaheap")]))
+    publish.measure(runner.Runner(tmp_path, None, False), ["counts"], path)
+    after = results.load(path)
+    assert after["suite"] == saved["suite"]
+    assert after["counts"].rows[0].case == "new" and "Commit" in after["counts"].origin
+    with pytest.raises(results.ReportError, match="--data"):
+        publish.measure(runner.Runner(tmp_path, None, False), ["replay"], path)
+    assert results.load(path) == after
+
+
+def test_repetitions_are_gathered_without_aggregates_or_paths():
+    run = {"name": "pair/a/threads:2/manual_time", "family_index": 0, "run_type": "iteration"}
+    first, second = suite.read_rows([
+        run | {"ns_per_operation": 1}, run | {"ns_per_operation": 2, "timed_out": 1},
+        run | {"ns_per_operation": 9, "run_type": "aggregate"},
+        run | {"name": "pair/b/threads:2", "error_occurred": True,
+               "error_message": "skipped: no /home/me/b.so"}])
+    assert first == Row("pair", 2, "a", "timed out", "", {"ns_per_operation": [1, 2]})
+    assert second == Row("pair", 2, "b", "skipped", "no b.so")
+
+
+def test_replay_and_callgrind_output_is_read():
+    entry = json.loads('{"name":"a","registered_bytes":300,"requested_bytes":200}')
+    assert replay.read_row("case", entry).figures["registered_per_requested"] == [1.5]
+    assert counts.read_totals("events: Ir Ge\ntotals: 70 2\n") == {"Ir": 70, "Ge": 2}
+
+
+def test_a_command_that_overruns_is_stopped(tmp_path):
+    command = [sys.executable, "-c", "import time; time.sleep(1000)"]
+    assert runner.Runner(tmp_path, None, True).run(command, 0.05).code is None
