@@ -16,6 +16,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     WORD = 64,
@@ -184,7 +185,7 @@ static size_t best_block(const source_settings_t *memory)
     return block;
 }
 
-/* Room for the worst rounding if that is cheap, and otherwise three times the live bytes. */
+/* Room for the worst rounding if that is cheap, and otherwise for the live bytes and some spare. */
 static size_t buffer_bytes(const source_settings_t *memory, size_t block)
 {
     if (memory->fixed_bytes != 0) {
@@ -194,9 +195,12 @@ static size_t buffer_bytes(const source_settings_t *memory, size_t block)
     if (memory->expected_bytes != 0) {
         size_t least = larger(memory->least_size, 1);
         size_t worst = (memory->expected_bytes / least + 1) * larger(block, least);
-        size_t enough = larger(3 * memory->expected_bytes, ROOMY_BYTES);
+        size_t spare = smaller(2 * memory->expected_bytes, DEFAULT_BYTES);
+        size_t enough = larger(memory->expected_bytes + spare, ROOMY_BYTES);
         bytes = SMALL_BYTES + (memory->most_size <= block ? smaller(worst, enough) : enough);
     }
+    /* Refused a larger mapping, UCX tries a file in shared memory, and fills every page of it. */
+    bytes = smaller(bytes, (size_t)sysconf(_SC_PHYS_PAGES) / 2 * (size_t)sysconf(_SC_PAGESIZE));
     return memory->max_bytes != 0 ? smaller(bytes, memory->max_bytes) : bytes;
 }
 

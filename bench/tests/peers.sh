@@ -22,7 +22,8 @@ expect 2 "no contender called" "$bench" run --workload=overlap --contender=flag-
 for seed in 1 2 3; do
     echo "seed $seed"
     expect 1 'two live blocks overlap' RMH_BENCH_KNOWN_BUGS=1 "$bench" run --workload=overlap \
-        --contender=flag-scan-racy --threads=8 --operations=100000 --seed="$seed"
+        --contender=flag-scan-racy --threads=4 --operations=100000 --seed="$seed" \
+        --max-bytes=536870912
 done
 
 # The loader finds an empty file first, and so cannot load the library.
