@@ -143,7 +143,7 @@ static bool take_row(void *context, const row_t *row)
 {
     reader_t *reader = context;
     const layout_t *layout = &reader->layout;
-    bool is_comment = row->cells[0][0] == '#' && row->count < layout->width;
+    bool is_comment = row_is_comment(row) && row->count < layout->width;
     if (row->line < layout->line + layout->has_header || is_comment) {
         return true;
     }

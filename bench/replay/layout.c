@@ -92,7 +92,7 @@ static bool consider(void *context, const row_t *row)
     if (read_header(&search->found, row)) {
         return false;
     }
-    if (search->found.line == 0 && row->count >= 2 && row->cells[0][0] != '#') {
+    if (search->found.line == 0 && row->count >= 2 && !row_is_comment(row)) {
         if (2 * count_numbers(row) >= row->count && isdigit((unsigned char)row->cells[0][0])) {
             search->found = read_shape(row);
         } else if (search->suspect_line == 0) {

@@ -18,15 +18,16 @@ static bool may_group_thousands(const char *text)
 /* Reads 9.95328E+05. Where zeros would have to be added, a spreadsheet may have rounded. */
 static const char *whole_with_exponent(const char *text, uint64_t *value)
 {
-    size_t fraction = strspn(text + 2, DIGITS);
-    const char *power = text + 2 + fraction;
+    const char *first = text + 1 + (text[1] == '.' || text[1] == ',');
+    size_t fraction = strspn(first, DIGITS);
+    const char *power = first + fraction;
     char *end;
     if ((*power != 'e' && *power != 'E') || fraction > 18 ||
         strtol(power + 1, &end, 10) != (long)fraction || *end != '\0') {
-        return "may be rounded or a fraction; write it with digits alone";
+        return "may be rounded, or is not whole; write it with digits alone";
     }
     *value = (uint64_t)(text[0] - '0');
-    for (const char *digit = text + 2; digit < power; digit++) {
+    for (const char *digit = first; digit < power; digit++) {
         *value = *value * 10 + (uint64_t)(*digit - '0');
     }
     return NULL;
@@ -39,7 +40,7 @@ const char *number_whole(const char *text, uint64_t *value)
         return "is ambiguous; write it with digits alone";
     }
     const char *rest = text + strspn(text, DIGITS);
-    if (rest == text + 1 && (*rest == '.' || *rest == ',') && strpbrk(rest, "eE") != NULL) {
+    if (rest == text + 1 && strpbrk(rest, "eE") != NULL) {
         return whole_with_exponent(text, value);
     }
     bool zero_fraction = (*rest == '.' || *rest == ',') && rest[1 + strspn(rest + 1, "0")] == '\0';

@@ -17,6 +17,12 @@ typedef struct row {
     char cells[MAX_CELLS][CELL_BYTES]; /* a longer cell is cut, and ends in "..." */
 } row_t;
 
+/* A comment starts with "# ", so that a spreadsheet's #N/A is not taken for one. */
+static inline bool row_is_comment(const row_t *row)
+{
+    return row->cells[0][0] == '#' && (row->cells[0][1] == ' ' || row->count == 1);
+}
+
 /* Sets `text` to the file as UTF-8, for free(). Returns NULL, or why it cannot. */
 const char *rows_load(const char *path, char **text);
 

@@ -55,6 +55,7 @@ static void a_fault_gets_its_line_and_cause(void **state)
         {"64,1\n2000000000,1\n", ":2: sizes past the limit"},
         {"0,1,2,64\nTotal,1,2,64\n", ":2: this looks like a row of totals"},
         {"0,1,2,1.2E+06\n", ":1: size '1.2E+06' may be rounded"},
+        {"#DIV/0!,1,2\n64,1,2\n", ":1: expected the columns"},
         {"0,5,4,64\n", ":1: upper '4' is before"},
         {"0,1,2,1073741825\n", ":1: size '1073741825' is past"},
         {"# rmaheap trace, format 2\n0,1,2,64\n", ":1: this is trace format 2"},
