@@ -4,11 +4,13 @@
 #include "harness/output.h"
 #include "harness/spawn.h"
 
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 /* Enough to wrap around the handoff ring, and no multiple of its batch. */
 enum {
-    OPERATIONS = 3001
+    OPERATIONS = 1201
 };
 
 /* Workloads that pick their own amount of work are cut short. Only a hang outlasts the grace. */
@@ -53,14 +55,32 @@ static bool check_contender(const contender_t *contender)
     return passed;
 }
 
+static atomic_size_t next_contender;
+static atomic_bool any_failed;
+
+static void *check_contenders(void *unused)
+{
+    for (size_t i; (i = atomic_fetch_add(&next_contender, 1)) < contenders.count;) {
+        if (!check_contender(contenders.entries[i].definition)) {
+            atomic_store(&any_failed, true);
+        }
+    }
+    return unused;
+}
+
 int command_check(int argc, char **argv)
 {
     option_next(argc, argv, (const struct option[]){{0}});
     output_claim();
     printf("seed %d\n", DEFAULT_SEED);
-    bool passed = true;
-    for (size_t i = 0; i < contenders.count; i++) {
-        passed &= check_contender(contenders.entries[i].definition);
+    own_path(); /* looks it up while there is one thread */
+
+    /* Nothing is timed, so two contenders go at once. */
+    pthread_t second;
+    bool started = pthread_create(&second, NULL, check_contenders, NULL) == 0;
+    check_contenders(NULL);
+    if (started) {
+        pthread_join(second, NULL);
     }
-    return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+    return atomic_load(&any_failed) ? EXIT_FAILURE : EXIT_SUCCESS;
 }

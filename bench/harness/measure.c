@@ -8,7 +8,7 @@ enum {
 };
 static const double WARM_ROUND_SECONDS = 0.005;
 /* A heap that has not settled by then is measured as it is: faulting is part of its design. */
-static const double WARM_LIMIT_SECONDS = 0.5;
+static const double WARM_LIMIT_SECONDS = 0.25;
 
 static bool is_settled(const plan_t *plan, round_t round)
 {
@@ -51,6 +51,9 @@ static round_t warm_up(const plan_t *plan, team_t *team, double until)
 /* Sets `cut_short` if the time limit leaves no room for all the work that was asked for. */
 static round_t run_warm(const plan_t *plan, team_t *team, bool *cut_short)
 {
+    if (plan->workload->prefault != 0) {
+        team_run(team, plan->workload->prefault, false);
+    }
     double until = seconds_now() + WARM_LIMIT_SECONDS;
     round_t round = warm_up(plan, team, until);
     while (!out_of_time()) {
@@ -59,9 +62,10 @@ static round_t run_warm(const plan_t *plan, team_t *team, bool *cut_short)
         double left = deadline_seconds_left();
         *cut_short = (double)operations / round.operations * round.seconds > left;
         round = team_run(team, *cut_short ? operations_for(plan, round, left) : operations, true);
-        /* A round that still met fresh pages was more warming up. */
-        if (*cut_short || plan->operations != 0 || is_settled(plan, round) ||
-            seconds_now() > until) {
+        /* A round that was misjudged, or still met fresh pages, was more warming up. */
+        bool long_enough = round.seconds > plan->seconds / 4;
+        bool good = long_enough && (is_settled(plan, round) || seconds_now() > until);
+        if (good || *cut_short || plan->operations != 0) {
             break;
         }
     }

@@ -12,7 +12,6 @@
 enum {
     RING_BLOCKS = 1024,
     BATCH = 128,
-    PREFAULT_OPERATIONS = 6 * RING_BLOCKS,
     LEAST_PAGE_BYTES = 4096
 };
 
@@ -64,7 +63,7 @@ static void touch_every_page(void **blocks, const step_t *steps, size_t length)
     }
 }
 
-static void produce(ring_t *ring, allocator_t allocator, uint64_t operations, bool prefault)
+static void produce(ring_t *ring, allocator_t allocator, uint64_t operations, uint64_t prefault)
 {
     uint64_t sent = atomic_load(&ring->sent.count);
     uint64_t freed = 0;
@@ -78,7 +77,7 @@ static void produce(ring_t *ring, allocator_t allocator, uint64_t operations, bo
         for (size_t i = 0; i < length; i++) {
             blocks[i] = take_block(allocator, steps[i].size);
         }
-        if (prefault && sent < PREFAULT_OPERATIONS) {
+        if (sent < prefault) {
             touch_every_page(blocks, steps, length);
         }
         sent += length;
@@ -111,8 +110,8 @@ static void run(const worker_t *worker, uint64_t operations)
 {
     ring_t *ring = rings[worker->index / 2];
     if (is_producer(worker)) {
-        bool prefault = worker->warming && worker->contender->kind != CONTENDER_IDLE;
-        produce(ring, allocator_of(worker), operations, prefault);
+        bool touch = worker->warming && worker->contender->kind != CONTENDER_IDLE;
+        produce(ring, allocator_of(worker), operations, touch ? worker->workload->prefault : 0);
     } else {
         consume(ring, allocator_of(worker), operations);
     }
@@ -144,6 +143,7 @@ static const workload_t handoff_big = {
     .paired = true,
     .shape = {.slots = RING_BLOCKS / 2, .least = 4 * KIB, .most = 256 * KIB},
     .warm_up = SCRIPT_STEPS / 2,
+    .prefault = 4 * (uint64_t)RING_BLOCKS,
     .prepare = prepare,
     .run = run,
     .finish = finish,

@@ -35,10 +35,11 @@ struct workload {
     bool paired;            /* needs an even number of threads */
     bool is_check;          /* proves a contender right, and is no benchmark */
     shape_t shape;
-    uint64_t warm_up; /* operations that bring the heap to a steady state; 0 for none */
-    uint64_t cycle;   /* if not 0, only a multiple of this many operations is a fair sample */
-    bool once;        /* one `run`, cold, which picks its own work and counts its operations */
-    bool own_threads; /* calls the contender only from threads that it starts and attaches */
+    uint64_t warm_up;  /* operations that bring the heap to a steady state; 0 for none */
+    uint64_t prefault; /* operations before those, in which `run` faults pages in */
+    uint64_t cycle;    /* if not 0, only a multiple of this many operations is a fair sample */
+    bool once;         /* one `run`, cold, which picks its own work and counts its operations */
+    bool own_threads;  /* calls the contender only from threads that it starts and attaches */
 
     /* Optional. Adjusts the settings, which start out from `shape`, before the contender opens. */
     void (*configure)(source_settings_t *memory, unsigned threads);
