@@ -30,6 +30,7 @@ class Metric:
     cases: str = ".*"  # a pattern for the cases in which it counts
     more_is_better: bool = False
     headline: bool = False  # stands in the opening table
+    judged: bool = True  # tables show a verdict beside each peer
     portable: bool = False  # does not depend on the machine's speed
     resolution: float = 1e-9  # smaller values count as this one
     unit: float = 1  # figures are shown as multiples of this
@@ -47,13 +48,18 @@ class Metric:
         value = max(self.value(row), self.resolution)
         return 1 / value if self.more_is_better else value
 
-    def spread(self, row: Row) -> float:
-        """Half the interquartile range, over the median."""
+    def reach(self, row: Row) -> tuple[float, float]:
+        """From the median down to the first quartile and up to the third, over the median."""
         samples = row.figures[self.figure]
         if len(samples) < 2:
-            return 0
+            return 0, 0
         low, middle, high = statistics.quantiles(samples, method="inclusive")
-        return (high - low) / 2 / max(middle, self.resolution)
+        scale = max(middle, self.resolution)
+        return (middle - low) / scale, (high - middle) / scale
+
+    def spread(self, row: Row) -> float:
+        """Half the interquartile range, over the median."""
+        return sum(self.reach(row)) / 2
 
 
 @dataclass(frozen=True)
@@ -77,7 +83,10 @@ class Verdict:
 
 
 def judge(metric: Metric, subject: Row, peer: Row) -> Verdict:
-    noise = 2 * (metric.spread(subject) + metric.spread(peer))
+    """Only scatter towards the other side is noise: a slow peer's slower runs make no tie."""
+    smaller, larger = sorted((subject, peer), key=metric.value)
+    noise = 2 * (min(metric.spread(smaller), metric.reach(smaller)[1])
+                 + min(metric.spread(larger), metric.reach(larger)[0]))
     return Verdict(metric.cost(peer) / metric.cost(subject), noise)
 
 

@@ -18,7 +18,7 @@ def escape(text: str) -> str:
 def number(value: float) -> str:
     """Three significant digits, with no exponent."""
     rounded = float(f"{value:.3g}")
-    return f"{rounded:,.0f}" if rounded >= 100 else f"{round(rounded, 3):g}"
+    return f"{rounded:,.0f}" if rounded >= 100 else f"{rounded:.9f}".rstrip("0").rstrip(".")
 
 
 def times(verdict: Verdict) -> str:
@@ -51,9 +51,14 @@ def cell(metric: Metric, rows: dict[str, Row], contender: str) -> str:
     value = number(metric.value(row) / metric.unit)
     if contender == SUBJECT and metric.spread(row) >= 0.005:
         return f"{value}&nbsp;±{metric.spread(row):.0%}"
-    if contender in (SUBJECT, IDLE) or subject is None or not subject.has(metric.figure):
+    if not metric.judged or contender in (SUBJECT, IDLE):
         return value
-    return f"{value}&nbsp;({times(judge(metric, subject, row))})"
+    if subject is None or not subject.has(metric.figure):
+        return value
+    verdict = judge(metric, subject, row)
+    if not verdict.tied and min(metric.value(row), metric.value(subject)) < metric.resolution:
+        return f"{value}&nbsp;({'won' if verdict.won else '**lost**'})"
+    return f"{value}&nbsp;({times(verdict)})"
 
 
 def grid(section: Section, metric: Metric, plain: bool | None = None) -> str:

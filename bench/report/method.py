@@ -10,8 +10,9 @@ PER_RUN = ("Commit", "Date", "Run")
 PRINCIPLES = f"""\
 - **Samples.** Each has a process of its own, and the contenders of a case are interleaved. A figure
   is the median of its samples, and ± is half their interquartile range.
-- **Ties.** Two figures tie unless the larger exceeds the smaller by more than their relative
-  interquartile ranges added together, and by more than {LEAST_NOISE:.0%}.
+- **Ties.** Two figures tie unless the larger exceeds the smaller by more than {LEAST_NOISE:.0%} and
+  by more than their relative interquartile ranges added together. A lopsided range counts for at
+  most twice the part that faces the other figure.
 - **Unfinished rows** are shown as timed out, skipped or failed, and enter no ratio or mean.
 - **Models.** The five earlier designs are written here from their descriptions, on the same
   registered memory as rmaheap. They show what a design costs. They are not measurements of the

@@ -48,7 +48,7 @@ def _plot(section: Section, metric: Metric, plots: Plots) -> str:
                       for line, verdict in _verdicts(section, metric, peers).items()]
               for label, peers in RIVALS.items()}
     lines = [case_name(section, *key) for key in metric.select(section)]
-    axis = "rmaheap's advantage (right of the line, rmaheap is faster; hollow marks are ties)"
+    axis = "How many times faster rmaheap is (left of the line it is slower; hollow marks are ties)"
     return plots.dots("summary", axis, series, lines, mark=1)
 
 
@@ -80,4 +80,6 @@ def _winners(metric: Metric, rows: dict[str, Row]) -> list[str]:
 
 
 def _margin(metric: Metric, peer: Row, verdict: Verdict) -> str:
-    return "(none)" if metric.value(peer) == 0 else f"{number(1 / verdict.ratio)}×"
+    if metric.value(peer) < metric.resolution:
+        return f"(at {number(metric.value(peer) / metric.unit)})"
+    return f"{number(1 / verdict.ratio)}×"

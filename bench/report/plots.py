@@ -77,7 +77,9 @@ def _draw_frame(axes: Any, axis: str, lines: Sequence[str], mark: float | None) 
     low, high = axes.get_xlim()
     axes.xaxis.set_major_formatter(lambda x, _: f"{x:,.10g}")
     labelled = "123456789" if high < 5 * low else "25" if high < 300 * low else ""
-    axes.xaxis.set_minor_formatter(lambda x, _: f"{x:,.10g}" if f"{x:e}"[0] in labelled else "")
+    axes.xaxis.set_minor_formatter(
+        lambda x, _: f"{x:,.10g}" if f"{x:e}"[0] in (labelled or ("25" if mark and x < 10 else ""))
+        else "")
     axes.set_xlabel(axis)
     axes.set_yticks(range(len(lines)), [printable(line)[:60] for line in lines], fontsize=9)
     axes.set_ylim(len(lines) - 0.4, -0.6)

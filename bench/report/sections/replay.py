@@ -18,9 +18,10 @@ TIME = Metric("ns_per_operation", "Time per operation on public data, ns", headl
 OVERHEAD = Metric("registered_per_requested", "Registered over requested on public data",
                   headline=True, portable=True)
 CAP = Metric("smallest_cap_bytes", "Smallest cap that completes, MiB", portable=True, unit=2**20)
-METADATA = Metric("metadata_bytes", "Metadata on public data, KiB", unit=2**10)
+METADATA = Metric("metadata_bytes", "Metadata on public data, KiB", judged=False, unit=2**10)
 METRICS = (TIME, OVERHEAD, CAP)
 
+TIME_LIMIT = 2
 IMPORTER = Path(__file__).resolve().parents[2] / "replay/import-json"
 SOURCES = {
     "cachelib": ("*.json", "Meta's [CacheLib](https://github.com/facebook/CacheLib): "
@@ -43,10 +44,11 @@ def collect(runner: Runner) -> Section:
     if not files:
         raise ReportError(f"{runner.data} has no data in any of {', '.join(SOURCES)}")
     repetitions, live = (2, "64M") if runner.quick else (3, "1G")
-    section = Section(settings={"repetitions": str(repetitions), "live bytes": live})
-    options = [f"--repetitions={repetitions}", f"--live-bytes={live}"]
+    section = Section(settings={"repetitions": str(repetitions), "live bytes": live,
+                                "time limit, seconds": str(TIME_LIMIT)})
+    options = [f"--repetitions={repetitions}", f"--live-bytes={live}", f"--time-limit={TIME_LIMIT}"]
     if runner.quick:
-        options.append("--contenders=rmaheap,jemalloc-ucx,span-lists,tcmalloc")
+        options.append("--contenders=rmaheap,jemalloc-ucx,span-lists")
     for index, file in enumerate(files, 1):
         case = f"{file.parent.name}/{file.stem}"
         runner.progress(f"replay {index}/{len(files)}: {case}")
@@ -55,8 +57,18 @@ def collect(runner: Runner) -> Section:
             section.rows.append(Row(case, 1, SUBJECT, FAILED, "the replay gave no report"))
             continue
         section.rows += [read_row(case, entry) for entry in report["contenders"]]
-        section.glossary[case] = f"{report['kind']}; left out: {report['left_out']}"
+        section.glossary[case] = _describe(report)
     return section
+
+
+def _describe(report: dict[str, Any]) -> str:
+    facts = [report["kind"]]
+    if report["left_out"]:
+        facts.append(f"{report['left_out']} rare sizes past the block limit are left out, with "
+                     f"{report['left_out_live_share']:.1%} of the live bytes")
+    if report["bounded"]:
+        facts.append("fewer bytes are live than asked, to stay within the limit on live blocks")
+    return "; ".join(facts)
 
 
 def _replay(runner: Runner, file: Path, options: list[str]) -> Any:
@@ -97,8 +109,8 @@ def render(section: Section, plots: Plots) -> dict[str, list[str]]:
     used = {row.case.partition("/")[0] for row in section.rows}
     live = escape(section.settings.get("live bytes", "an unknown size"))
     return {
-        "Throughput": ["### Public data", grid(section, TIME, plain=False),
-                       grid(section, TIME, plain=True)],
+        "Throughput": ["### Public data", "One thread, and blocks are not touched.",
+                       grid(section, TIME)],
         "Memory": [
             "### Public data",
             f"Peak registered bytes over peak requested bytes, each data set scaled to {live} "

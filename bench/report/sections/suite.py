@@ -6,7 +6,6 @@ from typing import Any
 
 from ..judge import IDLE, SUBJECT, Metric, in_order
 from ..markdown import case_name, cell, escape, folded, grid, number, table
-from ..origin import cores
 from ..plots import Plots
 from ..results import FAILED, OK, SKIPPED, TIMED_OUT, ReportError, Row, Section
 from ..runner import Runner, without_paths
@@ -25,33 +24,38 @@ METRICS = (TIME, GROW, TAIL, OCCUPANCY, REGISTERED)
 PERCENTILES = (Metric("p50_ns", "50%"), Metric("p99_ns", "99%"), Metric("p999_ns", "99.9%"),
                Metric("p9999_ns", "99.99%"), Metric("max_ns", "Maximum"),
                Metric("clock_ns", "Clock"))
-DETAILS = (Metric("registered_per_requested", "Peak registered over requested", REGISTERED.cases),
-           Metric("registrations", "Registrations", REGISTERED.cases),
-           Metric("metadata_bytes", "Metadata, KiB", REGISTERED.cases, unit=2**10))
+DETAILS = (
+    Metric("registered_per_requested", "Registered over requested", REGISTERED.cases, judged=False),
+    Metric("registrations", "Registrations", REGISTERED.cases, judged=False),
+    Metric("metadata_bytes", "Metadata, KiB", REGISTERED.cases, judged=False, unit=2**10))
 
+TIME_LIMIT = 2
 QUICK_WORKLOADS = ("pair", "small", "large", "handoff-small", "fill-large", "latency")
+QUICK_ROWS = "(rmaheap|jemalloc-ucx|span-lists|register-each|tcmalloc|nothing)/threads:[12](/|$)"
 NOT_FIGURES = {"family_index", "per_family_instance_index", "repetitions", "repetition_index",
                "threads", "iterations", "real_time", "cpu_time", "timed_out"}
 ROW_NAME = re.compile(r"([^/\s]+)/([^/\s]+)/threads:(\d+)")
 
 
 def collect(runner: Runner) -> Section:
-    repetitions, seconds = (3, 0.002) if runner.quick else (5, 0.01)
+    repetitions, seconds = (3, 0.005) if runner.quick else (5, 0.02)
     names = ROW_NAME.findall(runner.run([runner.bench, "--benchmark_list_tests"]).output)
     workloads = list(dict.fromkeys(workload for workload, _, _ in names
                                    if not runner.quick or workload in QUICK_WORKLOADS))
     if not workloads:
         raise ReportError(f"{runner.bench} lists no benchmarks")
     section = Section(
-        settings={"repetitions": str(repetitions), "least seconds per sample": str(seconds)},
+        settings={"repetitions": str(repetitions), "seconds per sample": str(seconds),
+                  "time limit, seconds": str(TIME_LIMIT)},
         glossary=dict(re.findall(r"^  ([a-z][\w-]*)  +(\S.*)$", _listing(runner), re.MULTILINE)))
-    threads = "[12]" if runner.quick else r"[0-9]+"
+    rows = QUICK_ROWS if runner.quick else ""
     for index, workload in enumerate(workloads, 1):
-        runner.progress(f"suite {index}/{len(workloads)}: {workload}, on {cores()} cores")
+        runner.progress(f"suite {index}/{len(workloads)}: {workload}")
         outcome = runner.run([
-            runner.bench, f"--benchmark_filter=^{workload}/.*/threads:{threads}(/|$)",
+            runner.bench, f"--benchmark_filter=^{workload}/{rows}",
             "--benchmark_format=json", "--benchmark_enable_random_interleaving=true",
-            f"--benchmark_repetitions={repetitions}", f"--benchmark_min_time={seconds}"], 600)
+            f"--benchmark_repetitions={repetitions}", f"--benchmark_min_time={seconds}",
+            f"--time-limit={TIME_LIMIT}"], 600)
         try:
             section.rows += read_rows(json.loads(outcome.output)["benchmarks"])
         except ValueError:
@@ -99,12 +103,13 @@ def render(section: Section, plots: Plots) -> dict[str, list[str]]:
             "### On registered memory", grid(section, TIME, plain=False), grid(section, GROW),
             "### Against allocators that register nothing", grid(section, TIME, plain=True)],
         "Scaling": [
-            "Work done by all threads together, over that of one thread. It cannot exceed the "
+            "Work done by all threads together, over that of one thread. The ideal is the "
             f"number of cores, and `{IDLE}` shows what this machine allows. These are medians, "
             "not verdicts, and nothing is projected to more cores.", _speed_ups(section)],
         "Latency": [
             "Nanoseconds for single calls. Each includes a reading of the clock, whose cost is in "
-            "the last column. The maximum is one event, and often the kernel's scheduler.",
+            "the percentile tables. The maximum is one event, and often the scheduler. A call "
+            "held up by a stalled registration also counts the calls that fell due meanwhile.",
             plots.values("latency", section, TAIL), *_latencies(section)],
         "Memory": [
             "### Synthetic workloads", grid(section, OCCUPANCY),
@@ -134,12 +139,12 @@ def _speed_up(alone: Row | None, together: Row | None) -> str:
 
 def _latencies(section: Section) -> list[str]:
     return [
+        grid(section, TAIL, plain=False),
         folded("Percentiles of each contender", "\n\n".join(
             table([escape(case_name(section, *key)), *(metric.title for metric in PERCENTILES)],
                   [[escape(name), *(_percentile(metric, rows, name) for metric in PERCENTILES)]
                    for name in in_order(rows)])
-            for key, rows in TAIL.select(section).items())),
-        grid(section, TAIL, plain=False)]
+            for key, rows in TAIL.select(section).items()))]
 
 
 def _percentile(metric: Metric, rows: dict[str, Row], name: str) -> str:

@@ -75,7 +75,8 @@ def test_unfinished_rows_and_sections_say_so(text):
 
 @pytest.mark.parametrize("ours, theirs, shown", [
     ([10, 10, 10], [10.2, 10.2, 10.2], "tie"), ([7, 10, 13], [9, 13, 17], "tie"),
-    ([10, 10, 10], [13, 13, 13], "1.3×"), ([10], [5], "**0.5×**"), ([0], [0], "tie")])
+    ([10, 10, 10], [13, 13, 13], "1.3×"), ([10], [5], "**0.5×**"), ([0], [0], "tie"),
+    ([10, 10, 10], [29, 30, 9000], "3×"), ([50000], [1], "**0.00002×**")])
 def test_a_gap_inside_the_noise_is_a_tie(ours, theirs, shown):
     rows = [Row("case", 1, "name", figures={"x": samples}) for samples in (ours, theirs)]
     assert markdown.times(judge(Metric("x", "X"), *rows)) == shown
