@@ -47,6 +47,9 @@ def main(arguments: list[str]) -> int:
     except (ReportError, OSError) as error:
         print(f"publish: {error}", file=sys.stderr)
         return 2
+    except KeyboardInterrupt:
+        print("publish: interrupted", file=sys.stderr)
+        return 130
     print(f"Wrote {options.root / 'RESULTS.md'} from {path}")
     failures = sum(row.status == FAILED for section in saved.values() for row in section.rows)
     if failures:

@@ -35,7 +35,7 @@ class Runner:
         print(f"[{minutes}:{seconds:02}] {text}", flush=True)
 
     def run(self, command: Sequence[str | Path], limit: float = 120) -> Outcome:
-        """Shows standard error if the command fails. Nothing that it started outlives it."""
+        """Shows its last words if the command fails. Nothing that it started outlives it."""
         environment = {name: value for name, value in os.environ.items()
                        if not name.startswith(("RMH_", "BENCHMARK_"))} | {"UCX_NET_DEVICES": "lo"}
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
@@ -47,7 +47,8 @@ class Runner:
                 if process.returncode is None:
                     os.killpg(process.pid, signal.SIGKILL)
         if outcome.code not in (0, 77):
-            self.progress(f"failed: {' '.join(map(str, command))}\n{outcome.errors[-2000:]}")
+            said = (outcome.errors or outcome.output)[-2000:]
+            self.progress(f"failed: {' '.join(map(str, command))}\n{said}")
         return outcome
 
     def _wait(self, process: "subprocess.Popen[str]", deadline: float) -> Outcome:
