@@ -106,5 +106,5 @@ int command_run(int argc, char **argv)
     }
     output_claim();
     sample_write(&sample, stdout);
-    return obstacle == NULL ? EXIT_SUCCESS : EXIT_SKIPPED;
+    return sample.skipped[0] == '\0' ? EXIT_SUCCESS : EXIT_SKIPPED;
 }
