@@ -50,6 +50,9 @@ esac
 expect 1 err 'two live blocks overlap' run --workload=overlap --contender=nothing --operations=2
 expect 1 err 'out of memory' run --workload=large --operations=1 --max-bytes=16777216
 
+# A row that its workload skips is skipped, not failed.
+expect 77 out 'cannot grow' run --workload=grow --contender=flag-scan
+
 # Bad command lines are refused by name.
 expect 2 err "'tabel' is neither" tabel
 expect 2 err "no workload called 'huge'" table --workloads=pair,huge

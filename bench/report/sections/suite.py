@@ -29,7 +29,7 @@ DETAILS = (
     Metric("registrations", "Registrations", REGISTERED.cases, judged=False),
     Metric("metadata_bytes", "Metadata, KiB", REGISTERED.cases, judged=False, unit=2**10))
 
-TIME_LIMIT = 2
+TIME_LIMIT = 1
 QUICK_WORKLOADS = ("pair", "small", "large", "handoff-small", "fill-large", "latency")
 QUICK_ROWS = "(rmaheap|jemalloc-ucx|span-lists|register-each|tcmalloc|nothing)/threads:[12](/|$)"
 NOT_FIGURES = {"family_index", "per_family_instance_index", "repetitions", "repetition_index",
