@@ -6,6 +6,10 @@
 #include "alloc/heap/settings.h"
 #include "alloc/provider/ucx.h"
 
+enum {
+    STATUS_COUNT = 16
+};
+
 /* growth.h */
 struct growth {
     atom_u64 charged_bytes; /* against the cap: from before a registration to after its release */
@@ -17,8 +21,11 @@ struct growth {
 struct rmh_heap {
     struct settings settings;
     struct ucx_source ucx;
+    struct tracker *tracker; /* track.h; NULL without RMH_TRACK */
+    atom_u64 wanted_room;    /* room.h */
     struct cache_set caches;
     _Alignas(CACHE_LINE) struct growth growth;
+    atom_u64 failures[STATUS_COUNT]; /* of allocations and frees */
     _Alignas(CACHE_LINE) struct store store;
 };
 

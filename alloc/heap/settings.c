@@ -11,7 +11,8 @@
 #define CACHE_BYTES_DEFAULT (256 * MIB)
 
 enum {
-    KNOWN_FLAGS = RMH_NO_CACHE | RMH_IGNORE_ENV | RMH_RECYCLE_POOLS,
+    KNOWN_FLAGS = RMH_NO_CACHE | RMH_IGNORE_ENV | RMH_RECYCLE_POOLS | RMH_FIXED | RMH_MAINTAINED |
+                  RMH_NO_MEMBARRIER | RMH_CHECKED | RMH_TRACK,
     CACHE_SHARE_OF_CAP = 8,
 };
 
@@ -136,6 +137,16 @@ rmh_status_t settings_resolve(const rmh_config_t *given, struct settings *settin
     if (status == RMH_OK && !(config.flags & RMH_IGNORE_ENV)) {
         status = read_environment(&config);
     }
-    settings->flags = config.flags;
+    settings->flags = config.flags | (config.trace_path ? RMH_TRACK : 0);
+    settings->max_pools = config.max_pools;
+    settings->headroom_bytes = config.headroom_bytes;
+    settings->spare_bytes = config.spare_bytes;
+    settings->idle_ms = config.idle_ms;
+    settings->on_event = config.on_event;
+    settings->event_context = config.event_context;
+    settings->trace_path = config.trace_path;
+    settings->placement = config.placement;
+    settings->numa_nodes = config.numa_nodes;
+    settings->memory_type = config.memory_type;
     return status == RMH_OK ? resolve_sizes(&config, settings) : status;
 }

@@ -13,6 +13,16 @@ struct settings {
     size_t initial_bytes;
     size_t max_bytes;
     size_t max_pool_bytes; /* at most max_bytes */
+    size_t max_pools;
+    size_t headroom_bytes;
+    size_t spare_bytes;
+    uint64_t idle_ms;
+    rmh_event_fn *on_event;
+    void *event_context;
+    const char *trace_path; /* good only while the heap is being created */
+    uint64_t placement;
+    uint64_t numa_nodes;
+    uint64_t memory_type;
 };
 
 /* `given` may be NULL. */

@@ -13,12 +13,20 @@
 
 #include <rmaheap.h>
 
+enum pool_kind {
+    POOL_ORDINARY,
+    POOL_HEADROOM,      /* only for flagged requests; never trimmed, and its blocks never cached */
+    POOL_ADOPTED,       /* the caller's memory; never trimmed */
+    POOL_ADOPTED_AS_IS, /* the same, and the caller's registration too */
+};
+
 struct pool {
     rmh_region_t region;    /* first, so that a pool's address is its region's */
     _Atomic uintptr_t next; /* pool_list.h */
     struct runs pages;
     struct pool *next_retired;
     size_t metadata_bytes;
+    enum pool_kind kind;                  /* set before the pool is listed */
     struct hints slabs[CLASS_SHARED_END]; /* per class, the first pages of slabs with free blocks */
 };
 
