@@ -1,0 +1,43 @@
+/*
+ * Trace: the file of block lifetimes that rmh-bench replays.
+ *
+ * Each row is one appending write, so threads share no buffer and a crash loses no row. One heap
+ * at a time holds the file's lock, and only the process that opened the file ever changes it.
+ * The first failure ends the recording, and is kept for trace_finish().
+ */
+#ifndef ALLOC_TRACE_H
+#define ALLOC_TRACE_H
+
+#include "atomics/atomic.h"
+
+#include <limits.h>
+#include <rmaheap.h>
+#include <sys/types.h>
+
+struct trace {
+    int file;
+    pid_t owner;
+    bool regular;
+    bool provisional;    /* made by trace_open(), and not yet started */
+    uint64_t most_bytes; /* RLIMIT_FSIZE, past which a write would kill the process */
+    atom_u64 bytes;
+    atom_u64 error; /* an errno */
+    char path[PATH_MAX];
+};
+
+/* `trace` starts zeroed. Leaves the file's contents alone. `pattern` may hold %p, %n and %%. */
+rmh_status_t trace_open(struct trace *trace, const char *pattern);
+
+/* Empties the file and writes the heading. */
+void trace_start(struct trace *trace);
+
+void trace_row(struct trace *trace, uint64_t birth, uint64_t death, uint64_t size);
+void trace_stop(struct trace *trace, int error);
+
+/* RMH_ERR_TRACE if a row was lost. No row may follow. */
+rmh_status_t trace_finish(struct trace *trace);
+
+/* A trace that never started leaves nothing behind. */
+void trace_close(struct trace *trace);
+
+#endif
