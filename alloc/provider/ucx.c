@@ -2,6 +2,7 @@
 
 #include "alloc/base/error.h"
 #include "alloc/provider/provider.h"
+#include "alloc/provider/ucx_bytes.h"
 #include "alloc/provider/ucx_log.h"
 
 #include <stdlib.h>
@@ -101,6 +102,18 @@ static rmh_status_t acquire(void *opaque, size_t length, rmh_region_t *region)
     return status;
 }
 
+static rmh_status_t adopt(void *opaque, rmh_region_t *region)
+{
+    struct ucx_source *source = opaque;
+    ucs_status_t status = map(source->context, region->base, region->length, region);
+    void *rkey = NULL;
+    if (status == UCS_OK) {
+        status = ucp_rkey_pack(source->context, region->memh, &rkey, &region->rkey_length);
+    }
+    region->rkey = rkey;
+    return status == UCS_OK ? RMH_OK : fail_to_map(region->length, status);
+}
+
 #if UCP_API_VERSION < UCP_VERSION(1, 16)
 static bool has_verbs_device(void)
 {
@@ -179,7 +192,7 @@ rmh_status_t ucx_open(struct ucx_source *source, struct ucp_context *context,
         return status;
     }
     *source = (struct ucx_source){context, own};
-    *provider = (rmh_provider_t){sizeof *provider, source, acquire, release, 0};
+    *provider = (rmh_provider_t){sizeof *provider, source, acquire, release, 0, ucx_copy, ucx_zero, adopt};
     if (!is_thread_safe(context)) {
         return fail(RMH_ERR_INVALID,
                     "the ucp_context is not safe to use from several threads: create it with "
