@@ -4,9 +4,11 @@ target_sources(rmh_sources INTERFACE
     base/error.c base/size_text.c base/sized.c base/vm.c
     store/map.c store/pool.c store/pool_list.c store/slab.c store/store.c
     cache/cache.c cache/cache_set.c cache/thread.c
-    provider/provider.c provider/ucx.c provider/ucx_log.c
-    heap/alloc.c heap/check.c heap/growth.c heap/heap.c heap/lookup.c heap/reserve.c heap/settings.c
-    heap/stats.c heap/supply.c heap/trim.c)
+    provider/provider.c provider/ucx.c provider/ucx_log.c provider/ucx_bytes.c provider/ucx_loop.c
+    heap/alloc.c heap/free.c heap/handle.c heap/resize.c heap/room.c
+    heap/check.c heap/growth.c heap/heap.c heap/lookup.c heap/reserve.c heap/settings.c
+    heap/stats.c heap/supply.c heap/trace.c heap/track.c heap/trim.c heap/walk.c
+    inspect/census.c inspect/json.c inspect/report.c inspect/text.c)
 target_include_directories(rmh_sources INTERFACE include)
 target_link_libraries(rmh_sources INTERFACE rmh_atomics PkgConfig::RMH_UCX Threads::Threads)
 

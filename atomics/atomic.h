@@ -36,6 +36,24 @@ typedef _Atomic uint64_t atom_u64;
 #define atom_and(object, value) atomic_fetch_and(object, value)
 #define atom_cas(object, expected, value) atomic_compare_exchange_strong(object, expected, value)
 
+#if defined(__x86_64__) && !defined(__clang__)
+/* gcc will not fold an atomic load into a compare, which the fast paths do five times. */
+#define atom_equals(object, value)                                                                 \
+    __extension__({                                                                                \
+        bool equal_;                                                                               \
+        __typeof__(atomic_load(object)) value_ = (value);                                          \
+        __asm__ volatile("cmp%z1 %2, %1"                                                           \
+                         : "=@ccz"(equal_)                                                         \
+                         : "m"(*(const __typeof__(value_) *)(object)), "re"(value_));              \
+        equal_;                                                                                    \
+    })
+#endif
+
+#endif
+
+/* A relaxed load, compared with a value. */
+#ifndef atom_equals
+#define atom_equals(object, value) (atom_load(object, RELAXED) == (value))
 #endif
 
 #define atom_sub(object, value) atom_add(object, -(value))

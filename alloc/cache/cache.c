@@ -66,12 +66,7 @@ void cache_close(struct cache *cache)
 bool cache_enter(struct cache *cache, struct transit *transit)
 {
     atom_store(&cache->busy, 1, RELAXED);
-    /* Either fence pairs with the one in cache_set_drain(). */
-    if (cache->open_key & KEY_FENCED) {
-        sync_fence();
-    } else {
-        sync_light_fence();
-    }
+    cache_owner_fence(cache->open_key); /* Pairs with the fence in cache_set_drain(). */
     uintptr_t key = atom_load(&cache->key, RELAXED);
     if (key == cache->open_key) {
         return true;

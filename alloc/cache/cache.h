@@ -37,6 +37,12 @@ enum bin_event {
     BIN_RAN_FULL
 };
 
+enum owner {
+    OWNER_NONE,
+    OWNER_THREAD,
+    OWNER_HANDLE
+};
+
 struct cache {
     _Atomic(struct entry *) tops[CLASS_END];
     struct entry *ceilings[CLASS_END];
@@ -44,7 +50,7 @@ struct cache {
     uint8_t class_table[CLASS_TABLE_BYTES / BLOCK_MIN + 1];
 
     _Atomic uint8_t busy;
-    bool owned; /* by a thread; guarded by sync_lock() */
+    uint8_t owner; /* an enum owner; guarded by sync_lock() */
     uint8_t last_events[CLASS_END];
     _Atomic uint32_t drained[CLASS_END]; /* entries at the bottom of each bin that takers took */
     struct entry *floors[CLASS_END];     /* the entry below each is zero */
@@ -68,7 +74,7 @@ void cache_close(struct cache *cache);
 static inline bool cache_has_key(const struct cache *cache, uintptr_t key)
 {
     /* Relaxed: only the owner opens a cache, so an open one holds no news from other threads. */
-    return atom_load(&cache->key, RELAXED) == key;
+    return atom_equals(&cache->key, key);
 }
 
 /* Hands out a block, or returns NULL. The owner has just found the cache open under `key`. */
@@ -116,6 +122,15 @@ static inline size_t cache_count(const struct cache *cache, unsigned size_class)
 
 /* For a taker who has revoked the key, fenced, and found `busy` clear: spills every bin. */
 void cache_drain(struct cache *cache, struct transit *transit);
+
+static inline void cache_owner_fence(uintptr_t open_key)
+{
+    if (open_key & KEY_FENCED) {
+        sync_fence();
+    } else {
+        sync_light_fence();
+    }
+}
 
 /* The owner's way in. False while a taker is there. */
 bool cache_enter(struct cache *cache, struct transit *transit);

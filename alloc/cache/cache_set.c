@@ -5,22 +5,22 @@
 void cache_set_init(struct cache_set *set, struct store *store, uintptr_t key, size_t budget)
 {
     set->store = store;
-    set->key = sync_heavy_fence_enable() ? key : key | KEY_FENCED;
+    set->key = !(key & KEY_FENCED) && sync_heavy_fence_enable() ? key : key | KEY_FENCED;
     set->budget = budget;
     set->shared_ledger.shared = true;
 }
 
-struct cache *cache_set_adopt(struct cache_set *set)
+struct cache *cache_set_adopt(struct cache_set *set, enum owner owner)
 {
     FOR_EACH_CACHE (cache, set) {
-        if (!cache->owned) {
-            cache->owned = true;
+        if (cache->owner == OWNER_NONE) {
+            cache->owner = (uint8_t)owner;
             return cache;
         }
     }
     struct cache *cache = cache_create(set->store, set->key, set->budget);
     if (cache) {
-        cache->owned = true;
+        cache->owner = (uint8_t)owner;
         cache->next = atom_load(&set->first, RELAXED);
         atom_store(&set->first, cache, SEQ_CST);
     }
@@ -71,8 +71,7 @@ static size_t revoke_all(struct cache_set *set, uintptr_t token, bool *contended
     return revoked;
 }
 
-/* Pairs with the fences in cache_pop() and cache_enter(). */
-static bool fence_owners(const struct cache_set *set)
+bool cache_set_taker_fence(const struct cache_set *set)
 {
     if (set->key & KEY_FENCED) {
         sync_fence();
@@ -87,7 +86,8 @@ static bool fence_owners(const struct cache_set *set)
  */
 static bool drain_revoked(struct cache_set *set, uintptr_t token, struct transit *transit)
 {
-    bool fenced = fence_owners(set);
+    /* Pairs with the fences in cache_pop() and cache_enter(). */
+    bool fenced = cache_set_taker_fence(set);
     bool all = true;
     FOR_EACH_CACHE (cache, set) {
         if (atom_load(&cache->key, RELAXED) != token) {

@@ -25,11 +25,19 @@ struct cache_set {
     for (struct cache * (cache) = atom_load(&(set)->first, SEQ_CST); (cache);                      \
          (cache) = (cache)->next)
 
-/* For a zeroed set. The fast paths will know its caches by `key`. */
+/* For a zeroed set. The fast paths will know its caches by `key`, unless it is KEY_FENCED. */
 void cache_set_init(struct cache_set *set, struct store *store, uintptr_t key, size_t budget);
 
 /* A cache that had no owner, or a new one, or NULL. Needs sync_lock(). */
-struct cache *cache_set_adopt(struct cache_set *set);
+struct cache *cache_set_adopt(struct cache_set *set, enum owner owner);
+
+/* Two fences that order against each other. The owner's is free, unless the key is KEY_FENCED. */
+bool cache_set_taker_fence(const struct cache_set *set);
+
+static inline void cache_set_owner_fence(const struct cache_set *set)
+{
+    cache_owner_fence(set->key);
+}
 
 /*
  * Drains every cache, waiting up to `patience` nanoseconds for owners that are inside theirs and

@@ -54,7 +54,7 @@ void threads_remove_set(struct cache_set *set)
 
     for (struct cache *cache = atom_load(&set->first, RELAXED), *next; cache; cache = next) {
         next = cache->next;
-        if (cache->owned) {
+        if (cache->owner == OWNER_THREAD) {
             cache_close(cache);
         } else {
             cache_destroy(cache);
@@ -80,7 +80,7 @@ static void let_go(struct cache *cache)
         cache_destroy(cache);
     } else {
         thread_flush(cache);
-        cache->owned = false;
+        cache->owner = OWNER_NONE;
     }
 }
 
@@ -131,7 +131,7 @@ static void attach(struct cache_set *set)
         if (self.caches[set->slot]) {
             let_go(self.caches[set->slot]);
         }
-        self.caches[set->slot] = cache_set_adopt(set);
+        self.caches[set->slot] = cache_set_adopt(set, OWNER_THREAD);
     }
     sync_unlock();
 }

@@ -1,22 +1,53 @@
-/* Allocating and freeing: the wait-free paths through the cache, and what lies behind them. */
+/* Allocating: from the cache, else from the store, else from whatever supply can find. */
 #include "alloc/base/error.h"
+#include "alloc/heap/block.h"
+#include "alloc/heap/room.h"
 #include "alloc/heap/supply.h"
+#include "alloc/heap/track.h"
 
-#define SLOW_PATH __attribute__((noinline))
-
-enum {
-    KNOWN_FLAGS = RMH_NO_WAIT
-};
-
-static void describe(const rmh_heap_t *heap, void *address, size_t size, rmh_block_t *block)
+rmh_status_t count_failure(rmh_heap_t *heap, rmh_status_t status)
 {
-    *block = (rmh_block_t){address, size, &map_pool(&heap->store.map, (uintptr_t)address)->region};
+    if (heap && status != RMH_OK && (unsigned)status < STATUS_COUNT) {
+        atom_add(&heap->failures[status], 1);
+    }
+    return status;
 }
 
-/* Enters this thread's cache for a class, if there is one and no other thread is emptying it. */
-static bool enter(struct cache *cache, unsigned size_class, struct transit *transit)
+rmh_status_t block_check_request(const rmh_heap_t *heap, size_t size, size_t alignment,
+                                 unsigned flags, const void *result)
 {
-    return cache && size_class != CLASS_NONE && cache_enter(cache, transit);
+    if (!heap || !result) {
+        return fail_null("cannot allocate", heap ? "block" : "heap");
+    }
+    if (flags & ~(unsigned)ALLOC_FLAGS) {
+        return fail(RMH_ERR_INVALID, "cannot allocate with unknown flags {hex}: clear them",
+                    flags & ~(unsigned)ALLOC_FLAGS);
+    }
+    if (alignment & (alignment - 1)) {
+        return fail(RMH_ERR_INVALID, "an alignment of {count} is invalid: use a power of two, or 0",
+                    alignment);
+    }
+    if (flags & RMH_ZERO && !heap->settings.provider.zero) {
+        return fail(RMH_ERR_UNSUPPORTED, "cannot allocate with RMH_ZERO: the heap never touches "
+                                         "its memory, so give the provider a zero function");
+    }
+    if (size > heap->settings.max_pool_bytes || alignment > BLOCK_MAX) {
+        return fail_too_big(heap, size, alignment);
+    }
+    return RMH_OK;
+}
+
+rmh_status_t block_zero(const rmh_heap_t *heap, const rmh_block_t *block, size_t from, size_t to)
+{
+    if (from >= to) {
+        return RMH_OK;
+    }
+    const rmh_provider_t *provider = &heap->settings.provider;
+    rmh_block_t part = {(char *)block->address + from, block->size - from, block->region};
+    rmh_status_t status = provider->zero(provider->context, &part, to - from);
+    return status == RMH_OK ? status
+                            : fail(status, "the provider could not zero {size} at {hex}: {text}",
+                                   to - from, part.address, rmh_status_string(status));
 }
 
 static rmh_status_t alloc_uncached(rmh_heap_t *heap, struct request *request, unsigned flags,
@@ -25,6 +56,7 @@ static rmh_status_t alloc_uncached(rmh_heap_t *heap, struct request *request, un
     struct batch batch;
     request->keep = 1;
     if (searched || !store_take(&heap->store, request, &batch, transit)) {
+        flags |= heap->settings.flags & RMH_MAINTAINED ? RMH_NO_WAIT : 0;
         rmh_status_t status = supply(heap, request, flags, &batch, transit);
         if (status != RMH_OK) {
             return status;
@@ -32,171 +64,108 @@ static rmh_status_t alloc_uncached(rmh_heap_t *heap, struct request *request, un
     }
     uintptr_t address = slab_block(batch.slab, first_bit(batch.bits));
     atom_store(map_state(&heap->store.map, address), BLOCK_LIVE, RELAXED);
-    describe(heap, (void *)address, slab_block_size(batch.slab), block);
+    block_describe(heap, (void *)address, slab_block_size(batch.slab), block);
     transit_note(transit, EVENT_UNCACHED_ALLOC);
     return RMH_OK;
 }
 
-static rmh_status_t check_arguments(const rmh_heap_t *heap, size_t size, size_t alignment,
-                                    unsigned flags, const rmh_block_t *block)
+static rmh_status_t obtain(rmh_heap_t *heap, struct cache *cache, struct request request,
+                           unsigned flags, rmh_block_t *block)
 {
-    if (!heap || !block) {
-        return fail_null("cannot allocate", heap ? "block" : "heap");
-    }
-    if (flags & ~(unsigned)KNOWN_FLAGS) {
-        return fail(RMH_ERR_INVALID, "cannot allocate with unknown flags {hex}: clear them",
-                    flags & ~(unsigned)KNOWN_FLAGS);
-    }
-    if (alignment & (alignment - 1)) {
-        return fail(RMH_ERR_INVALID, "an alignment of {count} is invalid: use a power of two, or 0",
-                    alignment);
-    }
-    if (size > heap->settings.max_pool_bytes || alignment > BLOCK_MAX) {
-        return fail_too_big(heap, size, alignment);
-    }
-    return RMH_OK;
-}
-
-static SLOW_PATH rmh_status_t alloc_block_slow(rmh_heap_t *heap, size_t size, size_t alignment,
-                                               unsigned flags, rmh_block_t *block)
-{
-    rmh_status_t status = check_arguments(heap, size, alignment, flags, block);
-    if (status != RMH_OK) {
-        return status;
-    }
-    struct request request = request_for(size, alignment);
-    struct cache *cache = thread_cache(&heap->caches);
     struct transit transit = thread_transit(&heap->caches, cache);
+    request.headroom = flags & RMH_USE_HEADROOM;
 
     void *address = NULL;
-    bool entered = enter(cache, request.size_class, &transit);
+    bool entered = block_enter_cache(heap, cache, request.size_class, &transit);
     if (entered) {
         address = cache_alloc(cache, &request, &transit);
         cache_leave(cache);
     }
+    rmh_status_t status = RMH_OK;
     if (address) {
-        describe(heap, address, class_size(request.size_class), block);
+        block_describe(heap, address, class_size(request.size_class), block);
     } else {
         status = alloc_uncached(heap, &request, flags, entered, block, &transit);
     }
     transit_close(&transit);
+    room_poll(heap, cache);
     return status;
+}
+
+SLOW_PATH rmh_status_t block_alloc_slow(rmh_heap_t *heap, size_t size, size_t alignment,
+                                        unsigned flags, rmh_block_t *block, struct cache *cache)
+{
+    rmh_block_t got;
+    rmh_status_t status = block_check_request(heap, size, alignment, flags, block);
+    if (status == RMH_OK) {
+        cache = cache ? cache : thread_cache(&heap->caches);
+        status = obtain(heap, cache, request_for(size, alignment), flags, &got);
+    }
+    if (status != RMH_OK) {
+        return count_failure(heap, status);
+    }
+    if (heap->tracker) {
+        track_alloc(heap->tracker, &heap->store.map, (uintptr_t)got.address, size, got.size);
+    }
+    if (flags & RMH_ZERO && (status = block_zero(heap, &got, 0, size)) != RMH_OK) {
+        block_free_slow(heap, got.address, cache);
+        return count_failure(heap, status);
+    }
+    *block = got;
+    return RMH_OK;
 }
 
 static SLOW_PATH void *alloc_slow(rmh_heap_t *heap, size_t size)
 {
     rmh_block_t block;
-    return alloc_block_slow(heap, size, 0, 0, &block) == RMH_OK ? block.address : NULL;
-}
-
-/* A block from the cache that this thread used last, or NULL. */
-static inline void *alloc_cached(const rmh_heap_t *heap, size_t size, size_t *size_class)
-{
-    struct cache *cache = thread_recent_cache;
-    if (unlikely(!cache_has_key(cache, (uintptr_t)heap))) {
-        return NULL;
-    }
-    if (likely(size <= CLASS_TABLE_BYTES)) {
-        *size_class = cache->class_table[(size + BLOCK_MIN - 1) / BLOCK_MIN];
-    } else if (size <= CLASS_BYTES_MAX) {
-        *size_class = class_of_size(size);
-    } else {
-        return NULL;
-    }
-    return cache_pop(cache, *size_class, (uintptr_t)heap);
+    return block_alloc_slow(heap, size, 0, 0, &block, NULL) == RMH_OK ? block.address : NULL;
 }
 
 void *rmh_alloc(rmh_heap_t *heap, size_t size)
 {
-    size_t size_class;
-    void *address = alloc_cached(heap, size, &size_class);
-    return likely(address) ? address : alloc_slow(heap, size);
+    struct cache *cache = thread_recent_cache;
+    if (likely(cache_has_key(cache, (uintptr_t)heap))) {
+        void *address = cache_pop(cache, block_class(cache, size), (uintptr_t)heap);
+        if (likely(address)) {
+            return address;
+        }
+    }
+    return alloc_slow(heap, size);
 }
 
 rmh_status_t rmh_alloc_block(rmh_heap_t *heap, size_t size, size_t alignment, unsigned flags,
                              rmh_block_t *block)
 {
-    bool plain = block && !(flags & ~(unsigned)KNOWN_FLAGS) && alignment <= PAGE_BYTES &&
-                 !(alignment & (alignment - 1)) && size - 1 < CLASS_BYTES_MAX;
-    if (likely(plain)) {
-        size_t size_class;
-        size_t aligned_size = alignment ? ((size - 1) | (alignment - 1)) + 1 : size;
-        void *address = alloc_cached(heap, aligned_size, &size_class);
-        if (likely(address)) {
-            describe(heap, address, class_size((unsigned)size_class), block);
-            return RMH_OK;
-        }
-    }
-    return alloc_block_slow(heap, size, alignment, flags, block);
-}
-
-static rmh_status_t fail_to_free(const rmh_heap_t *heap, const void *address)
-{
-    rmh_block_t around;
-    rmh_status_t status = rmh_block_of(heap, address, &around);
-    if (status == RMH_ERR_NOT_FOUND) {
-        return fail(status,
-                    "cannot free {hex}: it is in no pool of this heap; pass the heap that "
-                    "it came from",
-                    address);
-    }
-    if (status == RMH_OK) {
-        return fail(RMH_ERR_NOT_LIVE,
-                    "cannot free {hex}: it is an interior pointer into the block at {hex}; free "
-                    "that address",
-                    address, around.address);
-    }
-    return fail(RMH_ERR_NOT_LIVE,
-                "cannot free {hex}: no live block is there, so this is a double free or a stray "
-                "pointer",
-                address);
-}
-
-static SLOW_PATH rmh_status_t free_slow(rmh_heap_t *heap, void *address)
-{
-    if (!address) {
+    if (likely(block_alloc_cached(heap, thread_recent_cache, size, alignment, flags, block))) {
         return RMH_OK;
     }
-    if (!heap) {
-        return fail_null("rmh_free", "heap");
-    }
-    struct leaf *leaf = map_leaf_of_live(&heap->store.map, (uintptr_t)address);
-    if (!leaf) {
-        return fail_to_free(heap, address);
-    }
-    struct entry entry = {address, leaf_state(leaf, (uintptr_t)address)};
-    unsigned size_class = leaf_class(leaf, (uintptr_t)address);
-    struct cache *cache = thread_cache(&heap->caches);
-    struct transit transit = thread_transit(&heap->caches, cache);
-
-    bool cached = false;
-    if (enter(cache, size_class, &transit)) {
-        cached = cache_push(cache, size_class, entry);
-        if (!cached) {
-            cache_make_room(cache, size_class, &transit);
-            cached = cache_push(cache, size_class, entry);
-        }
-        cache_leave(cache);
-    }
-    if (!cached) {
-        atom_store(entry.state, BLOCK_FREE, RELAXED);
-        store_release(&heap->store, (uintptr_t)address, &transit);
-        transit_note(&transit, EVENT_UNCACHED_FREE);
-    }
-    transit_close(&transit);
-    return RMH_OK;
+    return block_alloc_slow(heap, size, alignment, flags, block, NULL);
 }
 
-rmh_status_t rmh_free(rmh_heap_t *heap, void *address)
+rmh_status_t rmh_alloc_batch(rmh_heap_t *heap, size_t size, size_t alignment, unsigned flags,
+                             size_t count, void **addresses)
 {
-    struct cache *cache = thread_recent_cache;
-    if (likely(cache_has_key(cache, (uintptr_t)heap))) {
-        uintptr_t at = (uintptr_t)address;
-        struct leaf *leaf = map_leaf_of_live(&heap->store.map, at);
-        if (likely(leaf && cache_push(cache, leaf_class(leaf, at),
-                                      (struct entry){address, leaf_state(leaf, at)}))) {
-            return RMH_OK;
+    if (!addresses && count != 0) {
+        return count_failure(heap, fail_null("rmh_alloc_batch", "addresses"));
+    }
+    rmh_block_t block;
+    rmh_status_t status = block_check_request(heap, size, alignment, flags, &block);
+    if (status == RMH_OK && count > heap->settings.max_bytes / max_size(size, BLOCK_MIN)) {
+        status = fail(RMH_ERR_TOO_BIG,
+                      "cannot allocate {count} blocks of {size}: the heap may not exceed {size}; "
+                      "ask for fewer",
+                      count, size, heap->settings.max_bytes);
+    }
+    count_failure(heap, status);
+    for (size_t done = 0; done < count && status == RMH_OK; done++) {
+        if (!block_alloc_cached(heap, thread_recent_cache, size, alignment, flags, &block)) {
+            status = block_alloc_slow(heap, size, alignment, flags, &block, NULL);
+        }
+        addresses[done] = status == RMH_OK ? block.address : NULL;
+        for (size_t i = 0; status != RMH_OK && i < done; i++) {
+            rmh_free(heap, addresses[i]);
+            addresses[i] = NULL;
         }
     }
-    return free_slow(heap, address);
+    return status;
 }

@@ -81,7 +81,7 @@ static rmh_status_t check_block(struct audit *audit, struct slab slab, size_t in
                        address, live ? "" : "not ", cached ? "" : "not ", in_slab ? "" : "not ");
     }
     if (slab_of_block(audit->map, address).base != slab.base ||
-        leaf_class(map_leaf(audit->map, address), address) != slab.size_class) {
+        leaf_class(map_leaf(audit->map, address), address) != slab_cache_class(audit->map, slab)) {
         return corrupt("the address map puts the block at {hex} in the wrong slab", address);
     }
     return RMH_OK;

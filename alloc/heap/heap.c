@@ -5,6 +5,7 @@
 #include "alloc/base/vm.h"
 #include "alloc/heap/growth.h"
 #include "alloc/heap/stats.h"
+#include "alloc/heap/track.h"
 #include "alloc/provider/provider.h"
 
 /* No other call is running, and no thread can reach the heap any more. */
@@ -18,6 +19,7 @@ static void dismantle(rmh_heap_t *heap)
     }
     pool_list_reclaim(&heap->store.pools);
     map_destroy(&heap->store.map);
+    track_destroy(heap->tracker);
     ucx_close(&heap->ucx);
     vm_release(heap, sizeof *heap);
 }
@@ -52,8 +54,10 @@ rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
                     sizeof *made);
     }
     made->settings = settings;
-    cache_set_init(&made->caches, &made->store, (uintptr_t)made, settings.cache_bytes);
-    if (!settings.provider.acquire) {
+    bool fenced = settings.flags & (RMH_NO_MEMBARRIER | RMH_CHECKED | RMH_TRACK);
+    cache_set_init(&made->caches, &made->store, (uintptr_t)made | (fenced ? KEY_FENCED : 0), settings.cache_bytes);
+    status = track_create(&settings, &made->tracker);
+    if (status == RMH_OK && !settings.provider.acquire) {
         status = ucx_open(&made->ucx, settings.ucp_context, &made->settings.provider);
     }
     if (status == RMH_OK) {
@@ -63,6 +67,7 @@ rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
         dismantle(made);
         return status;
     }
+    track_start(made->tracker);
     threads_add_set(&made->caches);
     *heap = made;
     return RMH_OK;
@@ -90,8 +95,9 @@ rmh_status_t rmh_heap_destroy(rmh_heap_t *heap, unsigned flags)
                     "them, or pass RMH_FORCE",
                     stats.live_blocks, stats.live_bytes);
     }
+    rmh_status_t status = track_finish(heap->tracker, &heap->store);
     dismantle(heap);
-    return RMH_OK;
+    return status;
 }
 
 struct ucp_context *rmh_heap_ucp_context(const rmh_heap_t *heap)

@@ -2,6 +2,8 @@
 
 #include "alloc/base/vm.h"
 
+#define SIDE_BYTES (LEAF_BYTES / BLOCK_MIN * sizeof(atom_u64))
+
 static bool install_leaf(struct map *map, size_t index)
 {
     struct leaf *leaf = vm_reserve(sizeof *leaf);
@@ -43,6 +45,24 @@ void map_insert(struct map *map, uintptr_t base, size_t length, struct pool *poo
     }
 }
 
+atom_u64 *map_side_word(struct map *map, enum side_table table, uintptr_t address)
+{
+    _Atomic(atom_u64 *) *link = &map_leaf(map, address)->sides[table];
+    atom_u64 *words = atom_load(link, SEQ_CST);
+    if (!words) {
+        atom_u64 *fresh = vm_reserve(SIDE_BYTES);
+        if (!fresh) {
+            return NULL;
+        }
+        if (atom_cas(link, &words, fresh)) {
+            words = fresh;
+        } else {
+            vm_release(fresh, SIDE_BYTES);
+        }
+    }
+    return &words[address % LEAF_BYTES / BLOCK_MIN];
+}
+
 void map_erase(struct map *map, uintptr_t base, size_t length)
 {
     map_insert(map, base, length, NULL);
@@ -55,6 +75,11 @@ void map_erase(struct map *map, uintptr_t base, size_t length)
         vm_discard(&leaf->classes[page], pages * sizeof *leaf->classes);
         vm_discard(&leaf->to_slab[page], pages * sizeof *leaf->to_slab);
         vm_discard(&leaf->slabs[page], pages * sizeof *leaf->slabs);
+        for (unsigned table = 0; table < SIDE_TABLES; table++) {
+            if (atom_load(&leaf->sides[table], SEQ_CST)) {
+                vm_discard(map_side_word(map, table, at), bytes / BLOCK_MIN * sizeof(atom_u64));
+            }
+        }
         at += bytes;
     }
 }
@@ -64,6 +89,12 @@ void map_destroy(struct map *map)
     struct leaf *leaf = atom_load(&map->newest, SEQ_CST);
     while (leaf) {
         struct leaf *older = leaf->older;
+        for (unsigned table = 0; table < SIDE_TABLES; table++) {
+            atom_u64 *words = atom_load(&leaf->sides[table], SEQ_CST);
+            if (words) {
+                vm_release(words, SIDE_BYTES);
+            }
+        }
         vm_release(leaf, sizeof *leaf);
         leaf = older;
     }

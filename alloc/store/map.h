@@ -22,13 +22,22 @@ struct pool;
 typedef _Atomic uint8_t block_state;
 enum {
     BLOCK_FREE,
-    BLOCK_LIVE
+    BLOCK_LIVE,
+    BLOCK_SHARED, /* live, and SIDE_REFERENCES counts its other holders */
 };
 
 /* The two words of the slab that starts at a page; slab.h gives their meaning. */
 struct slab_words {
     atom_u64 free_bits;
     atom_u64 shape;
+};
+
+/* Tables of a word per block, mapped only for the features that use them. */
+enum side_table {
+    SIDE_REFERENCES,
+    SIDE_REQUESTED,
+    SIDE_BIRTH,
+    SIDE_TABLES
 };
 
 struct leaf {
@@ -38,6 +47,7 @@ struct leaf {
     struct slab_words slabs[LEAF_PAGES];
     _Atomic(struct pool *) chunk_pools[LEAF_BYTES / CHUNK_BYTES]; /* where a pool fills a chunk */
     _Atomic(struct pool *) page_pools[LEAF_PAGES];                /* at a pool's ragged ends */
+    _Atomic(atom_u64 *) sides[SIDE_TABLES];                       /* each with a word per 64 B */
     struct leaf *older;
 };
 
@@ -55,6 +65,9 @@ void map_insert(struct map *map, uintptr_t base, size_t length, struct pool *poo
 
 /* Forgets a range that has no slab left, and gives back the memory of its entries. */
 void map_erase(struct map *map, uintptr_t base, size_t length);
+
+/* A side table's word for an address in a pool, or NULL if the table cannot be mapped. */
+atom_u64 *map_side_word(struct map *map, enum side_table table, uintptr_t address);
 
 void map_destroy(struct map *map);
 
@@ -101,17 +114,17 @@ static inline struct pool *map_pool(const struct map *map, uintptr_t address)
     return pool ? pool : atom_load(&leaf->page_pools[leaf_page(address)], ACQUIRE);
 }
 
+/* For any address: its leaf, or NULL if it has none or no block could start there. */
+static inline struct leaf *map_leaf_of_start(const struct map *map, uintptr_t address)
+{
+    return likely(!(address & ~(ADDRESS_LIMIT - BLOCK_MIN))) ? map_leaf(map, address) : NULL;
+}
+
 /* For any address: its leaf if a live block starts there, else NULL. */
 static inline struct leaf *map_leaf_of_live(const struct map *map, uintptr_t address)
 {
-    if (unlikely(address & ~(ADDRESS_LIMIT - BLOCK_MIN))) {
-        return NULL;
-    }
-    struct leaf *leaf = map_leaf(map, address);
-    if (unlikely(!leaf || atom_load(leaf_state(leaf, address), RELAXED) != BLOCK_LIVE)) {
-        return NULL;
-    }
-    return leaf;
+    struct leaf *leaf = map_leaf_of_start(map, address);
+    return leaf && atom_load(leaf_state(leaf, address), RELAXED) != BLOCK_FREE ? leaf : NULL;
 }
 
 #endif

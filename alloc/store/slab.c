@@ -29,11 +29,16 @@ static uintptr_t follow_signpost(struct leaf *leaf, uintptr_t address)
     return round_down(address, PAGE_BYTES) - pages * PAGE_BYTES;
 }
 
-static void set_signpost(struct map *map, struct slab slab, uintptr_t address)
+unsigned slab_cache_class(const struct map *map, struct slab slab)
+{
+    return map_pool(map, slab.base)->kind == POOL_HEADROOM ? CLASS_NONE : slab.size_class;
+}
+
+static void set_signpost(struct map *map, struct slab slab, unsigned cache_class, uintptr_t address)
 {
     struct leaf *leaf = map_leaf(map, address);
     size_t page = leaf_page(address);
-    atom_store(&leaf->classes[page], (uint8_t)slab.size_class, RELAXED);
+    atom_store(&leaf->classes[page], (uint8_t)cache_class, RELAXED);
     atom_store(&leaf->to_slab[page], (uint32_t)((address - slab.base) / PAGE_BYTES), RELAXED);
 }
 
@@ -45,12 +50,13 @@ static void set_signpost(struct map *map, struct slab slab, uintptr_t address)
 static void set_signposts(struct map *map, struct slab slab)
 {
     uintptr_t end = slab.base + slab.pages * PAGE_BYTES;
+    unsigned cache_class = slab_cache_class(map, slab);
     size_t stride = max_size(slab_block_size(slab), PAGE_BYTES);
     for (uintptr_t at = slab.base + stride; at < end; at += stride) {
-        set_signpost(map, slab, at);
+        set_signpost(map, slab, cache_class, at);
     }
     for (uintptr_t at = slab.base; at < end; at += at & -at) {
-        set_signpost(map, slab, at);
+        set_signpost(map, slab, cache_class, at);
     }
 }
 
@@ -93,6 +99,32 @@ struct batch slab_create(struct map *map, uintptr_t base, size_t pages, unsigned
     set_signposts(map, slab);
     atom_store(&words_at(map, base)->shape, shape_of(slab), RELAXED);
     return (struct batch){slab, low_bits(slab.blocks)};
+}
+
+bool slab_resize(struct map *map, struct slab slab, size_t pages, struct transit *transit)
+{
+    struct pool *pool = map_pool(map, slab.base);
+    size_t old_end = pool_page(pool, slab.base) + slab.pages;
+    size_t new_end = pool_page(pool, slab.base) + pages;
+    transit_open(transit);
+    if (new_end > old_end &&
+        (new_end > pool->pages.length || !runs_claim(&pool->pages, old_end, new_end - old_end))) {
+        return false;
+    }
+    /* The shape first, so that no page is ever free and still inside a slab. */
+    slab_create(map, slab.base, pages, CLASS_NONE);
+    if (new_end < old_end) {
+        runs_release(&pool->pages, new_end, old_end - new_end);
+    }
+    return true;
+}
+
+atom_u64 *slab_side_word(struct map *map, enum side_table table, uintptr_t address)
+{
+    /* The words of one slab lie together, so large blocks do not each make a page resident. */
+    struct slab slab = slab_of_block(map, address);
+    size_t index = (address - slab.base) / slab_block_size(slab);
+    return map_side_word(map, table, slab.base + index * BLOCK_MIN);
 }
 
 bool slab_take(struct map *map, struct pool *pool, unsigned size_class, struct batch *batch,

@@ -54,6 +54,18 @@ uint64_t slab_free_bits(const struct map *map, struct slab slab);
 /* Makes a slab of pages that the caller has claimed. The caller owns all of its blocks. */
 struct batch slab_create(struct map *map, uintptr_t base, size_t pages, unsigned size_class);
 
+/*
+ * Gives a slab whose only block the caller holds a new length, and makes the block CLASS_NONE.
+ * Returns false, and changes nothing, if the pages that it would grow into are not free.
+ */
+bool slab_resize(struct map *map, struct slab slab, size_t pages, struct transit *transit);
+
+/* The class under which a slab's blocks are cached when freed: none, if they are headroom. */
+unsigned slab_cache_class(const struct map *map, struct slab slab);
+
+/* A block's word in a side table, or NULL. It starts at 0, and its user must leave it so. */
+atom_u64 *slab_side_word(struct map *map, enum side_table table, uintptr_t address);
+
 /* Takes every free block of some slab of this class in `pool`. Needs a read section. */
 bool slab_take(struct map *map, struct pool *pool, unsigned size_class, struct batch *batch,
                struct transit *transit);

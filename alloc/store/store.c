@@ -1,5 +1,6 @@
 #include "alloc/store/store.h"
 
+#include "atomics/bitmap.h"
 #include "atomics/sync.h"
 
 /* The pools that a search covers: the listed ones from `first` on, or one that is not listed. */
@@ -8,11 +9,17 @@ struct search {
     struct pool *first;
     struct batch *batch;
     struct transit *transit;
+    bool headroom; /* only the headroom's pools, or else only the others */
 };
+
+static bool covers(const struct search *search, const struct pool *pool)
+{
+    return (pool->kind == POOL_HEADROOM) == search->headroom;
+}
 
 struct request request_for(size_t size, size_t alignment)
 {
-    struct request request = {max_size(size, 1), max_size(alignment, 1), CLASS_NONE, 1, 1};
+    struct request request = {max_size(size, 1), max_size(alignment, 1), CLASS_NONE, 1, 1, false};
     if (request.size <= CLASS_BYTES_MAX && request.alignment <= PAGE_BYTES) {
         request.size_class = class_of_size(((request.size - 1) | (request.alignment - 1)) + 1);
     }
@@ -40,7 +47,7 @@ static bool take_from_old_slab(const struct search *search, unsigned size_class)
         return false;
     }
     for (struct pool *pool = search->first; pool; pool = pool_list_follow(&pool->next)) {
-        if (summary_bound(&pool->slabs[size_class].summary) != 0 &&
+        if (summary_bound(&pool->slabs[size_class].summary) != 0 && covers(search, pool) &&
             slab_take(search->map, pool, size_class, search->batch, search->transit)) {
             return true;
         }
@@ -71,7 +78,7 @@ static bool create_slab(const struct search *search, unsigned size_class, size_t
 {
     for (struct pool *pool = search->first; pool; pool = pool_list_follow(&pool->next)) {
         if (summary_bound(&pool->pages.summary) >= min_size(pages, RUNS_MEASURED_MAX) &&
-            create_slab_in(search, pool, size_class, pages, alignment)) {
+            covers(search, pool) && create_slab_in(search, pool, size_class, pages, alignment)) {
             return true;
         }
     }
@@ -156,8 +163,15 @@ static bool take_listed(struct store *store, const struct request *request, bool
                         struct batch *batch, struct transit *transit)
 {
     sync_read_begin();
-    struct search search = {&store->map, pool_list_follow(&store->pools.first), batch, transit};
+    struct search search = {&store->map, pool_list_follow(&store->pools.first), batch, transit,
+                            false};
     bool taken = take(&search, request, any);
+    if (!taken && any && request->headroom) {
+        struct request frugal = *request;
+        frugal.slab_blocks = 1;
+        search.headroom = true;
+        taken = take(&search, &frugal, true);
+    }
     sync_read_end();
     return taken;
 }
@@ -174,11 +188,53 @@ bool store_take_any(struct store *store, const struct request *request, struct b
     return take_listed(store, request, true, batch, transit);
 }
 
+/* A hint may be stale, so this also looks at the slab's word, and goes on to the next hint. */
+static bool has_free_block(const struct map *map, const struct pool *pool, unsigned size_class)
+{
+    const struct hints *hints = &pool->slabs[size_class];
+    size_t end = summary_bound(&hints->summary) != 0 ? pool->pages.length : 0;
+    for (size_t page = 0; (page = bitmap_next(hints->words, true, page, end)) < end; page++) {
+        struct slab slab = slab_at(map, pool_address(pool, page));
+        if (slab.size_class == size_class && slab_free_bits(map, slab)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool fits_in(const struct map *map, struct pool *pool, const struct request *request)
+{
+    size_t origin = pool_address(pool, 0) / PAGE_BYTES;
+    if (runs_find(&pool->pages, bare_pages(request), divide_up(request->alignment, PAGE_BYTES),
+                  origin) != NOT_FOUND) {
+        return true;
+    }
+    for (unsigned size_class = request->size_class;
+         size_class != CLASS_NONE && size_class < CLASS_SHARED_END; size_class++) {
+        if (class_size(size_class) % request->alignment == 0 &&
+            has_free_block(map, pool, size_class)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool store_fits(struct store *store, const struct request *request)
+{
+    bool fits = false;
+    sync_read_begin();
+    FOR_EACH_POOL (pool, &store->pools) {
+        fits = fits || (pool->kind != POOL_HEADROOM && fits_in(&store->map, pool, request));
+    }
+    sync_read_end();
+    return fits;
+}
+
 struct batch store_take_first(struct store *store, struct pool *pool, const struct request *request,
                               struct transit *transit)
 {
     struct batch batch = {0};
-    take(&(struct search){&store->map, pool, &batch, transit}, request, true);
+    take(&(struct search){&store->map, pool, &batch, transit, false}, request, true);
     return batch;
 }
 

@@ -21,6 +21,7 @@ struct request {
     unsigned size_class;
     size_t slab_blocks; /* how many a new slab should hold, room permitting */
     size_t keep;        /* the most blocks to take, at least 1 */
+    bool headroom;      /* whether store_take_any() may end in the headroom */
 };
 
 /* A request for one block. The size is at most BLOCK_MAX. */
@@ -36,6 +37,9 @@ bool store_take(struct store *store, const struct request *request, struct batch
 /* The same, but rather than fail it takes bare pages without rounding, or a larger class. */
 bool store_take_any(struct store *store, const struct request *request, struct batch *batch,
                     struct transit *transit);
+
+/* Whether store_take_any() would succeed without the headroom. Takes nothing. */
+bool store_fits(struct store *store, const struct request *request);
 
 /* Takes from a pool of at least request_pool_bytes() that no other thread can see yet. */
 struct batch store_take_first(struct store *store, struct pool *pool, const struct request *request,

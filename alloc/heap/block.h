@@ -1,0 +1,116 @@
+/*
+ * Allocating and freeing one block, as every public call does it.
+ *
+ * The inline paths serve a call from an open cache and are wait-free. Whatever they cannot do, and
+ * every feature that needs more (references, checks, tracking, notices), makes them miss.
+ */
+#ifndef ALLOC_BLOCK_H
+#define ALLOC_BLOCK_H
+
+#include "alloc/heap/heap.h"
+
+#define SLOW_PATH __attribute__((noinline))
+
+enum {
+    CACHED_FLAGS = RMH_NO_WAIT | RMH_USE_HEADROOM, /* mean nothing to a block from the cache */
+    ALLOC_FLAGS = CACHED_FLAGS | RMH_ZERO,
+};
+
+/* In the slow paths, `cache` is an explicit one, or NULL for the calling thread's. */
+rmh_status_t block_alloc_slow(rmh_heap_t *heap, size_t size, size_t alignment, unsigned flags,
+                              rmh_block_t *block, struct cache *cache);
+rmh_status_t block_free_slow(rmh_heap_t *heap, void *address, struct cache *cache);
+
+/* Ends a cached free that a taker has overlapped. */
+rmh_status_t block_free_late(rmh_heap_t *heap, struct cache *cache);
+
+rmh_status_t block_check_request(const rmh_heap_t *heap, size_t size, size_t alignment,
+                                 unsigned flags, const void *result);
+
+/* Records why `address` is not the start of a live block. `verb` is a static string. */
+rmh_status_t fail_not_a_block(const rmh_heap_t *heap, const char *verb, const void *address);
+
+/* Counts a failure for the statistics, and returns it. */
+rmh_status_t count_failure(rmh_heap_t *heap, rmh_status_t status);
+
+/* Zeroes [from, to) of a block through the provider. */
+rmh_status_t block_zero(const rmh_heap_t *heap, const rmh_block_t *block, size_t from, size_t to);
+
+/* Enters a cache for a class, unless the call has to go around it. */
+static inline bool block_enter_cache(const rmh_heap_t *heap, struct cache *cache,
+                                     unsigned size_class, struct transit *transit)
+{
+    /* Relaxed: only a shortcut. room_poll() looks again, in order. */
+    return cache && size_class != CLASS_NONE && !atom_load(&heap->wanted_room, RELAXED) &&
+           cache_enter(cache, transit);
+}
+
+static inline void block_describe(const rmh_heap_t *heap, void *address, size_t size,
+                                  rmh_block_t *block)
+{
+    *block = (rmh_block_t){address, size, &map_pool(&heap->store.map, (uintptr_t)address)->region};
+}
+
+/* CLASS_NONE, whose bin is always empty and always full, if the size is too large to cache. */
+static inline size_t block_class(const struct cache *cache, size_t size)
+{
+    if (likely(size <= CLASS_TABLE_BYTES)) {
+        return cache->class_table[(size + BLOCK_MIN - 1) / BLOCK_MIN];
+    }
+    return size <= CLASS_BYTES_MAX ? class_of_size(size) : CLASS_NONE;
+}
+
+static inline bool block_alloc_cached(const rmh_heap_t *heap, struct cache *cache, size_t size,
+                                      size_t alignment, unsigned flags, rmh_block_t *block)
+{
+    if (unlikely(!block || flags & ~(unsigned)CACHED_FLAGS ||
+                 !cache_has_key(cache, (uintptr_t)heap))) {
+        return false;
+    }
+    if (alignment != 0) {
+        if (alignment > PAGE_BYTES || alignment & (alignment - 1) || size - 1 >= CLASS_BYTES_MAX) {
+            return false;
+        }
+        size = ((size - 1) | (alignment - 1)) + 1;
+    }
+    size_t size_class = block_class(cache, size);
+    void *address = cache_pop(cache, size_class, (uintptr_t)heap);
+    if (likely(address)) {
+        block_describe(heap, address, class_size((unsigned)size_class), block);
+    }
+    return address;
+}
+
+/* The leaf of a block that one plain free would end, if the cache is open. Otherwise NULL. */
+static inline struct leaf *block_leaf_if_plain(const rmh_heap_t *heap, const struct cache *cache,
+                                               uintptr_t address)
+{
+    if (unlikely(!cache_has_key(cache, (uintptr_t)heap))) {
+        return NULL;
+    }
+    struct leaf *leaf = map_leaf_of_start(&heap->store.map, address);
+    return likely(leaf && atom_equals(leaf_state(leaf, address), BLOCK_LIVE)) ? leaf : NULL;
+}
+
+/* After a push: a taker who came meanwhile may have missed the block, and may be waiting for room.
+ */
+static inline rmh_status_t block_finish_push(rmh_heap_t *heap, struct cache *cache)
+{
+    sync_light_fence(); /* Pairs with the heavy fence in cache_set_drain(). */
+    return likely(cache_has_key(cache, (uintptr_t)heap)) ? RMH_OK : block_free_late(heap, cache);
+}
+
+/* `handle` is `cache` if that is an explicit one, and otherwise NULL. */
+static inline rmh_status_t block_free(rmh_heap_t *heap, struct cache *cache, void *address,
+                                      struct cache *handle)
+{
+    uintptr_t at = (uintptr_t)address;
+    struct leaf *leaf = block_leaf_if_plain(heap, cache, at);
+    if (likely(leaf && cache_push(cache, leaf_class(leaf, at),
+                                  (struct entry){address, leaf_state(leaf, at)}))) {
+        return block_finish_push(heap, cache);
+    }
+    return block_free_slow(heap, address, handle);
+}
+
+#endif

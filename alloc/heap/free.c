@@ -1,0 +1,167 @@
+/* Freeing: into the cache, else into the store; and the references that put it off. */
+#include "alloc/base/error.h"
+#include "alloc/heap/block.h"
+#include "alloc/heap/room.h"
+#include "alloc/heap/track.h"
+
+rmh_status_t fail_not_a_block(const rmh_heap_t *heap, const char *verb, const void *address)
+{
+    rmh_block_t around;
+    rmh_status_t status = rmh_block_of(heap, address, &around);
+    if (status == RMH_ERR_NOT_FOUND) {
+        return fail(status,
+                    "cannot {text} {hex}: it is in no pool of this heap; pass the heap that it "
+                    "came from",
+                    verb, address);
+    }
+    if (status == RMH_OK && around.address != address) {
+        return fail(RMH_ERR_NOT_LIVE,
+                    "cannot {text} {hex}: it is an interior pointer into the block at {hex}; pass "
+                    "that address",
+                    verb, address, around.address);
+    }
+    return fail(RMH_ERR_NOT_LIVE,
+                "cannot {text} {hex}: no live block is there, so this is a double free or a stray "
+                "pointer",
+                verb, address);
+}
+
+rmh_status_t rmh_retain(rmh_heap_t *heap, const void *address, rmh_block_t *block)
+{
+    rmh_block_t found;
+    rmh_status_t status =
+        heap ? rmh_block_of(heap, address, &found) : fail_null("rmh_retain", "heap");
+    if (status != RMH_OK) {
+        return status;
+    }
+    uintptr_t start = (uintptr_t)found.address;
+    atom_u64 *others = slab_side_word(&heap->store.map, SIDE_REFERENCES, start);
+    if (!others) {
+        return fail(RMH_ERR_NO_MEMORY, "cannot map the table of references: raise the limit on "
+                                       "address space (ulimit -v)");
+    }
+    /* Relaxed: whoever is given the new reference learns of it from the caller, afterwards. */
+    atom_store(map_state(&heap->store.map, start), BLOCK_SHARED, RELAXED);
+    atom_add(others, 1);
+    if (block) {
+        *block = found;
+    }
+    return RMH_OK;
+}
+
+/* Drops a reference unless it is the last, which leaves the count at 0 for the block's next life.
+ */
+static bool drop_one_of_several(struct map *map, uintptr_t address)
+{
+    atom_u64 *others = slab_side_word(map, SIDE_REFERENCES, address);
+    /* Acquire: pairs with the CAS below, so the last holder comes after all the others. */
+    uint64_t count = atom_load(others, ACQUIRE);
+    while (count != 0 && !atom_cas(others, &count, count - 1)) {
+    }
+    return count != 0;
+}
+
+static void put_back(rmh_heap_t *heap, struct cache *cache, struct leaf *leaf, void *address)
+{
+    struct entry entry = {address, leaf_state(leaf, (uintptr_t)address)};
+    unsigned size_class = leaf_class(leaf, (uintptr_t)address);
+    struct transit transit = thread_transit(&heap->caches, cache);
+
+    bool cached = false;
+    if (block_enter_cache(heap, cache, size_class, &transit)) {
+        cached = cache_push(cache, size_class, entry);
+        if (!cached) {
+            cache_make_room(cache, size_class, &transit);
+            cached = cache_push(cache, size_class, entry);
+        }
+        cache_leave(cache);
+    }
+    if (!cached) {
+        atom_store(entry.state, BLOCK_FREE, RELAXED);
+        store_release(&heap->store, (uintptr_t)address, &transit);
+        transit_note(&transit, EVENT_UNCACHED_FREE);
+    }
+    transit_close(&transit);
+    room_poll(heap, cache);
+}
+
+SLOW_PATH rmh_status_t block_free_slow(rmh_heap_t *heap, void *address, struct cache *cache)
+{
+    if (!address) {
+        return RMH_OK;
+    }
+    if (!heap) {
+        return fail_null("rmh_free", "heap");
+    }
+    struct map *map = &heap->store.map;
+    uintptr_t at = (uintptr_t)address;
+    struct leaf *leaf = map_leaf_of_live(map, at);
+    if (leaf && atom_equals(leaf_state(leaf, at), BLOCK_SHARED) && drop_one_of_several(map, at)) {
+        return RMH_OK;
+    }
+    if (!leaf || (heap->settings.flags & RMH_CHECKED &&
+                  atom_swap(leaf_state(leaf, at), BLOCK_FREE) == BLOCK_FREE)) {
+        return count_failure(heap, fail_not_a_block(heap, "free", address));
+    }
+    if (heap->tracker) {
+        track_free(heap->tracker, map, at, slab_block_size(slab_of_block(map, at)));
+    }
+    put_back(heap, cache ? cache : thread_cache(&heap->caches), leaf, address);
+    return RMH_OK;
+}
+
+SLOW_PATH rmh_status_t block_free_late(rmh_heap_t *heap, struct cache *cache)
+{
+    room_poll(heap, cache);
+    return RMH_OK;
+}
+
+rmh_status_t rmh_free(rmh_heap_t *heap, void *address)
+{
+    return block_free(heap, thread_recent_cache, address, NULL);
+}
+
+static SLOW_PATH rmh_status_t free_sized_slow(rmh_heap_t *heap, void *address, size_t size)
+{
+    if (heap && map_leaf_of_live(&heap->store.map, (uintptr_t)address)) {
+        size_t usable = slab_block_size(slab_of_block(&heap->store.map, (uintptr_t)address));
+        if (size > usable) {
+            return count_failure(heap,
+                                 fail(RMH_ERR_INVALID,
+                                      "cannot free {count} bytes at {hex}: the block has "
+                                      "only {count}; pass the size that it was allocated with",
+                                      size, address, usable));
+        }
+    }
+    return block_free_slow(heap, address, NULL);
+}
+
+/* The bin comes from the size and the map only confirms it, so the push need not wait for the map.
+ */
+rmh_status_t rmh_free_sized(rmh_heap_t *heap, void *address, size_t size)
+{
+    struct cache *cache = thread_recent_cache;
+    uintptr_t at = (uintptr_t)address;
+    struct leaf *leaf = block_leaf_if_plain(heap, cache, at);
+    if (likely(leaf)) {
+        size_t size_class = block_class(cache, size);
+        if (likely(atom_equals(&leaf->classes[leaf_page(at)], size_class) &&
+                   cache_push(cache, size_class, (struct entry){address, leaf_state(leaf, at)}))) {
+            return block_finish_push(heap, cache);
+        }
+    }
+    return free_sized_slow(heap, address, size);
+}
+
+rmh_status_t rmh_free_batch(rmh_heap_t *heap, size_t count, void *const *addresses)
+{
+    if (!heap || (!addresses && count != 0)) {
+        return fail_null("rmh_free_batch", heap ? "addresses" : "heap");
+    }
+    rmh_status_t result = RMH_OK;
+    for (size_t i = 0; i < count; i++) {
+        rmh_status_t status = block_free(heap, thread_recent_cache, addresses[i], NULL);
+        result = status == RMH_OK ? result : status;
+    }
+    return result;
+}

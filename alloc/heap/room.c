@@ -1,0 +1,71 @@
+#include "alloc/heap/room.h"
+
+#include "alloc/base/error.h"
+#include "alloc/heap/supply.h"
+
+#define CACHE_PATIENCE (10 * MILLISECOND)
+
+static void give_notice(const rmh_heap_t *heap)
+{
+    struct failure earlier = error_get();
+    heap->settings.on_event(heap->settings.event_context, RMH_EVENT_ROOM, NULL);
+    error_set(earlier);
+}
+
+static void look_for_room(rmh_heap_t *heap, struct cache *cache, uint64_t patience)
+{
+    if (cache) {
+        thread_flush(cache);
+    }
+    /* Usually nothing is left to drain. But a taker and an owner may have kept each other out. */
+    struct transit transit = thread_transit(&heap->caches, cache);
+    cache_set_drain(&heap->caches, patience, &transit);
+
+    for (uint64_t size = atom_load(&heap->wanted_room, SEQ_CST); size != 0;) {
+        struct request request = request_for(size, 0);
+        if (!store_fits(&heap->store, &request)) {
+            return;
+        }
+        if (atom_cas(&heap->wanted_room, &size, 0)) {
+            give_notice(heap);
+            return;
+        }
+    }
+}
+
+void room_poll(rmh_heap_t *heap, struct cache *cache)
+{
+    if (heap->settings.on_event) {
+        cache_set_owner_fence(&heap->caches); /* Pairs with the fence in rmh_notify_room(). */
+        if (atom_load(&heap->wanted_room, SEQ_CST) != 0) {
+            look_for_room(heap, cache, 0);
+        }
+    }
+}
+
+void room_announce(rmh_heap_t *heap)
+{
+    if (atom_load(&heap->wanted_room, SEQ_CST) != 0 && atom_swap(&heap->wanted_room, 0) != 0) {
+        give_notice(heap);
+    }
+}
+
+rmh_status_t rmh_notify_room(rmh_heap_t *heap, size_t size)
+{
+    if (!heap) {
+        return fail_null("rmh_notify_room", "heap");
+    }
+    if (!heap->settings.on_event) {
+        return fail(RMH_ERR_INVALID, "cannot give notice of room: set on_event in rmh_config_t");
+    }
+    if (size > heap->settings.max_pool_bytes) {
+        return fail_too_big(heap, size, 0);
+    }
+    size = max_size(size, 1);
+    uint64_t wanted = atom_load(&heap->wanted_room, SEQ_CST);
+    while ((wanted == 0 || wanted > size) && !atom_cas(&heap->wanted_room, &wanted, size)) {
+    }
+    cache_set_taker_fence(&heap->caches); /* Pairs with the fence in room_poll(). */
+    look_for_room(heap, thread_find_cache(&heap->caches), CACHE_PATIENCE);
+    return RMH_OK;
+}
