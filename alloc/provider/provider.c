@@ -63,6 +63,31 @@ rmh_status_t provider_acquire(const rmh_provider_t *provider, size_t length, rmh
     return status;
 }
 
+rmh_status_t provider_adopt(const rmh_provider_t *provider, rmh_region_t *region)
+{
+    const rmh_region_t asked = *region;
+    struct failure earlier = error_get();
+    error_set((struct failure){0});
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    rmh_status_t status = provider->adopt(provider->context, region);
+    pthread_setcancelstate(cancel_state, NULL);
+    if (status != RMH_OK) {
+        return error_get().sentence
+                   ? status
+                   : provider_fail(status, asked.length, rmh_status_string(status));
+    }
+    if (region->base != asked.base || region->length != asked.length) {
+        provider_release(provider, region);
+        return fail(RMH_ERR_INVALID,
+                    "the provider's adopt function changed the range at {hex}: it must leave base "
+                    "and length alone",
+                    asked.base);
+    }
+    error_set(earlier);
+    return RMH_OK;
+}
+
 void provider_release(const rmh_provider_t *provider, const rmh_region_t *region)
 {
     int cancel_state;

@@ -10,6 +10,9 @@
 /* Fills a zeroed region with `length` bytes that the address map can describe. */
 rmh_status_t provider_acquire(const rmh_provider_t *provider, size_t length, rmh_region_t *region);
 
+/* Registers the region's range, which stays as it is. The provider must have the hook. */
+rmh_status_t provider_adopt(const rmh_provider_t *provider, rmh_region_t *region);
+
 void provider_release(const rmh_provider_t *provider, const rmh_region_t *region);
 
 /* Records that `length` bytes could not be registered. `cause` is a static string. */

@@ -1,0 +1,26 @@
+/* Placement: where a heap's pools should lie, and the words for what they did not get. */
+#ifndef ALLOC_PLACEMENT_H
+#define ALLOC_PLACEMENT_H
+
+#include <rmaheap.h>
+
+enum {
+    PLACE_ANY_HUGE = RMH_PLACE_HUGE | RMH_PLACE_TRANSPARENT_HUGE
+};
+
+struct placement {
+    uint64_t flags;
+    uint64_t numa_nodes; /* 0 stands for the node of the thread that grows the heap */
+    uint64_t memory_type;
+};
+
+/* Completes the three fields of `config` from each other and the environment, and checks them. */
+rmh_status_t placement_resolve(rmh_config_t *config);
+
+/* What pool lengths should be multiples of, or 0 for the page size. */
+size_t placement_granularity(const rmh_config_t *config);
+
+/* Fails if the placement is strict and the region lacks any part of it. */
+rmh_status_t placement_enforce(const struct placement *asked, const rmh_region_t *region);
+
+#endif
