@@ -2,18 +2,96 @@
 
 #include "alloc/base/error.h"
 #include "alloc/base/sized.h"
+#include "alloc/heap/track.h"
+
+_Static_assert(sizeof((rmh_stats_t){0}.failures) == STATUS_COUNT * sizeof(uint64_t),
+               "rmh_stats_t has a count for every status");
+
+struct free_space stats_free_space(const struct pool *pool)
+{
+    struct free_space space = {0};
+    const struct runs *pages = &pool->pages;
+    for (size_t start, end = 0; (start = runs_next_clear(pages, end)) < pages->length;) {
+        end = runs_next_taken(pages, start + 1);
+        space.bytes += (end - start) * PAGE_BYTES;
+        space.longest_run_bytes = max_size(space.longest_run_bytes, (end - start) * PAGE_BYTES);
+    }
+    return space;
+}
 
 /* Adds every block that is out of its slab as live; the cached ones come off later. */
 static void add_pool(const struct map *map, const struct pool *pool, rmh_stats_t *stats)
 {
+    size_t live_bytes = 0;
+    size_t largest_fit = stats_free_space(pool).longest_run_bytes;
     struct slab slab;
     for (size_t page = 0; slab_next(map, pool, &page, &slab);) {
         size_t blocks = count_bits(low_bits(slab.blocks) & ~slab_free_bits(map, slab));
         stats->live_blocks += blocks;
-        stats->live_bytes += blocks * slab_block_size(slab);
+        live_bytes += blocks * slab_block_size(slab);
+        if (blocks < slab.blocks) {
+            largest_fit = max_size(largest_fit, slab_block_size(slab));
+        }
+    }
+    stats->live_bytes += live_bytes;
+    if (pool->kind == POOL_HEADROOM) {
+        stats->headroom_live_bytes += live_bytes;
+    } else {
+        stats->largest_fit_bytes = max_size(stats->largest_fit_bytes, largest_fit);
     }
     stats->pools++;
     stats->metadata_bytes += pool->metadata_bytes + map_metadata_bytes(pool->region.length);
+}
+
+static void add_pools(const struct store *store, rmh_stats_t *stats)
+{
+    bool first = true;
+    sync_read_begin();
+    FOR_EACH_POOL (pool, &store->pools) {
+        add_pool(&store->map, pool, stats);
+        if (pool->kind == POOL_ORDINARY || pool->kind == POOL_HEADROOM) {
+            uint64_t so_far = first ? UINT64_MAX : stats->placement_obtained;
+            stats->placement_obtained = so_far & pool->region.placement;
+            first = false;
+        }
+    }
+    sync_read_end();
+}
+
+/* Settings hold "no cap" as the library's own limit, rounded down to whole pool units. */
+static size_t cap_or_none(const struct settings *settings, size_t cap, size_t limit)
+{
+    return cap + settings->pool_unit > limit ? 0 : cap;
+}
+
+static void add_settings(const struct settings *settings, rmh_stats_t *stats)
+{
+    stats->max_bytes = cap_or_none(settings, settings->max_bytes, ADDRESS_LIMIT);
+    stats->max_pool_bytes = cap_or_none(settings, settings->max_pool_bytes, BLOCK_MAX);
+    stats->max_pools = settings->max_pools == SIZE_MAX ? 0 : settings->max_pools;
+    stats->cache_bytes = settings->cache_bytes;
+    stats->spare_bytes = settings->spare_bytes;
+    stats->headroom_bytes = settings->headroom_bytes;
+    stats->idle_ms = settings->idle_ms;
+    stats->flags = settings->flags;
+    stats->placement = settings->placement;
+}
+
+static void add_history(const rmh_heap_t *heap, rmh_stats_t *stats)
+{
+    stats->registrations = atom_load(&heap->growth.registrations, RELAXED);
+    stats->registering_ns = atom_load(&heap->growth.registration_ns, RELAXED);
+    stats->peak_registered_bytes =
+        max_size(atom_load(&heap->growth.peak_registered_bytes, RELAXED), stats->registered_bytes);
+    for (size_t status = 0; status < STATUS_COUNT; status++) {
+        stats->failures[status] = atom_load(&heap->failures[status], RELAXED);
+    }
+    if (heap->tracker) {
+        struct tracked tracked = track_totals(heap->tracker);
+        stats->requested_bytes = tracked.requested_bytes;
+        stats->peak_requested_bytes = tracked.peak_requested_bytes;
+        stats->peak_live_bytes = tracked.peak_live_bytes;
+    }
 }
 
 rmh_stats_t stats_collect(const rmh_heap_t *heap)
@@ -25,13 +103,10 @@ rmh_stats_t stats_collect(const rmh_heap_t *heap)
         .cached_bytes = cached.bytes,
         .metadata_bytes = offsetof(rmh_heap_t, store.map) + cached.metadata_bytes +
                           atom_load(&heap->store.pools.retired_bytes, RELAXED),
-        .registrations = atom_load(&heap->growth.registrations, RELAXED),
     };
-    sync_read_begin();
-    FOR_EACH_POOL (pool, &heap->store.pools) {
-        add_pool(&heap->store.map, pool, &stats);
-    }
-    sync_read_end();
+    add_pools(&heap->store, &stats);
+    add_settings(&heap->settings, &stats);
+    add_history(heap, &stats);
     stats.live_blocks -= min_size(stats.live_blocks, cached.blocks);
     stats.live_bytes -= min_size(stats.live_bytes, cached.bytes);
     return stats;

@@ -1,0 +1,196 @@
+/* rmh-info: says whether a heap will work here, with these settings, and if not, what to fix. */
+#include "alloc/base/size_text.h"
+#include "tools/host.h"
+
+#include <rmaheap.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <ucp/api/ucp.h>
+#include <unistd.h>
+
+#define TRIAL_BYTES ((size_t)64 << 20)
+
+enum {
+    EXIT_USAGE = 2
+};
+
+static const char HELP[] =
+    "Usage: rmh-info [--size SIZE]\n"
+    "Shows UCX's version and transports, this host's limits, and the settings that a heap takes\n"
+    "from the environment. Then registers memory as a trial, and says what to fix.\n"
+    "\n"
+    "  --size SIZE  how much to register, such as 1G (default: 64M, or what the caps allow)\n"
+    "  --help       show this text\n"
+    "\n"
+    "Exits with 0 if the trial succeeds, 1 if it fails, and 2 for a bad option.\n";
+
+struct trial {
+    size_t size; /* 0 until it is chosen */
+    rmh_status_t status;
+    char error[512];
+    bool has_heap;
+    bool has_rdma;
+    rmh_stats_t stats;
+};
+
+static _Noreturn void refuse(const char *argument, const char *problem)
+{
+    fprintf(stderr, "rmh-info: \"%s\": %s; see --help\n", argument, problem);
+    exit(EXIT_USAGE);
+}
+
+static size_t read_options(int count, char **arguments)
+{
+    size_t size = 0;
+    for (int i = 1; i < count; i++) {
+        if (strcmp(arguments[i], "--help") == 0) {
+            exit(fputs(HELP, stdout) < 0 || fflush(stdout) != 0 ? EXIT_FAILURE : EXIT_SUCCESS);
+        }
+        if (strcmp(arguments[i], "--size") != 0) {
+            refuse(arguments[i], "unknown option");
+        }
+        if (++i == count) {
+            refuse("--size", "it needs a size");
+        }
+        const char *problem = size_parse(arguments[i], &size);
+        if (problem || size == 0) {
+            refuse(arguments[i], problem ? problem : "the size must be above zero");
+        }
+    }
+    return size;
+}
+
+static void print_environment(void)
+{
+    printf("Environment\n");
+    bool any = false;
+    for (char **entry = environ; *entry; entry++) {
+        if (strncmp(*entry, "RMH_", 4) == 0 || strncmp(*entry, "UCX_", 4) == 0) {
+            printf("  %s\n", *entry);
+            any = true;
+        }
+    }
+    if (!any) {
+        printf("  no RMH_ or UCX_ variable is set\n");
+    }
+}
+
+/* `resource` is a transport and a device, such as "rc_verbs/mlx5_0:1". */
+static bool is_rdma(const char *resource)
+{
+    return strncmp(resource, "rc_", 3) == 0 || strncmp(resource, "dc_", 3) == 0 ||
+           strncmp(resource, "ud_", 3) == 0 || strncmp(resource, "srd", 3) == 0;
+}
+
+/* UCX tells a context's transports only as text: each is the last word of a "resource" line. */
+static void print_transports(ucp_context_h context, struct trial *trial)
+{
+    char *text = NULL;
+    size_t length;
+    FILE *stream = open_memstream(&text, &length);
+    if (!stream) {
+        return;
+    }
+    ucp_context_print_info(context, stream);
+    fclose(stream);
+    printf("Transports\n");
+    char *rest = text;
+    for (const char *line; (line = strsep(&rest, "\n"));) {
+        if (strstr(line, " resource ")) {
+            const char *resource = strrchr(line, ' ') + 1;
+            printf("  %s\n", resource);
+            trial->has_rdma |= is_rdma(resource);
+        }
+    }
+    free(text);
+}
+
+static size_t within(size_t size, size_t cap)
+{
+    return cap && cap < size ? cap : size;
+}
+
+/* A heap that has registered at creation has passed already, and may not be allowed to grow. */
+static size_t default_size(const rmh_stats_t *stats)
+{
+    size_t size = within(TRIAL_BYTES, stats->max_pool_bytes);
+    if (stats->largest_fit_bytes) {
+        return within(size, stats->largest_fit_bytes);
+    }
+    return within(size, stats->max_bytes ? stats->max_bytes - stats->registered_bytes : 0);
+}
+
+static bool passed(struct trial *trial, rmh_status_t status)
+{
+    if (status != RMH_OK && trial->status == RMH_OK) {
+        trial->status = status;
+        snprintf(trial->error, sizeof trial->error, "%s", rmh_last_error());
+    }
+    return status == RMH_OK;
+}
+
+static void run_trial(struct trial *trial)
+{
+    rmh_heap_t *heap;
+    if (!passed(trial, rmh_heap_create(NULL, &heap))) {
+        return;
+    }
+    trial->has_heap = true;
+    print_transports(rmh_heap_ucp_context(heap), trial);
+    passed(trial, rmh_heap_stats(heap, &trial->stats));
+    trial->size = trial->size ? trial->size : default_size(&trial->stats);
+    rmh_block_t block;
+    if (passed(trial, rmh_reserve(heap, trial->size, 1))) {
+        passed(trial, rmh_alloc_block(heap, trial->size, 0, 0, &block));
+    }
+    passed(trial, rmh_heap_stats(heap, &trial->stats));
+    passed(trial, rmh_heap_report(heap, stdout, RMH_FORMAT_TEXT));
+    passed(trial, rmh_heap_destroy(heap, RMH_FORCE));
+}
+
+static void print_advice(const struct trial *trial)
+{
+    const rmh_stats_t *stats = &trial->stats;
+    size_t limit = host_locked_limit();
+    if (limit != SIZE_MAX && (stats->max_bytes == 0 || stats->max_bytes > limit)) {
+        printf(
+            "  note: an RDMA device can pin only %s for an unprivileged process; raise the\n"
+            "        limit (ulimit -l, or LimitMEMLOCK= in a systemd unit), or set RMH_MAX_BYTES\n",
+            size_format(limit).text);
+    }
+    if (!trial->has_rdma) {
+        printf("  note: no RDMA transport is in use, so the trial says little about pinning; if\n"
+               "        there is a device, check UCX_TLS, UCX_NET_DEVICES and /dev/infiniband\n");
+    }
+    if (stats->pools && stats->placement & ~stats->placement_obtained & ~RMH_PLACE_STRICT) {
+        printf("  note: the placement obtained is not all that was asked for; compare it with the\n"
+               "        huge pages and NUMA nodes above\n");
+    }
+}
+
+int main(int count, char **arguments)
+{
+    struct trial trial = {.size = read_options(count, arguments),
+                          .stats.struct_size = sizeof trial.stats};
+    printf("UCX\n" LABEL "%s\n", "version", ucp_get_version_string());
+    host_print();
+    print_environment();
+    /* The trial must not replace a server's trace. */
+    unsetenv("RMH_TRACE_PATH");
+    run_trial(&trial);
+    if (trial.status == RMH_OK) {
+        printf("Trial\n  passed: allocated %s of registered memory\n",
+               size_format(trial.size).text);
+    } else {
+        printf("Trial\n  FAILED: %s\n", trial.error);
+    }
+    if (trial.has_heap) {
+        print_advice(&trial);
+    }
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        fprintf(stderr, "rmh-info: cannot write to standard output\n");
+        return EXIT_FAILURE;
+    }
+    return trial.status == RMH_OK ? EXIT_SUCCESS : EXIT_FAILURE;
+}
