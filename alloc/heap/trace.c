@@ -168,7 +168,7 @@ rmh_status_t trace_finish(struct trace *trace)
     if (error) {
         error_print("the heap is destroyed, but its trace \"%.160s\" is incomplete: %s",
                     trace->path, error_text(error));
-        return RMH_ERR_TRACE;
+        return RMH_ERR_IO;
     }
     return RMH_OK;
 }

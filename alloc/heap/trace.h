@@ -34,7 +34,7 @@ void trace_start(struct trace *trace);
 void trace_row(struct trace *trace, uint64_t birth, uint64_t death, uint64_t size);
 void trace_stop(struct trace *trace, int error);
 
-/* RMH_ERR_TRACE if a row was lost. No row may follow. */
+/* RMH_ERR_IO if a row was lost. No row may follow. */
 rmh_status_t trace_finish(struct trace *trace);
 
 /* A trace that never started leaves nothing behind. */
