@@ -1,6 +1,7 @@
 # The blob server on other allocators, for the end-to-end rows.
 function(add_blob_server name)
-    add_executable(blob-server-${name} ../harness/fail.c ../harness/source.c ${ARGN})
+    add_executable(blob-server-${name} ../harness/fail.c ../harness/source.c unmaintained.c
+                   ${ARGN})
     target_include_directories(blob-server-${name} PRIVATE ..)
     target_link_libraries(blob-server-${name} PRIVATE blob-server-core rmaheap::rmaheap)
     foreach(transport tcp shm)
@@ -22,3 +23,7 @@ if(JEMALLOC_LIBRARY AND NOT RMH_SANITIZE)
 else()
     message(STATUS "jemalloc is missing or a sanitizer is on: blob-server-jemalloc is left out")
 endif()
+
+rmh_add_test(NAME replay_recorded LABELS bench remote TIMEOUT 120
+             COMMAND ${PROJECT_SOURCE_DIR}/bench/tests/recorded.sh $<TARGET_FILE:rmh-bench>
+                     ${PROJECT_SOURCE_DIR}/examples/blobstore/demo $<TARGET_FILE_DIR:blob-client>)

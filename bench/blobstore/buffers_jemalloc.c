@@ -71,7 +71,7 @@ static int own_flags(buffers_t *buffers)
     return arena->flags;
 }
 
-buffers_t *buffers_open(struct ucp_context *context, size_t max_bytes)
+buffers_t *buffers_open(struct ucp_context *context, const buffers_settings_t *settings)
 {
     unsigned large_slots = 0;
     jemalloc_control("opt.tcache_nslots_large", &large_slots, sizeof large_slots, NULL, 0);
@@ -79,7 +79,7 @@ buffers_t *buffers_open(struct ucp_context *context, size_t max_bytes)
         fail("jemalloc did not take the tuning %s", malloc_conf);
     }
     buffers_t *buffers = zeroed(sizeof *buffers);
-    const source_settings_t memory = {.max_bytes = max_bytes};
+    const source_settings_t memory = {.max_bytes = settings->max_bytes};
     buffers->source = source_adopt(context, &memory);
     jemalloc_hooks_open(buffers->source, &memory);
     if (pthread_key_create(&buffers->borrowed, leave_arena) != 0) {
@@ -99,8 +99,9 @@ bool buffers_close(buffers_t *buffers)
     return true;
 }
 
-bool buffers_alloc(buffers_t *buffers, size_t size, buffer_t *buffer)
+bool buffers_alloc(buffers_t *buffers, size_t size, bool overwrite, buffer_t *buffer)
 {
+    (void)overwrite;
     void *address = mallocx(size, own_flags(buffers));
     if (address == NULL) {
         return false;

@@ -17,10 +17,10 @@ struct buffers {
     _Atomic size_t live;
 };
 
-buffers_t *buffers_open(struct ucp_context *context, size_t max_bytes)
+buffers_t *buffers_open(struct ucp_context *context, const buffers_settings_t *settings)
 {
     buffers_t *buffers = zeroed(sizeof *buffers);
-    buffers->source = source_adopt(context, &(source_settings_t){.max_bytes = max_bytes});
+    buffers->source = source_adopt(context, &(source_settings_t){.max_bytes = settings->max_bytes});
     return buffers;
 }
 
@@ -33,8 +33,9 @@ bool buffers_close(buffers_t *buffers)
     return true;
 }
 
-bool buffers_alloc(buffers_t *buffers, size_t size, buffer_t *buffer)
+bool buffers_alloc(buffers_t *buffers, size_t size, bool overwrite, buffer_t *buffer)
 {
+    (void)overwrite;
     header_t *header = malloc(sizeof *header + size);
     if (header == NULL || source_register(header + 1, size, &header->region) != RMH_OK) {
         free(header);

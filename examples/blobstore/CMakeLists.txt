@@ -6,10 +6,10 @@ target_link_libraries(blob-common PUBLIC PkgConfig::RMH_UCX Threads::Threads)
 # The whole server, main included, but for its allocator: link it with a file that
 # implements server/buffers.h.
 add_library(blob-server-core STATIC server/acceptor.c server/blob.c server/conversation.c
-                                    server/index.c server/main.c server/store.c)
+                                    server/index.c server/main.c server/report.c server/store.c)
 target_link_libraries(blob-server-core PUBLIC blob-common)
 
-add_executable(blob-server server/buffers_rmaheap.c)
+add_executable(blob-server server/buffers_rmaheap.c server/parking.c)
 target_link_libraries(blob-server PRIVATE blob-server-core rmaheap::rmaheap)
 
 add_library(blob-client-core STATIC client/connection.c client/keys.c client/pattern.c)

@@ -103,6 +103,24 @@ void connection_close(connection_t *connection)
     channel_close(&connection->channel);
 }
 
+status_t connection_report(connection_t *connection, bool json, FILE *out)
+{
+    request_t request = {.operation = OP_REPORT, .tag = json};
+    reply_t reply;
+    do {
+        status_t status = connection_call(connection, request, &reply);
+        if (status == STATUS_NOT_FOUND || (status == STATUS_OK && reply.payload_length == 0)) {
+            return give_up(connection, "get the statistics", "the server could not write them");
+        }
+        if (status != STATUS_OK) {
+            return status;
+        }
+        fwrite(connection->payload, 1, reply.payload_length, out);
+        request.size += reply.payload_length;
+    } while (request.size < reply.size);
+    return STATUS_OK;
+}
+
 status_t connection_lease(connection_t *connection, request_t request, remote_t *remote)
 {
     reply_t reply;

@@ -13,6 +13,7 @@
 #include "common/protocol.h"
 
 #include <netinet/in.h>
+#include <stdio.h>
 
 typedef struct connection {
     channel_t channel;
@@ -39,6 +40,9 @@ void connection_close(connection_t *connection);
 
 /* `reply` may be NULL. */
 status_t connection_call(connection_t *connection, request_t request, reply_t *reply);
+
+/* Writes the server's statistics to `out`. */
+status_t connection_report(connection_t *connection, bool json, FILE *out);
 
 /* For OP_RESERVE and OP_OPEN. */
 status_t connection_lease(connection_t *connection, request_t request, remote_t *remote);

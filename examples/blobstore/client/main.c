@@ -11,11 +11,13 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 typedef struct settings {
     struct sockaddr_in server;
     uint64_t threads;
+    const char *stats;
     workload_t workload;
 } settings_t;
 
@@ -50,6 +52,7 @@ static settings_t read_settings(int argc, char **argv)
     uint64_t port = 0;
     settings_t settings = {
         .threads = 4,
+        .stats = "no",
         .workload = {
             .operations = 2000, .keys = 1024, .max_size = 1 << 20, .seed = 1, .stop = &stop}};
     workload_t *workload = &settings.workload;
@@ -61,10 +64,15 @@ static settings_t read_settings(int argc, char **argv)
         {"--keys", "how many keys to draw from", &workload->keys, 1, UINT64_MAX, NULL},
         {"--max-size", "bytes in the largest blob", &workload->max_size, 1, MAX_BLOB_BYTES, NULL},
         {"--seed", "seed of the workload", &workload->seed, 0, UINT64_MAX, NULL},
+        {"--stats", "text or json: only print the server's statistics", .text = &settings.stats},
         {0},
     };
     options_parse(argc, argv, "Writes, reads and deletes blobs, and checks every byte read.",
                   options);
+    if (strcmp(settings.stats, "no") != 0 && strcmp(settings.stats, "text") != 0 &&
+        strcmp(settings.stats, "json") != 0) {
+        errx(EXIT_USAGE, "--stats takes text, json or no, not '%s'", settings.stats);
+    }
     if (port == 0) {
         errx(EXIT_USAGE, "--port is required; try --help");
     }
@@ -144,6 +152,24 @@ static bool run_jobs(job_t *jobs, const settings_t *settings)
     return passed;
 }
 
+static bool print_stats(ucp_context_h context, const settings_t *settings)
+{
+    connection_t connection;
+    status_t status = connection_open(&connection, context, &settings->server);
+    if (status == STATUS_OK) {
+        status = connection_report(&connection, strcmp(settings->stats, "json") == 0, stdout);
+        connection_close(&connection);
+    }
+    if (status != STATUS_OK && status != STATUS_BROKEN) {
+        warnx("%s", status_string(status));
+    }
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        warn("cannot write the statistics");
+        return false;
+    }
+    return status == STATUS_OK;
+}
+
 int main(int argc, char **argv)
 {
     settings_t settings = read_settings(argc, argv);
@@ -152,6 +178,11 @@ int main(int argc, char **argv)
     ucs_status_t status = context_open(net_is_loopback(&settings.server), &context);
     if (status != UCS_OK) {
         errx(EXIT_FAILURE, "cannot start UCX: %s", ucs_status_string(status));
+    }
+    if (strcmp(settings.stats, "no") != 0) {
+        bool printed = print_stats(context, &settings);
+        ucp_cleanup(context);
+        return printed ? EXIT_SUCCESS : EXIT_FAILURE;
     }
     job_t *jobs = calloc(settings.threads, sizeof *jobs);
     if (jobs == NULL) {

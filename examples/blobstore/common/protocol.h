@@ -27,6 +27,7 @@ enum operation {
     OP_RELEASE = 5, /* lease: end it, and publish nothing */
     OP_DELETE = 6,  /* key */
     OP_COUNT = 7,   /* the reply's size is the number of live buffers */
+    OP_REPORT = 8, /* tag (1: JSON), size (an offset; 0 starts afresh): a piece of the statistics */
 };
 
 typedef enum status {

@@ -1,13 +1,17 @@
 #include "server/acceptor.h"
 
 #include "common/net.h"
+#include "server/report.h"
 
 #include <err.h>
 #include <errno.h>
 #include <poll.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
 
 enum {
-    RETRY_MS = 100
+    RETRY_MS = 100,
+    MAINTAIN_MS = 50
 };
 
 /* The thread writes `tally` and `finished`; the rest is the acceptor's. */
@@ -92,16 +96,42 @@ static void accept_one(acceptor_t *acceptor, const service_t *service, int liste
     }
 }
 
+static void report_on_signal(const service_t *service)
+{
+    struct signalfd_siginfo taken;
+    if (read(service->report_fd, &taken, sizeof taken) > 0) {
+        report_write(service->store.buffers, stdout, false);
+    }
+}
+
 totals_t acceptor_run(const service_t *service, int listener, size_t limit)
 {
     acceptor_t acceptor = {.limit = limit};
-    struct pollfd fds[] = {{.fd = service->stop_fd, .events = POLLIN},
-                           {.fd = listener, .events = POLLIN}};
-    while (fds[0].revents == 0) {
-        if (poll(fds, 2, -1) > 0 && fds[0].revents == 0) {
+    buffers_t *buffers = service->store.buffers;
+    enum {
+        STOP,
+        LISTENER,
+        REPORT,
+        BELL,
+        WATCHED
+    };
+    struct pollfd fds[] = {[STOP] = {.fd = service->stop_fd, .events = POLLIN},
+                           [LISTENER] = {.fd = listener, .events = POLLIN},
+                           [REPORT] = {.fd = service->report_fd, .events = POLLIN},
+                           [BELL] = {.fd = buffers_bell(buffers), .events = POLLIN}};
+    while (fds[STOP].revents == 0) {
+        buffers_maintain(buffers);
+        if (poll(fds, WATCHED, MAINTAIN_MS) <= 0 || fds[STOP].revents != 0) {
+            continue;
+        }
+        if (fds[LISTENER].revents != 0) {
             accept_one(&acceptor, service, listener);
         }
+        if (fds[REPORT].revents != 0) {
+            report_on_signal(service);
+        }
     }
+    buffers_stop(buffers);
     for (size_t i = 0; i < limit; i++) {
         if (acceptor.seats[i].taken) {
             vacate(&acceptor, &acceptor.seats[i]);

@@ -1,5 +1,5 @@
 /*
- * Accepts connections and gives each a thread, up to a limit.
+ * The server's loop: gives each connection a thread, up to a limit, and maintains the buffers.
  *
  * Every thread has been joined by the time that acceptor_run returns.
  */

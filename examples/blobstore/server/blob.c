@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-blob_t *blob_create(buffers_t *source, uint64_t key, uint64_t size, uint64_t tag)
+blob_t *blob_create(buffers_t *source, uint64_t key, uint64_t size, uint64_t tag, bool overwrite)
 {
     blob_t *blob = malloc(sizeof *blob);
     if (blob == NULL) {
@@ -14,7 +14,7 @@ blob_t *blob_create(buffers_t *source, uint64_t key, uint64_t size, uint64_t tag
                      .source = source,
                      .creator = pthread_self(),
                      .references = 1};
-    if (!buffers_alloc(source, size, &blob->buffer)) {
+    if (!buffers_alloc(source, size, overwrite, &blob->buffer)) {
         free(blob);
         return NULL;
     }

@@ -24,7 +24,7 @@ typedef struct blob {
 } blob_t;
 
 /* With one reference, or NULL if there is no room. */
-blob_t *blob_create(buffers_t *source, uint64_t key, uint64_t size, uint64_t tag);
+blob_t *blob_create(buffers_t *source, uint64_t key, uint64_t size, uint64_t tag, bool overwrite);
 
 void blob_retain(blob_t *blob);
 

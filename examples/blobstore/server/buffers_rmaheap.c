@@ -1,14 +1,24 @@
 /* Buffers from rmaheap. Every heap call of the server is in this file. */
 #include "server/buffers.h"
+#include "server/parking.h"
 
 #include <err.h>
 #include <rmaheap.h>
+#include <stdlib.h>
 
-/* A buffers_t is the heap itself, under a name that the rest of the server may know. */
-static rmh_heap_t *heap_of(buffers_t *buffers)
-{
-    return (rmh_heap_t *)buffers;
-}
+enum {
+    SPARE_BYTES = 4 << 20,
+    SHARE_UNIT = 64 << 10
+};
+
+struct buffers {
+    rmh_heap_t *heap;
+    int wait_ms;
+    rmh_status_t last_round;
+    parking_t parking;
+    _Atomic uint64_t parked;
+    _Atomic uint64_t gave_up;
+};
 
 static bool succeeded(rmh_status_t status)
 {
@@ -18,25 +28,111 @@ static bool succeeded(rmh_status_t status)
     return status == RMH_OK;
 }
 
-buffers_t *buffers_open(struct ucp_context *context, size_t max_bytes)
+static bool lacks_room(rmh_status_t status)
 {
+    return status == RMH_ERR_AGAIN || status == RMH_ERR_FULL;
+}
+
+static void on_event(void *parking, rmh_event_t event, const rmh_region_t *region)
+{
+    (void)region;
+    if (event == RMH_EVENT_POOL_ADDED) {
+        parking_post(parking, NEWS_POOL);
+    } else if (event == RMH_EVENT_ROOM) {
+        parking_post(parking, NEWS_ROOM);
+    }
+}
+
+static size_t at_most_an_eighth(size_t bytes, size_t max_bytes)
+{
+    size_t eighth = max_bytes / 8 / SHARE_UNIT * SHARE_UNIT;
+    return bytes < eighth ? bytes : eighth;
+}
+
+buffers_t *buffers_open(struct ucp_context *context, const buffers_settings_t *settings)
+{
+    buffers_t *buffers = calloc(1, sizeof *buffers);
+    if (buffers == NULL || !parking_open(&buffers->parking)) {
+        warn("cannot set up the buffers");
+        free(buffers);
+        return NULL;
+    }
+    buffers->wait_ms = (int)settings->wait_ms;
     const rmh_config_t config = {
-        .struct_size = sizeof config, .ucp_context = context, .max_bytes = max_bytes};
-    rmh_heap_t *heap;
-    return succeeded(rmh_heap_create(&config, &heap)) ? (buffers_t *)heap : NULL;
+        .struct_size = sizeof config,
+        .ucp_context = context,
+        .flags = RMH_MAINTAINED,
+        .max_bytes = settings->max_bytes,
+        .headroom_bytes = at_most_an_eighth(settings->headroom_bytes, settings->max_bytes),
+        .spare_bytes = at_most_an_eighth(SPARE_BYTES, settings->max_bytes),
+        .on_event = on_event,
+        .event_context = &buffers->parking};
+    if (!succeeded(rmh_heap_create(&config, &buffers->heap))) {
+        parking_close(&buffers->parking);
+        free(buffers);
+        return NULL;
+    }
+    return buffers;
 }
 
 bool buffers_close(buffers_t *buffers)
 {
-    return succeeded(rmh_heap_destroy(heap_of(buffers), 0));
+    if (!succeeded(rmh_heap_destroy(buffers->heap, 0))) {
+        return false;
+    }
+    parking_close(&buffers->parking);
+    free(buffers);
+    return true;
 }
 
-bool buffers_alloc(buffers_t *buffers, size_t size, buffer_t *buffer)
+/* Goes on for as long as the server's loop can grow the heap. */
+static rmh_status_t alloc_with_growth(buffers_t *buffers, size_t size, rmh_block_t *block)
+{
+    parking_t *parking = &buffers->parking;
+    for (;;) {
+        uint64_t pools = parking_count(parking, NEWS_POOL);
+        rmh_status_t status = rmh_alloc_block(buffers->heap, size, 0, 0, block);
+        if (status != RMH_ERR_AGAIN) {
+            return status;
+        }
+        parking_await_round(parking);
+        if (parking_count(parking, NEWS_POOL) == pools) {
+            return rmh_alloc_block(buffers->heap, size, 0, 0, block);
+        }
+    }
+}
+
+/* Another request may take the room first, so each notice is only a reason to try again. */
+static rmh_status_t alloc_when_room(buffers_t *buffers, size_t size, unsigned flags,
+                                    rmh_block_t *block)
+{
+    deadline_t deadline = deadline_after(buffers->wait_ms);
+    rmh_status_t status;
+    bool noticed;
+    buffers->parked++;
+    do {
+        uint64_t notices = parking_count(&buffers->parking, NEWS_ROOM);
+        noticed = rmh_notify_room(buffers->heap, size) == RMH_OK &&
+                  parking_await(&buffers->parking, NEWS_ROOM, notices, deadline);
+        status = rmh_alloc_block(buffers->heap, size, 0, flags, block);
+    } while (lacks_room(status) && noticed && deadline_after(0) < deadline);
+    buffers->gave_up += status != RMH_OK;
+    return status;
+}
+
+bool buffers_alloc(buffers_t *buffers, size_t size, bool overwrite, buffer_t *buffer)
 {
     rmh_block_t block;
-    rmh_status_t status = rmh_alloc_block(heap_of(buffers), size, 0, 0, &block);
+    rmh_status_t status = alloc_with_growth(buffers, size, &block);
+    unsigned flags = overwrite ? RMH_USE_HEADROOM : 0;
+    if (lacks_room(status) && overwrite) {
+        status = rmh_alloc_block(buffers->heap, size, 0, flags, &block);
+    }
+    if (lacks_room(status)) {
+        status = alloc_when_room(buffers, size, flags, &block);
+    }
     /* Meeting the cap is news for the client alone; any other failure is also logged. */
-    if (status == RMH_ERR_FULL || status == RMH_ERR_TOO_BIG || !succeeded(status)) {
+    if (lacks_room(status) || status == RMH_ERR_TOO_BIG || !succeeded(status)) {
         return false;
     }
     *buffer = (buffer_t){.address = block.address,
@@ -48,14 +144,42 @@ bool buffers_alloc(buffers_t *buffers, size_t size, buffer_t *buffer)
 
 void buffers_free(buffers_t *buffers, const buffer_t *buffer)
 {
-    succeeded(rmh_free(heap_of(buffers), buffer->address));
+    succeeded(rmh_free(buffers->heap, buffer->address));
+}
+
+int buffers_bell(buffers_t *buffers)
+{
+    return buffers->parking.bell;
+}
+
+void buffers_maintain(buffers_t *buffers)
+{
+    parking_begin_round(&buffers->parking);
+    rmh_status_t status = rmh_maintain(buffers->heap);
+    if (status != buffers->last_round && !lacks_room(status)) {
+        succeeded(status); /* a failure that lasts is logged once */
+    }
+    buffers->last_round = status;
+    parking_post(&buffers->parking, NEWS_ROUND_ENDED);
+}
+
+void buffers_stop(buffers_t *buffers)
+{
+    parking_stop(&buffers->parking);
 }
 
 buffers_stats_t buffers_stats(buffers_t *buffers)
 {
     rmh_stats_t stats = {.struct_size = sizeof stats};
-    succeeded(rmh_heap_stats(heap_of(buffers), &stats));
+    succeeded(rmh_heap_stats(buffers->heap, &stats));
     return (buffers_stats_t){.registrations = stats.registrations,
                              .registered_bytes = stats.registered_bytes,
-                             .live_blocks = stats.live_blocks};
+                             .live_blocks = stats.live_blocks,
+                             .parked = buffers->parked,
+                             .gave_up = buffers->gave_up};
+}
+
+void buffers_report(buffers_t *buffers, FILE *out, bool json)
+{
+    succeeded(rmh_heap_report(buffers->heap, out, json ? RMH_FORMAT_JSON : RMH_FORMAT_TEXT));
 }

@@ -14,7 +14,8 @@
 typedef struct service {
     store_t store;
     ucp_context_h context;
-    int stop_fd; /* readable for good once the server is to stop */
+    int stop_fd;   /* readable for good once the server is to stop */
+    int report_fd; /* a signalfd that asks for the statistics */
 } service_t;
 
 /* Returns when the client has gone or the server stops. Both calls close `socket`. */

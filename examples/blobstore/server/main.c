@@ -15,17 +15,24 @@
 typedef struct settings {
     const char *host;
     uint64_t port;
-    uint64_t max_bytes;
+    buffers_settings_t buffers;
     uint64_t max_connections;
 } settings_t;
 
 static settings_t read_settings(int argc, char **argv)
 {
-    settings_t settings = {.host = "127.0.0.1", .max_bytes = 1 << 30, .max_connections = 64};
+    settings_t settings = {
+        .host = "127.0.0.1",
+        .buffers = {.max_bytes = 1 << 30, .headroom_bytes = 4 << 20, .wait_ms = 250},
+        .max_connections = 64};
     const option_t options[] = {
         {"--host", "IPv4 address to listen on", .text = &settings.host},
         {"--port", "port to listen on; 0 picks a free one", &settings.port, 0, UINT16_MAX, NULL},
-        {"--max-bytes", "cap on registered memory", &settings.max_bytes, 1, SIZE_MAX, NULL},
+        {"--max-bytes", "cap on registered memory", &settings.buffers.max_bytes, 1, SIZE_MAX, NULL},
+        {"--headroom-bytes", "kept for overwrites; an eighth of the cap at most",
+         &settings.buffers.headroom_bytes, 0, SIZE_MAX, NULL},
+        {"--wait-ms", "how long a write waits for room at the cap", &settings.buffers.wait_ms, 0,
+         30000, NULL},
         {"--max-connections", "most connections, and so threads, at once",
          &settings.max_connections, 1, MAX_CONNECTIONS, NULL},
         {0},
@@ -35,16 +42,14 @@ static settings_t read_settings(int argc, char **argv)
     return settings;
 }
 
-/*
- * Must run before any thread starts, UCX's too, so that all inherit the mask. Nobody reads
- * the descriptor, so after one signal it stays readable for every thread.
- */
-static int open_stop_fd(void)
+/* Must run before any thread starts, UCX's too, so that all inherit the mask. Ends at a 0. */
+static int watch_signals(const int *numbers)
 {
     sigset_t signals;
     sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
+    for (; *numbers != 0; numbers++) {
+        sigaddset(&signals, *numbers);
+    }
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     int fd = signalfd(-1, &signals, SFD_CLOEXEC);
     if (fd < 0) {
@@ -53,14 +58,16 @@ static int open_stop_fd(void)
     return fd;
 }
 
-static service_t open_service(bool loopback, size_t max_bytes)
+static service_t open_service(bool loopback, const buffers_settings_t *buffers)
 {
-    service_t service = {.stop_fd = open_stop_fd()};
+    /* Nobody reads stop_fd, so after one signal it stays readable for every thread. */
+    service_t service = {.stop_fd = watch_signals((int[]){SIGINT, SIGTERM, 0}),
+                         .report_fd = watch_signals((int[]){SIGUSR1, 0})};
     ucs_status_t status = context_open(loopback, &service.context);
     if (status != UCS_OK) {
         errx(EXIT_FAILURE, "cannot start UCX: %s", ucs_status_string(status));
     }
-    service.store.buffers = buffers_open(service.context, max_bytes);
+    service.store.buffers = buffers_open(service.context, buffers);
     service.store.index = index_create();
     if (service.store.buffers == NULL || service.store.index == NULL) {
         errx(EXIT_FAILURE, "cannot create the store");
@@ -84,6 +91,7 @@ static bool close_service(const service_t *service, const totals_t *totals)
     buffers_stats_t stats = buffers_stats(service->store.buffers);
     print_summary(totals, &stats);
     close(service->stop_fd);
+    close(service->report_fd);
     if (!buffers_close(service->store.buffers)) {
         return false;
     }
@@ -102,7 +110,7 @@ int main(int argc, char **argv)
     if (listener < 0) {
         err(EXIT_FAILURE, "cannot listen on %s:%" PRIu64, settings.host, settings.port);
     }
-    service_t service = open_service(net_is_loopback(&address), settings.max_bytes);
+    service_t service = open_service(net_is_loopback(&address), &settings.buffers);
     printf("listening on %s:%d\n", settings.host, ntohs(address.sin_port));
     fflush(stdout);
 

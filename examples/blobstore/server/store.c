@@ -1,5 +1,9 @@
 #include "server/store.h"
 
+#include "server/report.h"
+
+#include <stdlib.h>
+
 static answer_t plain(status_t status)
 {
     return (answer_t){.reply.status = status};
@@ -50,6 +54,14 @@ static void end_lease(client_t *client, lease_t *lease)
     lease->blob = NULL;
 }
 
+static bool has_key(client_t *client, uint64_t key)
+{
+    blob_t *blob = index_get(client->store->index, key);
+    bool found = blob != NULL;
+    drop(client, blob);
+    return found;
+}
+
 static answer_t serve_reserve(client_t *client, const request_t *request)
 {
     if (request->size == 0 || request->size > MAX_BLOB_BYTES) {
@@ -59,7 +71,8 @@ static answer_t serve_reserve(client_t *client, const request_t *request)
     if (lease == NULL) {
         return plain(STATUS_TOO_MANY_LEASES);
     }
-    blob_t *blob = blob_create(client->store->buffers, request->key, request->size, request->tag);
+    blob_t *blob = blob_create(client->store->buffers, request->key, request->size, request->tag,
+                               has_key(client, request->key));
     return blob != NULL ? grant(client, lease, blob, true) : plain(STATUS_FULL);
 }
 
@@ -109,6 +122,43 @@ static answer_t serve_delete(client_t *client, const request_t *request)
     return plain(STATUS_OK);
 }
 
+static void forget_report(client_t *client)
+{
+    free(client->report);
+    client->report = NULL;
+    client->report_length = 0;
+}
+
+static void renew_report(client_t *client, bool json)
+{
+    forget_report(client);
+    FILE *out = open_memstream(&client->report, &client->report_length);
+    if (out == NULL) {
+        return;
+    }
+    report_write(client->store->buffers, out, json);
+    bool failed = ferror(out) != 0;
+    if (fclose(out) != 0 || failed) {
+        forget_report(client);
+    }
+}
+
+/* The reply's size is the length of the whole report. */
+static answer_t serve_report(client_t *client, const request_t *request)
+{
+    if (request->size == 0) {
+        renew_report(client, request->tag == 1);
+    }
+    if (request->size >= client->report_length) {
+        return plain(STATUS_NOT_FOUND);
+    }
+    size_t left = client->report_length - request->size;
+    return (answer_t){
+        .reply = {.size = client->report_length,
+                  .payload_length = left < MAX_PAYLOAD_BYTES ? left : MAX_PAYLOAD_BYTES},
+        .payload = client->report + request->size};
+}
+
 answer_t store_serve(client_t *client, const request_t *request)
 {
     client->tally.requests++;
@@ -125,6 +175,8 @@ answer_t store_serve(client_t *client, const request_t *request)
         return serve_delete(client, request);
     case OP_COUNT:
         return (answer_t){.reply.size = buffers_stats(client->store->buffers).live_blocks};
+    case OP_REPORT:
+        return serve_report(client, request);
     default:
         return plain(STATUS_MALFORMED);
     }
@@ -132,6 +184,7 @@ answer_t store_serve(client_t *client, const request_t *request)
 
 void store_take_back(client_t *client)
 {
+    forget_report(client);
     for (int i = 0; i < MAX_LEASES; i++) {
         if (client->leases[i].blob != NULL) {
             end_lease(client, &client->leases[i]);

@@ -34,6 +34,8 @@ typedef struct client {
     lease_t leases[MAX_LEASES];
     uint64_t last_lease_id;
     tally_t tally;
+    char *report; /* the latest, which the client fetches in pieces */
+    size_t report_length;
 } client_t;
 
 typedef struct answer {
@@ -43,7 +45,7 @@ typedef struct answer {
 
 answer_t store_serve(client_t *client, const request_t *request);
 
-/* Ends all of the client's leases. Its transfers must be over. */
+/* Ends all of the client's leases, and frees its report. Its transfers must be over. */
 void store_take_back(client_t *client);
 
 #endif

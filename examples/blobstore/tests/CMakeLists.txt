@@ -21,7 +21,7 @@ target_compile_definitions(blob-fixture PUBLIC BLOB_SERVER="$<TARGET_FILE:blob-s
                            BLOB_CLIENT="$<TARGET_FILE:blob-client>"
                            BLOB_HOLDER="$<TARGET_FILE:blob-holder>")
 
-foreach(subject formats requests lifetime)
+foreach(subject formats requests lifetime pressure)
     add_executable(test_blob_${subject} test_${subject}.c)
     target_link_libraries(test_blob_${subject} PRIVATE blob-fixture)
     add_dependencies(test_blob_${subject} blob-server blob-client blob-holder)
@@ -29,6 +29,8 @@ endforeach()
 
 rmh_add_test(NAME blob_formats COMMAND test_blob_formats LABELS remote)
 rmh_add_test(NAME blob_requests COMMAND test_blob_requests LABELS remote TIMEOUT 120
+             ENVIRONMENT UCX_TLS=tcp)
+rmh_add_test(NAME blob_pressure COMMAND test_blob_pressure LABELS remote TIMEOUT 120
              ENVIRONMENT UCX_TLS=tcp)
 rmh_add_test(NAME blob_lifetime_tcp COMMAND test_blob_lifetime LABELS remote TIMEOUT 120
              ENVIRONMENT UCX_TLS=tcp)

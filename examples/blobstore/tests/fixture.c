@@ -10,12 +10,13 @@
 
 static uint8_t bytes[BLOB_BYTES];
 
-int fixture_setup(void **state)
+int fixture_start(void **state, char *max_bytes, char *wait_ms)
 {
     static fixture_t fixture;
     char limit[8];
     snprintf(limit, sizeof limit, "%d", CONNECTION_LIMIT);
-    char *argv[] = {BLOB_SERVER, "--max-bytes", "50331648", "--max-connections", limit, NULL};
+    char *argv[] = {BLOB_SERVER, "--max-bytes",       max_bytes, "--wait-ms",
+                    wait_ms,     "--max-connections", limit,     NULL};
     fixture = (fixture_t){.server = process_start(argv), .connected = true};
     const char *rest = process_expect(&fixture.server, "listening on 127.0.0.1:");
     uint16_t port = (uint16_t)strtoul(rest, NULL, 10);
@@ -26,6 +27,11 @@ int fixture_setup(void **state)
                      STATUS_OK);
     *state = &fixture;
     return 0;
+}
+
+int fixture_setup(void **state)
+{
+    return fixture_start(state, "50331648", "10");
 }
 
 unsigned long fixture_stop(fixture_t *fixture)

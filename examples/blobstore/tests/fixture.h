@@ -31,6 +31,7 @@ typedef struct fixture {
     bool connected;
 } fixture_t;
 
+int fixture_start(void **state, char *max_bytes, char *wait_ms);
 int fixture_setup(void **state);
 int fixture_teardown(void **state);
 

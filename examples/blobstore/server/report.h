@@ -1,0 +1,10 @@
+/* The statistics that an operator asks for. Any thread may write them, while the server runs. */
+#ifndef BLOB_SERVER_REPORT_H
+#define BLOB_SERVER_REPORT_H
+
+#include "server/buffers.h"
+
+/* The allocator's report. As text, it ends with a line on back-pressure. */
+void report_write(buffers_t *buffers, FILE *out, bool json);
+
+#endif
