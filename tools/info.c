@@ -154,10 +154,10 @@ static void print_advice(const struct trial *trial)
     const rmh_stats_t *stats = &trial->stats;
     size_t limit = host_locked_limit();
     if (limit != SIZE_MAX && (stats->max_bytes == 0 || stats->max_bytes > limit)) {
-        printf(
-            "  note: an RDMA device can pin only %s for an unprivileged process; raise the\n"
-            "        limit (ulimit -l, or LimitMEMLOCK= in a systemd unit), or set RMH_MAX_BYTES\n",
-            size_format(limit).text);
+        printf("  note: an RDMA device can pin only %s for an unprivileged process; raise the\n"
+               "        limit (ulimit -l, or LimitMEMLOCK= in systemd), or keep RMH_MAX_BYTES "
+               "under it\n",
+               size_format(limit).text);
     }
     if (!trial->has_rdma) {
         printf("  note: no RDMA transport is in use, so the trial says little about pinning; if\n"
