@@ -1,7 +1,7 @@
 file(GLOB scenarios CONFIGURE_DEPENDS scenarios/*.c)
 add_library(rmh_stress_objects OBJECT
-    checked.c main.c options.c output.c overlap.c peer.c preempt.c random.c registry.c report.c
-    runner.c shelf.c subject.c tally.c watcher.c ${scenarios})
+    checked.c ledger.c loan.c main.c options.c output.c overlap.c peer.c preempt.c random.c
+    registry.c report.c runner.c shelf.c subject.c tally.c watcher.c ${scenarios})
 target_include_directories(rmh_stress_objects PRIVATE . ${PROJECT_SOURCE_DIR})
 target_link_libraries(rmh_stress_objects PUBLIC rmaheap::rmaheap Threads::Threads)
 
@@ -14,7 +14,9 @@ install(TARGETS rmh-stress)
 
 add_executable(rmh-stress-sabotaged tests/sabotage.c)
 target_link_libraries(rmh-stress-sabotaged PRIVATE rmh_stress_objects)
-target_link_options(rmh-stress-sabotaged PRIVATE LINKER:--wrap=rmh_alloc_block)
+target_link_options(rmh-stress-sabotaged PRIVATE
+    LINKER:--wrap=rmh_alloc_block,--wrap=rmh_free,--wrap=rmh_notify_room,--wrap=rmh_realloc
+    LINKER:--wrap=rmh_maintain,--wrap=rmh_walk)
 
 rmh_add_test(NAME stress_quick COMMAND rmh-stress --threads 1,8 --duration 2 LABELS stress)
 rmh_add_test(NAME stress_command_line LABELS stress

@@ -15,19 +15,22 @@ static bool contains(const void *base, size_t length, const rmh_block_t *block)
     return offset < length && block->size <= length - offset;
 }
 
-static bool may_refuse(const watcher_t *limits, rmh_status_t status, size_t span, unsigned flags)
+static bool may_refuse(const subject_t *subject, rmh_status_t status, size_t span, unsigned flags)
 {
+    const rmh_config_t *limits = &subject->config;
+    bool capped = limits->max_bytes || limits->max_pools;
     switch (status) {
     case RMH_ERR_FULL:
-        return limits->max_bytes != 0;
+        return capped;
     case RMH_ERR_AGAIN:
-        return limits->max_bytes || limits->flaky || (flags & RMH_NO_WAIT);
+        return capped || subject->watcher.flaky || (flags & RMH_NO_WAIT) ||
+               (limits->flags & RMH_MAINTAINED);
     case RMH_ERR_TOO_BIG:
-        return (limits->max_bytes && span > limits->max_bytes / 2) ||
+        return (limits->max_bytes && span > (limits->max_bytes - limits->headroom_bytes) / 2) ||
                (limits->max_pool_bytes && span > limits->max_pool_bytes / 2);
     case RMH_ERR_REGISTER:
     case RMH_ERR_NO_MEMORY:
-        return limits->flaky;
+        return subject->watcher.flaky;
     default:
         return false;
     }
@@ -70,19 +73,39 @@ void restamp(const held_t *held)
     memcpy(last_word(held), &held->stamp, sizeof held->stamp);
 }
 
-rmh_status_t checked_alloc(worker_t *worker, size_t size, size_t alignment, unsigned flags,
-                           held_t *held)
+void check_stamps(const held_t *held)
+{
+    if (memcmp(held->block.address, &held->stamp, sizeof held->stamp) != 0 ||
+        memcmp(last_word(held), &held->stamp, sizeof held->stamp) != 0) {
+        fault("the stamp of the live block at %p was overwritten", held->block.address);
+    }
+}
+
+void expect_status(const char *call, rmh_status_t status, rmh_status_t wanted)
+{
+    if (status != wanted) {
+        fault("%s gave \"%s\" instead of \"%s\": %s", call, rmh_status_string(status),
+              rmh_status_string(wanted), status == RMH_OK ? "no error" : rmh_last_error());
+    }
+}
+
+void book_refusal(worker_t *worker, rmh_status_t status, size_t span, unsigned flags)
+{
+    if (!may_refuse(worker->subject, status, span, flags)) {
+        fault("an alloc of %zu bytes was refused (%s): %s", span, rmh_status_string(status),
+              rmh_last_error());
+    }
+    worker->refusals++;
+}
+
+rmh_status_t book_in(worker_t *worker, rmh_status_t status, size_t size, size_t alignment,
+                     unsigned flags, held_t *held)
 {
     const subject_t *subject = worker->subject;
     rmh_block_t *block = &held->block;
-    rmh_status_t status = rmh_alloc_block(subject->heap, size, alignment, flags, block);
     if (status != RMH_OK) {
-        if (!may_refuse(&subject->watcher, status, size + alignment, flags)) {
-            fault("an alloc of %zu bytes was refused (%s): %s", size, rmh_status_string(status),
-                  rmh_last_error());
-        }
+        book_refusal(worker, status, size + alignment, flags);
         block->address = NULL;
-        worker->refusals++;
         return status;
     }
     if (!block->address || block->size < size ||
@@ -104,25 +127,36 @@ rmh_status_t checked_alloc(worker_t *worker, size_t size, size_t alignment, unsi
     return RMH_OK;
 }
 
+void book_out(worker_t *worker, const held_t *held)
+{
+    const rmh_block_t *block = &held->block;
+    check_stamps(held);
+    if (held->stamp % SLOW_CHECK_PERIOD == 0) {
+        check_lookups(worker, block);
+    }
+    overlap_clear(block->address, block->size);
+    worker->operations++;
+    worker->live_blocks--;
+    worker->live_bytes -= block->size;
+}
+
+rmh_status_t checked_alloc(worker_t *worker, size_t size, size_t alignment, unsigned flags,
+                           held_t *held)
+{
+    rmh_heap_t *heap = worker->subject->heap;
+    rmh_status_t status = rmh_alloc_block(heap, size, alignment, flags, &held->block);
+    return book_in(worker, status, size, alignment, flags, held);
+}
+
 void checked_free(worker_t *worker, held_t *held)
 {
     rmh_block_t *block = &held->block;
     if (!block->address) {
         return;
     }
-    if (memcmp(block->address, &held->stamp, sizeof held->stamp) != 0 ||
-        memcmp(last_word(held), &held->stamp, sizeof held->stamp) != 0) {
-        fault("the stamp of the live block at %p was overwritten", block->address);
-    }
-    if (held->stamp % SLOW_CHECK_PERIOD == 0) {
-        check_lookups(worker, block);
-    }
-    overlap_clear(block->address, block->size);
+    book_out(worker, held);
     if (rmh_free(worker->subject->heap, block->address) != RMH_OK) {
         fault("cannot free the live block at %p: %s", block->address, rmh_last_error());
     }
     block->address = NULL;
-    worker->operations++;
-    worker->live_blocks--;
-    worker->live_bytes -= block->size;
 }

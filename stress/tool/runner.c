@@ -101,6 +101,10 @@ static round_t plan_round(const options_t *options, struct ucp_context *context,
     if (options->cap) {
         round.config.max_bytes = options->cap;
         round.config.initial_bytes = 0;
+        round.config.spare_bytes = 0;
+        if (round.config.headroom_bytes > options->cap / 2) {
+            round.config.headroom_bytes = 0;
+        }
     }
     /* The other rounds register through the watcher, which sees every pool come and go. */
     round.uses_ucx =

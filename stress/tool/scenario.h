@@ -3,8 +3,8 @@
  * REGISTER_SCENARIO. It runs in rounds: the runner makes a heap, calls `setup`, runs `work` on
  * every thread, audits the quiet heap, calls `teardown` and destroys the heap.
  *
- * Invariant: every block comes from checked_alloc, and has gone to checked_free by the time that
- * `teardown` returns.
+ * Invariant: every block enters the tool's books (checked_alloc, book_in), and has left them
+ * (checked_free, book_out) by the time that `teardown` returns.
  */
 #ifndef STRESS_SCENARIO_H
 #define STRESS_SCENARIO_H
@@ -28,6 +28,7 @@ typedef struct round {
     size_t max_size;
     rmh_config_t config;
     bool flaky_provider; /* registrations fail and stall at random */
+    bool takes_events;   /* the subject keeps a ledger of the heap's events */
     bool uses_ucx;       /* rmh_heap_ucp_context is not NULL */
     subject_t *subject;  /* from `setup` on */
     rmh_heap_t *heap;    /* from `setup` on */
@@ -97,6 +98,23 @@ rmh_status_t checked_alloc(worker_t *worker, size_t size, size_t alignment, unsi
 
 /* Checks the stamps, frees the block and sets the address to NULL. An empty `held` is ignored. */
 void checked_free(worker_t *worker, held_t *held);
+
+/*
+ * The halves of those two, for scenarios that make the call themselves. book_in takes the status
+ * of a call that was to fill `held->block`, and returns it. book_out comes before the block is
+ * freed, and leaves `held` as it is.
+ */
+rmh_status_t book_in(worker_t *worker, rmh_status_t status, size_t size, size_t alignment,
+                     unsigned flags, held_t *held);
+void book_out(worker_t *worker, const held_t *held);
+
+/* A fault unless the round's settings allow this refusal of `span` bytes. */
+void book_refusal(worker_t *worker, rmh_status_t status, size_t span, unsigned flags);
+
+/* A fault unless the two are equal. */
+void expect_status(const char *call, rmh_status_t status, rmh_status_t wanted);
+
+void check_stamps(const held_t *held);
 
 /* Writes the stamps again, for a scenario that has overwritten them. */
 void restamp(const held_t *held);

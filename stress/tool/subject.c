@@ -14,8 +14,12 @@ subject_t *subject_open(const round_t *round)
     subject->watcher.flaky = round->flaky_provider;
     subject->watcher.random = round->seed;
     subject->watched = !round->uses_ucx;
+    subject->watcher.ucp_context = config.ucp_context;
+    if (round->takes_events) {
+        ledger_attach(&subject->ledger, &config);
+    }
+    subject->config = config;
     if (subject->watched) {
-        subject->watcher.ucp_context = config.ucp_context;
         config.ucp_context = NULL;
         config.provider = &provider;
     }
@@ -25,7 +29,7 @@ subject_t *subject_open(const round_t *round)
     return subject;
 }
 
-static rmh_stats_t stats_of(const subject_t *subject)
+rmh_stats_t subject_stats(const subject_t *subject)
 {
     rmh_stats_t stats = {.struct_size = sizeof stats};
     if (rmh_heap_stats(subject->heap, &stats) != RMH_OK) {
@@ -39,7 +43,7 @@ void subject_audit(const subject_t *subject, size_t live_blocks, size_t live_byt
     if (rmh_check(subject->heap) != RMH_OK) {
         fault("rmh_check failed: %s", rmh_last_error());
     }
-    rmh_stats_t stats = stats_of(subject);
+    rmh_stats_t stats = subject_stats(subject);
     if (stats.live_blocks != live_blocks || stats.live_bytes != live_bytes) {
         fault("the heap counts %zu live blocks of %zu bytes, but there are %zu of %zu",
               stats.live_blocks, stats.live_bytes, live_blocks, live_bytes);
@@ -49,10 +53,27 @@ void subject_audit(const subject_t *subject, size_t live_blocks, size_t live_byt
         fault("the heap counts %zu registered bytes, but there are %zu", stats.registered_bytes,
               registered);
     }
+    if (subject->config.on_event) {
+        ledger_audit(&subject->ledger, stats.pools, registered);
+    }
     size_t cap = subject->watcher.max_bytes;
     if (live_bytes > registered || (cap && registered > cap)) {
         fault("%zu bytes are live and %zu registered, with a cap of %zu", live_bytes, registered,
               cap);
+    }
+}
+
+/* Headroom and adopted ranges outlast a trim, and so does all of a fixed heap. */
+static void trim_empty_heap(const subject_t *subject)
+{
+    size_t kept = subject->config.flags & RMH_FIXED
+                      ? subject_stats(subject).registered_bytes
+                      : subject->config.headroom_bytes + loans_bytes(subject->loans);
+    rmh_trim(subject->heap, 0);
+    subject_audit(subject, 0, 0);
+    size_t left = subject_stats(subject).registered_bytes;
+    if (left != kept) {
+        fault("trim left pools in an empty heap: %zu bytes instead of %zu", left, kept);
     }
 }
 
@@ -61,15 +82,13 @@ void subject_close(subject_t *subject, bool trim_first)
     subject_audit(subject, 0, 0);
     tally_add_paths(subject->heap);
     if (trim_first) {
-        rmh_trim(subject->heap, 0);
-        subject_audit(subject, 0, 0);
-        if (stats_of(subject).registered_bytes != 0) {
-            fault("trim left pools in an empty heap");
-        }
+        trim_empty_heap(subject);
     }
     if (rmh_heap_destroy(subject->heap, 0) != RMH_OK) {
         fault("cannot destroy an empty heap: %s", rmh_last_error());
     }
+    ledger_audit(&subject->ledger, 0, 0);
+    loans_recall(subject);
     if (subject->watcher.bytes != 0) {
         fault("destroy left %zu bytes registered", (size_t)subject->watcher.bytes);
     }

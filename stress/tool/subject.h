@@ -2,15 +2,22 @@
 #ifndef STRESS_SUBJECT_H
 #define STRESS_SUBJECT_H
 
+#include "ledger.h"
+#include "loan.h"
 #include "watcher.h"
 
 struct subject {
     rmh_heap_t *heap;
     bool watched; /* or else it uses the library's UCX provider */
     watcher_t watcher;
+    rmh_config_t config;
+    ledger_t ledger; /* kept if the round takes events */
+    loan_t *loans;
 };
 
 subject_t *subject_open(const round_t *round);
+
+rmh_stats_t subject_stats(const subject_t *subject);
 
 /* The heap must be quiet, and hold exactly this much. */
 void subject_audit(const subject_t *subject, size_t live_blocks, size_t live_bytes);

@@ -8,6 +8,11 @@
 #include <unistd.h>
 
 __typeof__(rmh_alloc_block) __real_rmh_alloc_block, __wrap_rmh_alloc_block;
+__typeof__(rmh_free) __real_rmh_free, __wrap_rmh_free;
+__typeof__(rmh_notify_room) __real_rmh_notify_room, __wrap_rmh_notify_room;
+__typeof__(rmh_realloc) __real_rmh_realloc, __wrap_rmh_realloc;
+__typeof__(rmh_maintain) __real_rmh_maintain, __wrap_rmh_maintain;
+__typeof__(rmh_walk) __real_rmh_walk, __wrap_rmh_walk;
 
 static bool wants(const char *name)
 {
@@ -47,4 +52,35 @@ rmh_status_t __wrap_rmh_alloc_block(rmh_heap_t *heap, size_t size, size_t alignm
         pause();
     }
     return status;
+}
+
+rmh_status_t __wrap_rmh_free(rmh_heap_t *heap, void *address)
+{
+    rmh_status_t status = __real_rmh_free(heap, address);
+    return wants("lenient") ? RMH_OK : status;
+}
+
+rmh_status_t __wrap_rmh_notify_room(rmh_heap_t *heap, size_t size)
+{
+    return wants("silent") ? RMH_OK : __real_rmh_notify_room(heap, size);
+}
+
+rmh_status_t __wrap_rmh_realloc(rmh_heap_t *heap, void *address, size_t size, size_t alignment,
+                                unsigned flags, rmh_block_t *block)
+{
+    rmh_status_t status = __real_rmh_realloc(heap, address, size, alignment, flags, block);
+    if (status == RMH_OK && wants("forgetful")) {
+        *(char *)block->address = 0;
+    }
+    return status;
+}
+
+rmh_status_t __wrap_rmh_maintain(rmh_heap_t *heap)
+{
+    return wants("lazy") ? RMH_OK : __real_rmh_maintain(heap);
+}
+
+rmh_status_t __wrap_rmh_walk(const rmh_heap_t *heap, rmh_walk_fn *visit, void *context)
+{
+    return wants("blind") ? RMH_OK : __real_rmh_walk(heap, visit, context);
 }

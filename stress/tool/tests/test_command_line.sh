@@ -33,6 +33,16 @@ for pair in overlap:overlaps alignment:alignment 'region:wrong region' stamp:ove
 done
 SABOTAGE=hang expect 1 "hung$repeat" "$sabotaged" "${brief[@]}" --timeout 0.5
 
+# caught SABOTAGE SCENARIO PATTERN
+caught() {
+    SABOTAGE=$1 expect 1 "$3" "$sabotaged" --scenario "$2" --threads 1 --seed 1 --provider mmap
+}
+caught lenient double-free '2 of two frees'
+caught silent back-pressure 'no notice of room'
+caught forgetful blocks 'lost the contents'
+caught lazy maintained 'rmh-stress: an '
+caught blind inspection 'the walk visited'
+
 UCX_LOG_LEVEL=debug "$stress" "${brief[@]}" --provider ucx --json 2>/dev/null | /usr/bin/python3 -c '
 import json, sys
 result = json.load(sys.stdin)

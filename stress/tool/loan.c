@@ -1,0 +1,67 @@
+#include "loan.h"
+
+#include "subject.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+struct loan {
+    loan_t *next;
+    rmh_region_t region; /* has a cookie if the tool has registered it */
+};
+
+static void give_up(subject_t *subject, loan_t *loan)
+{
+    rmh_region_t *region = &loan->region;
+    if (msync(region->base, region->length, MS_ASYNC) != 0) {
+        fault("the heap has unmapped the adopted range at %p", region->base);
+    }
+    if (region->cookie) {
+        watcher_provider(&subject->watcher).release(&subject->watcher, region);
+    }
+    munmap(region->base, region->length);
+    free(loan);
+}
+
+void loan_make(subject_t *subject, size_t length, unsigned flags)
+{
+    loan_t *loan = must_calloc(1, sizeof *loan);
+    rmh_region_t *region = &loan->region;
+    region->base = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    region->length = length;
+    watcher_t *watcher = &subject->watcher;
+    if (region->base == MAP_FAILED ||
+        ((flags & RMH_REGISTERED) && watcher_provider(watcher).adopt(watcher, region) != RMH_OK)) {
+        fault("the tool cannot get a range of %zu bytes to lend", length);
+    }
+    rmh_status_t status = rmh_adopt(subject->heap, region, flags);
+    if (subject->config.max_bytes && (status == RMH_ERR_FULL || status == RMH_ERR_TOO_BIG)) {
+        give_up(subject, loan);
+        return;
+    }
+    expect_status("rmh_adopt", status, RMH_OK);
+    const rmh_region_t *pool = rmh_region_of(subject->heap, (char *)region->base + length - 1);
+    if (!pool || pool->base != region->base || pool->length != length) {
+        fault("the adopted range at %p is not a pool", region->base);
+    }
+    loan->next = subject->loans;
+    subject->loans = loan;
+}
+
+size_t loans_bytes(const loan_t *loans)
+{
+    size_t bytes = 0;
+    for (const loan_t *loan = loans; loan; loan = loan->next) {
+        bytes += loan->region.length;
+    }
+    return bytes;
+}
+
+void loans_recall(subject_t *subject)
+{
+    while (subject->loans) {
+        loan_t *loan = subject->loans;
+        subject->loans = loan->next;
+        give_up(subject, loan);
+    }
+}
