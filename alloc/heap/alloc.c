@@ -148,7 +148,7 @@ rmh_status_t rmh_alloc_batch(rmh_heap_t *heap, size_t size, size_t alignment, un
     if (!addresses && count != 0) {
         return count_failure(heap, fail_null("rmh_alloc_batch", "addresses"));
     }
-    rmh_block_t block;
+    rmh_block_t block = {0};
     rmh_status_t status = block_check_request(heap, size, alignment, flags, &block);
     if (status == RMH_OK && count > heap->settings.max_bytes / max_size(size, BLOCK_MIN)) {
         status = fail(RMH_ERR_TOO_BIG,
