@@ -5,12 +5,16 @@ target_sources(rmh_sources INTERFACE
     store/map.c store/pool.c store/pool_list.c store/slab.c store/store.c
     cache/cache.c cache/cache_set.c cache/thread.c
     provider/provider.c provider/ucx.c provider/ucx_log.c provider/ucx_bytes.c provider/ucx_loop.c
+    provider/ucx_pool.c provider/host.c provider/nodes.c provider/pages.c provider/placement.c
+    provider/range.c
+    heap/adopt.c heap/fits.c heap/maintain.c
     heap/alloc.c heap/free.c heap/handle.c heap/resize.c heap/room.c
     heap/check.c heap/growth.c heap/heap.c heap/lookup.c heap/reserve.c heap/settings.c
     heap/stats.c heap/supply.c heap/trace.c heap/track.c heap/trim.c heap/walk.c
     inspect/census.c inspect/json.c inspect/report.c inspect/text.c)
 target_include_directories(rmh_sources INTERFACE include)
-target_link_libraries(rmh_sources INTERFACE rmh_atomics PkgConfig::RMH_UCX Threads::Threads)
+target_link_libraries(rmh_sources INTERFACE rmh_atomics PkgConfig::RMH_UCX Threads::Threads
+                      ${CMAKE_DL_LIBS})
 
 add_library(rmh_objects OBJECT)
 target_link_libraries(rmh_objects PRIVATE rmh_sources rmh_sync)
@@ -40,7 +44,7 @@ foreach(target rmaheap rmaheap_static)
         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
     # Programs pass the heap's handles to UCX, so they get it too.
     target_link_libraries(${target} PUBLIC PkgConfig::RMH_UCX
-                          PRIVATE PkgConfig::RMH_URCU Threads::Threads)
+                          PRIVATE PkgConfig::RMH_URCU Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
 
 include(${PROJECT_SOURCE_DIR}/cmake/Install.cmake)

@@ -58,4 +58,12 @@ typedef _Atomic uint64_t atom_u64;
 
 #define atom_sub(object, value) atom_add(object, -(value))
 
+/* Makes `*object` at least `value`. */
+static inline void atom_raise(atom_u64 *object, uint64_t value)
+{
+    uint64_t seen = atom_load(object, RELAXED);
+    while (seen < value && !atom_cas(object, &seen, value)) {
+    }
+}
+
 #endif

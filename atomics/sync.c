@@ -1,5 +1,7 @@
 #include "atomics/sync.h"
 
+#include "atomics/backoff.h"
+
 #include <linux/membarrier.h>
 #include <pthread.h>
 #include <sched.h>
@@ -27,7 +29,96 @@ static char read_sections;
 #define ANNOTATE_GRACE_PERIOD()
 #endif
 
+enum {
+    SHARDS = 64
+};
+
+/*
+ * A reader raises and lowers one counter, so a grace period need only see each at zero once. New
+ * readers go to `phase`, which lets the other side drain; safety does not depend on it.
+ */
+static struct {
+    _Alignas(CACHE_LINE) atom_u64 users;
+    atom_u64 phase;
+    atom_u64 threads;
+    struct {
+        _Alignas(CACHE_LINE) atom_u64 readers[2];
+    } shards[SHARDS];
+} counting;
+
+static _Thread_local struct {
+    atom_u64 *counter; /* that this thread has raised, or NULL */
+    unsigned depth;    /* of the sections that the counter covers */
+    unsigned number;   /* from 1 */
+} reader __attribute__((tls_model("initial-exec")));
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void count_reader(void)
+{
+    if (reader.depth++ != 0) {
+        return;
+    }
+    if (reader.number == 0) {
+        reader.number = (unsigned)atom_add(&counting.threads, 1) + 1;
+    }
+    uint64_t phase = atom_load(&counting.phase, RELAXED);
+    reader.counter = &counting.shards[reader.number % SHARDS].readers[phase];
+    atom_add(reader.counter, 1);
+}
+
+void sync_counting_start(void)
+{
+    atom_add(&counting.users, 1);
+}
+
+void sync_counting_stop(void)
+{
+    atom_sub(&counting.users, UINT64_C(1));
+}
+
+void sync_counted_grace_period(void)
+{
+    for (unsigned phase = 0; phase < 2; phase++) {
+        for (size_t shard = 0; shard < SHARDS; shard++) {
+            struct backoff wait = {0};
+            while (atom_load(&counting.shards[shard].readers[phase], SEQ_CST) != 0) {
+                atom_store(&counting.phase, 1 - phase, RELAXED);
+                backoff_pause(&wait, UINT64_MAX);
+            }
+        }
+    }
+}
+
+static void before_fork(void)
+{
+    pthread_mutex_lock(&lock);
+    urcu_bp_before_fork();
+}
+
+static void after_fork_in_parent(void)
+{
+    urcu_bp_after_fork_parent();
+    pthread_mutex_unlock(&lock);
+}
+
+/* The other threads are gone, and their read sections with them. */
+static void after_fork_in_child(void)
+{
+    for (size_t shard = 0; shard < SHARDS; shard++) {
+        for (unsigned phase = 0; phase < 2; phase++) {
+            atom_u64 *counter = &counting.shards[shard].readers[phase];
+            atom_store(counter, counter == reader.counter, RELAXED);
+        }
+    }
+    urcu_bp_after_fork_child();
+    pthread_mutex_unlock(&lock);
+}
+
+static void watch_for_fork(void)
+{
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
 
 void sync_attach(void)
 {
@@ -37,10 +128,18 @@ void sync_attach(void)
 void sync_read_begin(void)
 {
     urcu_bp_read_lock();
+    /* Relaxed: a heap that needs the count raised it before any other thread knew the heap. */
+    if (reader.depth != 0 || atom_load(&counting.users, RELAXED) != 0) {
+        count_reader();
+    }
 }
 
 void sync_read_end(void)
 {
+    if (reader.depth != 0 && --reader.depth == 0) {
+        atom_sub(reader.counter, UINT64_C(1));
+        reader.counter = NULL;
+    }
     ANNOTATE_READ_END();
     urcu_bp_read_unlock();
 }
@@ -75,6 +174,8 @@ bool sync_heavy_fence(void)
 
 void sync_lock(void)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_for_fork);
     pthread_mutex_lock(&lock);
 }
 

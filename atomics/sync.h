@@ -19,6 +19,14 @@ void sync_read_end(void);
 /* Waits until every read section that had begun has ended. Never call it inside one. */
 void sync_grace_period(void);
 
+/*
+ * A grace period may interrupt other cores. Between a start and its stop, which nest, read sections
+ * also count themselves, and the counted grace period waits for those without interrupting anyone.
+ */
+void sync_counting_start(void);
+void sync_counting_stop(void);
+void sync_counted_grace_period(void);
+
 /* A full fence in the calling thread. */
 void sync_fence(void);
 
@@ -35,7 +43,7 @@ static inline void sync_light_fence(void)
     atomic_signal_fence(SEQ_CST);
 }
 
-/* The process-wide lock. Not recursive. */
+/* The process-wide lock. Not recursive. From its first use, fork() waits for it and liburcu's. */
 void sync_lock(void);
 void sync_unlock(void);
 

@@ -3,6 +3,8 @@
 #include "alloc/base/error.h"
 #include "alloc/provider/provider.h"
 
+#include <pthread.h>
+
 #define SECOND_TICKET_DELAY (10 * MILLISECOND)
 
 /*
@@ -14,11 +16,32 @@
 
 #define LARGE_BLOCK_BYTES (256 * KIB)
 
+/* Adopted ranges may leave a remainder under the cap that is too small for any pool. */
+static size_t bytes_left(const rmh_heap_t *heap, size_t charged)
+{
+    return round_down(heap->settings.max_bytes - charged, heap->settings.pool_unit);
+}
+
+bool growth_allows_bytes(const rmh_heap_t *heap, size_t bytes)
+{
+    return bytes_left(heap, atom_load(&heap->growth.charged_bytes, SEQ_CST)) >= bytes;
+}
+
+static enum outlook outlook_for_pools(const rmh_heap_t *heap)
+{
+    size_t most = heap->settings.max_pools;
+    if (most == 0 || atom_load(&heap->growth.charged_pools, SEQ_CST) < most) {
+        return OUTLOOK_ROOM;
+    }
+    size_t listed = atom_load(&heap->growth.listed_pools, SEQ_CST);
+    return listed == most ? OUTLOOK_CAPPED : OUTLOOK_PENDING;
+}
+
 enum outlook growth_outlook(const rmh_heap_t *heap, size_t bytes)
 {
     size_t charged = atom_load(&heap->growth.charged_bytes, SEQ_CST);
-    if (heap->settings.max_bytes - charged >= bytes) {
-        return OUTLOOK_ROOM;
+    if (bytes_left(heap, charged) >= bytes) {
+        return outlook_for_pools(heap);
     }
     size_t registered = atom_load(&heap->growth.registered_bytes, SEQ_CST);
     return charged == registered ? OUTLOOK_CAPPED : OUTLOOK_PENDING;
@@ -57,12 +80,45 @@ size_t growth_step(const rmh_heap_t *heap, size_t block_bytes)
     return heap->settings.max_bytes < ADDRESS_LIMIT / 2 ? step : round_up(step, CHUNK_BYTES);
 }
 
+/* Charges one pool to max_pools. Returns how many were left, this one included, or 0. */
+static size_t charge_pool(rmh_heap_t *heap)
+{
+    size_t most = heap->settings.max_pools;
+    if (most == 0) {
+        return SIZE_MAX;
+    }
+    uint64_t charged = atom_load(&heap->growth.charged_pools, RELAXED);
+    while (charged < most && !atom_cas(&heap->growth.charged_pools, &charged, charged + 1)) {
+    }
+    return most - charged;
+}
+
+static void count_pools(const rmh_heap_t *heap, atom_u64 *counter, int change)
+{
+    if (heap->settings.max_pools != 0) {
+        atom_add(counter, (uint64_t)change);
+    }
+}
+
+/* The smallest next pool with which `pools` more can reach max_bytes, the last taking the rest. */
+static size_t share_of_cap(const rmh_heap_t *heap, size_t pools)
+{
+    const struct settings *settings = &heap->settings;
+    if (settings->max_pools == 0 || settings->max_bytes >= ADDRESS_LIMIT / 2) {
+        return 0;
+    }
+    size_t left = bytes_left(heap, atom_load(&heap->growth.charged_bytes, RELAXED));
+    size_t later = min_size(pools - 1, divide_up(left, settings->max_pool_bytes));
+    size_t needed = left - min_size(left, later * settings->max_pool_bytes);
+    return max_size(needed, left >> min_size(pools - 1, 63));
+}
+
 /* Charges as much of `wanted` as the cap allows and returns it, or 0 if that is under `least`. */
-static size_t charge(rmh_heap_t *heap, size_t least, size_t wanted)
+static size_t charge(rmh_heap_t *heap, size_t least, size_t wanted, size_t unit)
 {
     uint64_t charged = atom_load(&heap->growth.charged_bytes, RELAXED);
     for (;;) {
-        size_t bytes = min_size(wanted, heap->settings.max_bytes - charged);
+        size_t bytes = min_size(wanted, round_down(heap->settings.max_bytes - charged, unit));
         if (bytes < least) {
             return 0;
         }
@@ -94,31 +150,52 @@ static bool overlaps_a_pool(const struct store *store, uintptr_t base, size_t le
     return overlaps;
 }
 
-static rmh_status_t prepare_map(struct store *store, struct pool *pool)
+static rmh_status_t prepare_map(struct store *store, const rmh_region_t *region)
 {
-    uintptr_t base = pool_address(pool, 0);
-    size_t length = pool->region.length;
-    if (overlaps_a_pool(store, base, length)) {
+    uintptr_t base = (uintptr_t)region->base;
+    if (overlaps_a_pool(store, base, region->length)) {
         return fail(RMH_ERR_INVALID,
-                    "the provider returned {size} at {hex}, which overlaps a pool that is in use",
-                    length, base);
+                    "cannot add the {size} at {hex}, which overlaps a pool that is in use: the "
+                    "provider, or the caller of rmh_adopt, must give each range once",
+                    region->length, base);
     }
-    if (!map_prepare(&store->map, base, length)) {
-        return fail_metadata(length);
-    }
-    return RMH_OK;
+    return map_prepare(&store->map, base, region->length) ? RMH_OK : fail_metadata(region->length);
 }
 
-static rmh_status_t make_pool(rmh_heap_t *heap, size_t length, struct pool **made)
+/* As in a provider, the thread cannot be cancelled in the callback. */
+static void tell(const rmh_heap_t *heap, rmh_event_t event, const struct pool *pool)
+{
+    if (heap->settings.on_event) {
+        struct failure earlier = error_get();
+        int cancel_state;
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+        heap->settings.on_event(heap->settings.event_context, event, &pool->region);
+        pthread_setcancelstate(cancel_state, NULL);
+        error_set(earlier);
+    }
+}
+
+static void introduce(rmh_heap_t *heap, struct pool *pool, enum pool_kind kind)
+{
+    pool->kind = kind;
+    pool->region.id = atom_add(&heap->growth.registrations, 1) + 1;
+    map_insert(&heap->store.map, pool_address(pool, 0), pool->region.length, pool);
+    tell(heap, RMH_EVENT_POOL_ADDED, pool);
+}
+
+static rmh_status_t make_pool(rmh_heap_t *heap, size_t length, enum pool_kind kind,
+                              struct pool **made)
 {
     const rmh_provider_t *provider = &heap->settings.provider;
     struct pool *pool = pool_create(length);
     if (!pool) {
         return fail_metadata(length);
     }
+    uint64_t start = sync_now();
     rmh_status_t status = provider_acquire(provider, length, &pool->region);
+    atom_add(&heap->growth.registration_ns, sync_now() - start);
     if (status == RMH_OK) {
-        status = prepare_map(&heap->store, pool);
+        status = prepare_map(&heap->store, &pool->region);
         if (status != RMH_OK) {
             provider_release(provider, &pool->region);
         }
@@ -127,23 +204,30 @@ static rmh_status_t make_pool(rmh_heap_t *heap, size_t length, struct pool **mad
         pool_destroy(pool);
         return status;
     }
-    pool->region.id = atom_add(&heap->growth.registrations, 1) + 1;
-    map_insert(&heap->store.map, pool_address(pool, 0), length, pool);
+    introduce(heap, pool, kind);
     *made = pool;
     return RMH_OK;
 }
 
-rmh_status_t growth_register(rmh_heap_t *heap, size_t least, size_t wanted, struct pool **pool,
-                             struct transit *transit)
+static rmh_status_t register_pool(rmh_heap_t *heap, size_t least, size_t wanted,
+                                  enum pool_kind kind, struct pool **pool, struct transit *transit)
 {
+    *pool = NULL;
+    size_t pools_left = charge_pool(heap);
+    if (pools_left == 0) {
+        return RMH_OK;
+    }
+    if (kind == POOL_ORDINARY) {
+        /* In multiples of what was wanted, which holds a whole number of blocks. */
+        wanted = round_up(max_size(wanted, share_of_cap(heap, pools_left)), wanted);
+    }
     size_t unit = heap->settings.pool_unit;
     least = round_up(least, unit);
     wanted = min_size(round_up(max_size(wanted, least), unit), heap->settings.max_pool_bytes);
 
-    *pool = NULL;
     rmh_status_t status = RMH_OK;
-    size_t length = charge(heap, least, wanted);
-    while (length != 0 && (status = make_pool(heap, length, pool)) != RMH_OK) {
+    size_t length = charge(heap, least, wanted, unit);
+    while (length != 0 && (status = make_pool(heap, length, kind, pool)) != RMH_OK) {
         size_t smaller = 0;
         if (length > least && (status == RMH_ERR_REGISTER || status == RMH_ERR_NO_MEMORY)) {
             smaller = max_size(round_down(length / 2, unit), least);
@@ -152,7 +236,16 @@ rmh_status_t growth_register(rmh_heap_t *heap, size_t least, size_t wanted, stru
         atom_sub(&heap->growth.charged_bytes, length - smaller);
         length = smaller;
     }
+    if (!*pool) {
+        count_pools(heap, &heap->growth.charged_pools, -1);
+    }
     return status;
+}
+
+rmh_status_t growth_register(rmh_heap_t *heap, size_t least, size_t wanted, struct pool **pool,
+                             struct transit *transit)
+{
+    return register_pool(heap, least, wanted, POOL_ORDINARY, pool, transit);
 }
 
 void growth_publish(rmh_heap_t *heap, struct pool *pool, struct transit *transit)
@@ -160,7 +253,9 @@ void growth_publish(rmh_heap_t *heap, struct pool *pool, struct transit *transit
     /* Once it is listed, an empty pool can be trimmed and its metadata freed. */
     size_t length = pool->region.length;
     pool_list_append(&heap->store.pools, pool);
-    atom_add(&heap->growth.registered_bytes, length);
+    count_pools(heap, &heap->growth.listed_pools, 1);
+    size_t registered = atom_add(&heap->growth.registered_bytes, length) + length;
+    atom_raise(&heap->growth.peak_registered_bytes, registered);
     transit_note(transit, EVENT_POOL_ADDED);
 }
 
@@ -174,4 +269,102 @@ rmh_status_t growth_add(rmh_heap_t *heap, size_t least, size_t wanted, size_t *a
         growth_publish(heap, pool, transit);
     }
     return status;
+}
+
+rmh_status_t growth_start(rmh_heap_t *heap, size_t bytes, enum pool_kind kind)
+{
+    struct transit transit = thread_transit(&heap->caches, NULL);
+    while (bytes != 0) {
+        size_t length = min_size(bytes, heap->settings.max_pool_bytes);
+        struct pool *pool;
+        rmh_status_t status = register_pool(heap, length, length, kind, &pool, &transit);
+        if (!pool) {
+            return status;
+        }
+        bytes -= min_size(bytes, pool->region.length);
+        growth_publish(heap, pool, &transit);
+    }
+    return RMH_OK;
+}
+
+static rmh_status_t adopt_charged(rmh_heap_t *heap, const rmh_region_t *region, enum pool_kind kind,
+                                  struct transit *transit)
+{
+    rmh_status_t status = prepare_map(&heap->store, region);
+    if (status != RMH_OK) {
+        return status;
+    }
+    struct pool *pool = pool_create(region->length);
+    if (!pool) {
+        return fail_metadata(region->length);
+    }
+    pool->region = *region;
+    if (kind == POOL_ADOPTED) {
+        uint64_t start = sync_now();
+        status = provider_adopt(&heap->settings.provider, &pool->region);
+        atom_add(&heap->growth.registration_ns, sync_now() - start);
+    }
+    if (status != RMH_OK) {
+        pool_destroy(pool);
+        return status;
+    }
+    introduce(heap, pool, kind);
+    growth_publish(heap, pool, transit);
+    return RMH_OK;
+}
+
+static rmh_status_t fail_to_charge(const rmh_heap_t *heap, size_t length)
+{
+    if (growth_outlook(heap, length) != OUTLOOK_CAPPED) {
+        return fail(RMH_ERR_AGAIN, "cannot adopt a range now: another thread is still registering "
+                                   "or releasing a pool; try again");
+    }
+    return fail(RMH_ERR_FULL,
+                "cannot adopt {size}: the heap would exceed max_bytes or max_pools; raise them, or "
+                "call rmh_trim",
+                length);
+}
+
+rmh_status_t growth_adopt(rmh_heap_t *heap, const rmh_region_t *region, enum pool_kind kind,
+                          struct transit *transit)
+{
+    size_t length = region->length;
+    if (charge_pool(heap) == 0) {
+        return fail_to_charge(heap, length);
+    }
+    size_t charged = charge(heap, length, length, PAGE_BYTES);
+    rmh_status_t status =
+        charged ? adopt_charged(heap, region, kind, transit) : fail_to_charge(heap, length);
+    if (status != RMH_OK) {
+        growth_refund(heap, charged);
+    }
+    return status;
+}
+
+bool growth_discount(rmh_heap_t *heap, size_t length, size_t keep)
+{
+    uint64_t registered = atom_load(&heap->growth.registered_bytes, SEQ_CST);
+    while (registered >= length && registered - length >= keep) {
+        if (atom_cas(&heap->growth.registered_bytes, &registered, registered - length)) {
+            count_pools(heap, &heap->growth.listed_pools, -1);
+            return true;
+        }
+    }
+    return false;
+}
+
+void growth_deregister(rmh_heap_t *heap, struct pool *pool)
+{
+    tell(heap, RMH_EVENT_POOL_RETIRING, pool);
+    /* Before the release, after which a new pool may take the same addresses. */
+    map_erase(&heap->store.map, pool_address(pool, 0), pool->region.length);
+    if (pool->kind != POOL_ADOPTED_AS_IS) {
+        provider_release(&heap->settings.provider, &pool->region);
+    }
+}
+
+void growth_refund(rmh_heap_t *heap, size_t length)
+{
+    atom_sub(&heap->growth.charged_bytes, length);
+    count_pools(heap, &heap->growth.charged_pools, -1);
 }

@@ -15,12 +15,15 @@
 #define GROWTH_PATIENCE (5 * SECOND)
 
 enum outlook {
-    OUTLOOK_ROOM,    /* the cap allows the pool */
-    OUTLOOK_PENDING, /* it does not, but a pool is on its way in or out */
-    OUTLOOK_CAPPED,  /* it does not, and every pool that it counts is listed */
+    OUTLOOK_ROOM,    /* the caps allow the pool */
+    OUTLOOK_PENDING, /* they do not, but a pool is on its way in or out */
+    OUTLOOK_CAPPED,  /* they do not, and every pool that they count is listed */
 };
 
 enum outlook growth_outlook(const rmh_heap_t *heap, size_t bytes);
+
+/* Whether max_bytes alone would allow a pool. */
+bool growth_allows_bytes(const rmh_heap_t *heap, size_t bytes);
 
 /* The second ticket goes only to a thread that has waited a while. */
 bool growth_take_ticket(rmh_heap_t *heap, const struct backoff *wait, struct transit *transit);
@@ -41,5 +44,17 @@ void growth_publish(rmh_heap_t *heap, struct pool *pool, struct transit *transit
 /* Registers and publishes, with the same meaning of RMH_OK. `added` may be 0. */
 rmh_status_t growth_add(rmh_heap_t *heap, size_t least, size_t wanted, size_t *added,
                         struct transit *transit);
+
+/* Adds at least `bytes` of pools to a heap that is being created. */
+rmh_status_t growth_start(rmh_heap_t *heap, size_t bytes, enum pool_kind kind);
+
+/* Charges, registers if `kind` says so, and publishes a range that the caller owns. */
+rmh_status_t growth_adopt(rmh_heap_t *heap, const rmh_region_t *region, enum pool_kind kind,
+                          struct transit *transit);
+
+/* A pool leaves in these three steps. The first refuses if fewer than `keep` bytes would remain. */
+bool growth_discount(rmh_heap_t *heap, size_t length, size_t keep);
+void growth_deregister(rmh_heap_t *heap, struct pool *pool);
+void growth_refund(rmh_heap_t *heap, size_t length);
 
 #endif

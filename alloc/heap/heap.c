@@ -6,18 +6,22 @@
 #include "alloc/heap/growth.h"
 #include "alloc/heap/stats.h"
 #include "alloc/heap/track.h"
-#include "alloc/provider/provider.h"
+#include "alloc/heap/walk.h"
+
+#include <unistd.h>
 
 /* No other call is running, and no thread can reach the heap any more. */
 static void dismantle(rmh_heap_t *heap)
 {
-    const rmh_provider_t *provider = &heap->settings.provider;
     for (struct pool *pool = pool_list_follow(&heap->store.pools.first), *next; pool; pool = next) {
         next = pool_list_follow(&pool->next);
-        provider_release(provider, &pool->region);
+        growth_deregister(heap, pool);
         pool_destroy(pool);
     }
     pool_list_reclaim(&heap->store.pools);
+    if (heap->store.pools.counted_readers) {
+        sync_counting_stop();
+    }
     map_destroy(&heap->store.map);
     track_destroy(heap->tracker);
     ucx_close(&heap->ucx);
@@ -26,14 +30,9 @@ static void dismantle(rmh_heap_t *heap)
 
 static rmh_status_t register_initial_bytes(rmh_heap_t *heap)
 {
-    struct transit transit = thread_transit(&heap->caches, NULL);
-    rmh_status_t status = RMH_OK;
-    for (size_t left = heap->settings.initial_bytes, added; left && status == RMH_OK;
-         left -= added) {
-        size_t length = min_size(left, heap->settings.max_pool_bytes);
-        status = growth_add(heap, length, length, &added, &transit);
-    }
-    return status;
+    rmh_status_t status = growth_start(heap, heap->settings.headroom_bytes, POOL_HEADROOM);
+    return status == RMH_OK ? growth_start(heap, heap->settings.initial_bytes, POOL_ORDINARY)
+                            : status;
 }
 
 rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
@@ -54,11 +53,20 @@ rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
                     sizeof *made);
     }
     made->settings = settings;
+    made->process = getpid();
+    if (settings.flags & RMH_NO_MEMBARRIER) {
+        made->store.pools.counted_readers = true;
+        sync_counting_start();
+    }
     bool fenced = settings.flags & (RMH_NO_MEMBARRIER | RMH_CHECKED | RMH_TRACK);
     cache_set_init(&made->caches, &made->store, (uintptr_t)made | (fenced ? KEY_FENCED : 0), settings.cache_bytes);
     status = track_create(&settings, &made->tracker);
     if (status == RMH_OK && !settings.provider.acquire) {
         status = ucx_open(&made->ucx, settings.ucp_context, &made->settings.provider);
+    }
+    if (status == RMH_OK && !settings.provider.acquire) {
+        struct placement asked = {settings.placement, settings.numa_nodes, settings.memory_type};
+        status = ucx_place(&made->ucx, asked, settings.max_bytes, settings.pool_unit);
     }
     if (status == RMH_OK) {
         status = register_initial_bytes(made);
@@ -78,9 +86,16 @@ rmh_status_t rmh_heap_destroy(rmh_heap_t *heap, unsigned flags)
     if (!heap) {
         return fail_null("rmh_heap_destroy", "heap");
     }
-    if (flags & ~(unsigned)RMH_FORCE) {
+    unsigned unknown = flags & ~(unsigned)(RMH_FORCE | RMH_REPORT_LEAKS);
+    if (unknown) {
         return fail(RMH_ERR_INVALID, "cannot destroy a heap with unknown flags {hex}: clear them",
-                    flags & ~(unsigned)RMH_FORCE);
+                    unknown);
+    }
+    if (heap->process != getpid()) {
+        return RMH_OK; /* A forked child's exit handler: the registrations are the parent's. */
+    }
+    if (flags & RMH_REPORT_LEAKS) {
+        walk_report_leaks(heap);
     }
     /* The lock keeps threads that are ending from emptying their caches under the count. */
     sync_lock();

@@ -1,6 +1,7 @@
 /* Reserve: growing ahead of a known demand. */
 #include "alloc/base/error.h"
 #include "alloc/heap/growth.h"
+#include "alloc/heap/room.h"
 #include "alloc/heap/supply.h"
 #include "alloc/heap/trim.h"
 
@@ -29,7 +30,8 @@ static size_t blocks_missing(rmh_heap_t *heap, const struct request *request, si
 {
     sync_read_begin();
     FOR_EACH_POOL (pool, &heap->store.pools) {
-        if (count != 0 && !(without_empty_pools && pool_is_empty(pool))) {
+        if (count != 0 && pool->kind != POOL_HEADROOM &&
+            !(without_empty_pools && trim_could_take(pool))) {
             count -= min_size(count, room_in_pool(&heap->store.map, pool, request));
         }
     }
@@ -100,6 +102,11 @@ static rmh_status_t reserve(rmh_heap_t *heap, const struct request *request, siz
                    transits != cache_set_transits(&heap->caches)) {
             status = fail(RMH_ERR_AGAIN, "cannot reserve now: the heap is at its cap, and other "
                                          "threads have memory in transit; try again");
+        } else if (growth_allows_bytes(heap, missing * size)) {
+            status = fail(RMH_ERR_FULL,
+                          "cannot reserve {count} blocks of {size}: {count} of them do not fit in "
+                          "{count} pools; free blocks or raise max_pools (RMH_MAX_POOLS)",
+                          count, size, missing, heap->settings.max_pools);
         } else {
             status = fail(RMH_ERR_FULL,
                           "cannot reserve {count} blocks of {size}: {count} of them do not fit "
@@ -114,7 +121,8 @@ static rmh_status_t reserve(rmh_heap_t *heap, const struct request *request, siz
 static size_t most_blocks(const struct settings *settings, size_t size)
 {
     size_t pool = settings->max_pool_bytes;
-    return settings->max_bytes / pool * (pool / size) + settings->max_bytes % pool / size;
+    size_t bytes = settings->max_bytes - settings->headroom_bytes;
+    return bytes / pool * (pool / size) + bytes % pool / size;
 }
 
 rmh_status_t rmh_reserve(rmh_heap_t *heap, size_t size, size_t count)
@@ -138,8 +146,8 @@ rmh_status_t rmh_reserve(rmh_heap_t *heap, size_t size, size_t count)
     struct failure earlier = error_get();
     struct transit transit = thread_transit(&heap->caches, thread_find_cache(&heap->caches));
     rmh_status_t status = reserve(heap, &request, count, &transit);
-    if (status == RMH_OK) {
-        error_set(earlier);
-    }
+    struct failure outcome = status == RMH_OK ? earlier : error_get();
+    room_poll(heap, thread_find_cache(&heap->caches));
+    error_set(outcome);
     return status;
 }

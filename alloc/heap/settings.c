@@ -4,6 +4,7 @@
 #include "alloc/base/size_text.h"
 #include "alloc/base/sized.h"
 #include "alloc/base/vm.h"
+#include "alloc/provider/placement.h"
 #include "alloc/store/map.h"
 
 #include <stdlib.h>
@@ -18,6 +19,10 @@ enum {
 
 static rmh_status_t read_environment(rmh_config_t *config)
 {
+    const char *trace_path = secure_getenv("RMH_TRACE_PATH");
+    if (!config->trace_path && trace_path && *trace_path) {
+        config->trace_path = trace_path;
+    }
     const struct {
         const char *name;
         size_t *field;
@@ -26,6 +31,10 @@ static rmh_status_t read_environment(rmh_config_t *config)
         {"RMH_MAX_BYTES", &config->max_bytes},
         {"RMH_MAX_POOL_BYTES", &config->max_pool_bytes},
         {"RMH_CACHE_BYTES", &config->cache_bytes},
+        {"RMH_MAX_POOLS", &config->max_pools},
+        {"RMH_HEADROOM_BYTES", &config->headroom_bytes},
+        {"RMH_SPARE_BYTES", &config->spare_bytes},
+        {"RMH_IDLE_MS", &config->idle_ms},
     };
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
         const char *text = secure_getenv(variables[i].name);
@@ -85,6 +94,58 @@ static rmh_status_t resolve_cap(const char *name, size_t asked, size_t most, siz
     return RMH_OK;
 }
 
+/* A fixed heap is one that starts at its cap. */
+static rmh_status_t resolve_fixed(const rmh_config_t *config, struct settings *settings)
+{
+    if (config->flags & RMH_RECYCLE_POOLS) {
+        return fail(RMH_ERR_INVALID, "both RMH_FIXED and RMH_RECYCLE_POOLS are set: choose one");
+    }
+    if (config->initial_bytes == 0 && config->max_bytes == 0) {
+        return fail(RMH_ERR_INVALID, "RMH_FIXED needs a size: set initial_bytes or max_bytes");
+    }
+    if (config->initial_bytes != 0) {
+        settings->max_bytes =
+            min_size(settings->max_bytes, settings->initial_bytes + settings->headroom_bytes);
+    }
+    settings->initial_bytes = settings->max_bytes;
+    return RMH_OK;
+}
+
+static rmh_status_t check_max_pools(const struct settings *settings)
+{
+    size_t needed = divide_up(settings->headroom_bytes, settings->max_pool_bytes) +
+                    max_size(divide_up(settings->initial_bytes, settings->max_pool_bytes), 1);
+    if (settings->max_pools != 0 && settings->max_pools < needed) {
+        return fail(RMH_ERR_INVALID,
+                    "max_pools (RMH_MAX_POOLS) is {count}, but the headroom and the initial bytes "
+                    "take {count} pools of up to {size}: raise it",
+                    settings->max_pools, needed, settings->max_pool_bytes);
+    }
+    return RMH_OK;
+}
+
+/* Sets the headroom aside, so that the other sizes speak of the rest. */
+static rmh_status_t resolve_capacity(const rmh_config_t *config, struct settings *settings)
+{
+    settings->headroom_bytes =
+        round_up(min_size(config->headroom_bytes, ADDRESS_LIMIT), settings->pool_unit);
+    rmh_status_t status = config->flags & RMH_FIXED ? resolve_fixed(config, settings) : RMH_OK;
+    if (status != RMH_OK) {
+        return status;
+    }
+    if (settings->headroom_bytes > settings->max_bytes / 2) {
+        return fail(RMH_ERR_INVALID,
+                    "headroom_bytes (RMH_HEADROOM_BYTES) comes to {size}, more than half of the "
+                    "{size} cap: lower it, or raise the cap",
+                    settings->headroom_bytes, settings->max_bytes);
+    }
+    size_t rest = settings->max_bytes - settings->headroom_bytes;
+    settings->max_pool_bytes = min_size(settings->max_pool_bytes, rest);
+    settings->initial_bytes = min_size(settings->initial_bytes, rest);
+    settings->spare_bytes = min_size(settings->spare_bytes, rest);
+    return check_max_pools(settings);
+}
+
 static rmh_status_t resolve_sizes(const rmh_config_t *config, struct settings *settings)
 {
     size_t unit = settings->pool_unit = pool_unit(settings->provider.granularity);
@@ -106,6 +167,10 @@ static rmh_status_t resolve_sizes(const rmh_config_t *config, struct settings *s
                     config->initial_bytes, most);
     }
     settings->initial_bytes = min_size(round_up(config->initial_bytes, unit), settings->max_bytes);
+    status = resolve_capacity(config, settings);
+    if (status != RMH_OK) {
+        return status;
+    }
 
     if (config->flags & RMH_NO_CACHE) {
         settings->cache_bytes = 0;
@@ -139,12 +204,17 @@ rmh_status_t settings_resolve(const rmh_config_t *given, struct settings *settin
     }
     settings->flags = config.flags | (config.trace_path ? RMH_TRACK : 0);
     settings->max_pools = config.max_pools;
-    settings->headroom_bytes = config.headroom_bytes;
     settings->spare_bytes = config.spare_bytes;
     settings->idle_ms = config.idle_ms;
     settings->on_event = config.on_event;
     settings->event_context = config.event_context;
     settings->trace_path = config.trace_path;
+    if (status == RMH_OK) {
+        status = placement_resolve(&config);
+    }
+    if (!config.provider) {
+        settings->provider.granularity = placement_granularity(&config);
+    }
     settings->placement = config.placement;
     settings->numa_nodes = config.numa_nodes;
     settings->memory_type = config.memory_type;

@@ -44,8 +44,9 @@ rmh_status_t fail_too_big(const rmh_heap_t *heap, size_t size, size_t alignment)
     const char *remedy = "raise max_pool_bytes (RMH_MAX_POOL_BYTES)";
     if (size > BLOCK_MAX || alignment > BLOCK_MAX || settings->max_pool_bytes == BLOCK_MAX) {
         remedy = "ask for less";
-    } else if (settings->max_pool_bytes == settings->max_bytes) {
-        remedy = "raise max_bytes (RMH_MAX_BYTES)";
+    } else if (settings->max_pool_bytes == settings->max_bytes - settings->headroom_bytes) {
+        remedy = settings->flags & RMH_FIXED ? "create a larger RMH_FIXED heap"
+                                             : "raise max_bytes (RMH_MAX_BYTES)";
     }
     return fail(RMH_ERR_TOO_BIG,
                 "cannot allocate {size} aligned to {size}: no pool may exceed {size}; {text}", size,
@@ -57,14 +58,27 @@ static rmh_status_t fail_again(const struct attempt *attempt, const char *cause)
     return fail(RMH_ERR_AGAIN, "cannot allocate {size} now: {text}", attempt->request->size, cause);
 }
 
-static rmh_status_t fail_full(const struct attempt *attempt)
+rmh_status_t fail_full(const rmh_heap_t *heap, size_t size)
 {
+    const struct settings *settings = &heap->settings;
+    if (settings->flags & RMH_FIXED) {
+        return fail(RMH_ERR_FULL,
+                    "cannot allocate {size}: the RMH_FIXED heap of {size} has no room; free "
+                    "blocks, or create a larger one",
+                    size, settings->max_bytes);
+    }
+    if (growth_allows_bytes(heap, size) && settings->max_pools != 0) {
+        return fail(RMH_ERR_FULL,
+                    "cannot allocate {size}: none of the {count} pools allowed has room; free "
+                    "blocks, release empty pools (rmh_trim, RMH_RECYCLE_POOLS) or raise max_pools "
+                    "(RMH_MAX_POOLS)",
+                    size, settings->max_pools);
+    }
     return fail(RMH_ERR_FULL,
                 "cannot allocate {size}: no pool has room, and {size} of the {size} cap are "
                 "registered; free blocks, release empty pools (rmh_trim, RMH_RECYCLE_POOLS) or "
                 "raise max_bytes (RMH_MAX_BYTES)",
-                attempt->request->size, atom_load(&attempt->heap->growth.registered_bytes, RELAXED),
-                attempt->heap->settings.max_bytes);
+                size, atom_load(&heap->growth.registered_bytes, RELAXED), settings->max_bytes);
 }
 
 static bool take(struct attempt *attempt)
@@ -128,15 +142,23 @@ static enum step grow_with_ticket(struct attempt *attempt)
     return finish(attempt, RMH_OK);
 }
 
+/* Leaves the growth to rmh_maintain, also if the headroom serves this request. */
+static enum step do_without_growth(struct attempt *attempt)
+{
+    atom_raise(&attempt->heap->maintenance.refused_bytes, attempt->pool_bytes);
+    drain_caches(attempt);
+    if (take_any(attempt)) {
+        return finish(attempt, RMH_OK);
+    }
+    return finish(attempt, fail_again(attempt, "the heap must grow, which RMH_NO_WAIT and "
+                                               "RMH_MAINTAINED forbid; call rmh_maintain or "
+                                               "rmh_reserve"));
+}
+
 static enum step grow(struct attempt *attempt)
 {
     if (!attempt->may_wait) {
-        drain_caches(attempt);
-        return finish(attempt,
-                      take_any(attempt)
-                          ? RMH_OK
-                          : fail_again(attempt, "the heap must grow, which RMH_NO_WAIT "
-                                                "forbids; drop the flag or call rmh_reserve"));
+        return do_without_growth(attempt);
     }
     if (!growth_take_ticket(attempt->heap, &attempt->growth_wait, attempt->transit)) {
         return wait_for_growth(attempt);
@@ -200,7 +222,7 @@ static enum step scrape(struct attempt *attempt)
     }
     uint64_t after = cache_set_transits(&heap->caches);
     if (shut && after == before && !transits_any_open(before)) {
-        return finish(attempt, fail_full(attempt));
+        return finish(attempt, fail_full(heap, attempt->request->size));
     }
     return wait_for_transits(attempt, after != before);
 }

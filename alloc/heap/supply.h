@@ -17,4 +17,7 @@ rmh_status_t supply(rmh_heap_t *heap, const struct request *request, unsigned fl
 /* Records why no pool of this heap could hold a block. */
 rmh_status_t fail_too_big(const rmh_heap_t *heap, size_t size, size_t alignment);
 
+/* Records which cap leaves no room for a block. */
+rmh_status_t fail_full(const rmh_heap_t *heap, size_t size);
+
 #endif

@@ -2,24 +2,12 @@
 
 #include "alloc/base/error.h"
 #include "alloc/heap/growth.h"
-#include "alloc/provider/provider.h"
+#include "alloc/heap/room.h"
 
 #define CACHE_PATIENCE (100 * MILLISECOND)
 
 /* Recycling waits for a grace period only once this much metadata is waiting for one. */
 #define RETIRED_BYTES_MAX (4 * MIB)
-
-/* Takes a pool's bytes off the count, unless fewer than `keep` would remain. */
-static bool discount(rmh_heap_t *heap, size_t length, size_t keep)
-{
-    uint64_t registered = atom_load(&heap->growth.registered_bytes, SEQ_CST);
-    while (registered >= length && registered - length >= keep) {
-        if (atom_cas(&heap->growth.registered_bytes, &registered, registered - length)) {
-            return true;
-        }
-    }
-    return false;
-}
 
 static struct pool *youngest_empty(rmh_heap_t *heap, size_t keep)
 {
@@ -27,7 +15,7 @@ static struct pool *youngest_empty(rmh_heap_t *heap, size_t keep)
     size_t spare = registered - min_size(registered, keep);
     struct pool *youngest = NULL;
     FOR_EACH_POOL (pool, &heap->store.pools) {
-        if (pool->region.length <= spare && pool_is_empty(pool)) {
+        if (pool->region.length <= spare && trim_could_take(pool)) {
             youngest = pool;
         }
     }
@@ -42,7 +30,7 @@ static struct pool *seal_one(rmh_heap_t *heap, size_t keep, struct transit *tran
     while ((pool = youngest_empty(heap, keep))) {
         transit_open(transit);
         if (runs_claim(&pool->pages, 0, pool->pages.length)) {
-            if (discount(heap, pool->region.length, keep)) {
+            if (growth_discount(heap, pool->region.length, keep)) {
                 break;
             }
             runs_release(&pool->pages, 0, pool->pages.length);
@@ -63,10 +51,8 @@ static size_t release_one(rmh_heap_t *heap, size_t keep, struct transit *transit
     }
     size_t length = pool->region.length;
     pool_list_remove(&heap->store.pools, pool);
-    /* Before the release, after which a new pool may take the same addresses. */
-    map_erase(&heap->store.map, pool_address(pool, 0), length);
-    provider_release(&heap->settings.provider, &pool->region);
-    atom_sub(&heap->growth.charged_bytes, length);
+    growth_deregister(heap, pool);
+    growth_refund(heap, length);
     pool_list_retire(&heap->store.pools, pool);
     transit_note(transit, EVENT_POOL_RETIRED);
     return length;
@@ -74,12 +60,16 @@ static size_t release_one(rmh_heap_t *heap, size_t keep, struct transit *transit
 
 bool trim_could_fit(rmh_heap_t *heap, size_t bytes)
 {
+    size_t empty = 0;
     sync_read_begin();
     FOR_EACH_POOL (pool, &heap->store.pools) {
-        bytes -= pool_is_empty(pool) ? min_size(bytes, pool->region.length) : 0;
+        empty += trim_could_take(pool) ? pool->region.length : 0;
     }
     sync_read_end();
-    return growth_outlook(heap, bytes) == OUTLOOK_ROOM;
+    if (empty == 0) {
+        return growth_outlook(heap, bytes) == OUTLOOK_ROOM;
+    }
+    return growth_allows_bytes(heap, bytes - min_size(bytes, empty));
 }
 
 bool trim_to_fit(rmh_heap_t *heap, size_t bytes, struct transit *transit)
@@ -95,6 +85,19 @@ bool trim_to_fit(rmh_heap_t *heap, size_t bytes, struct transit *transit)
     return released;
 }
 
+size_t trim_pools(rmh_heap_t *heap, size_t keep, struct transit *transit)
+{
+    if (heap->settings.flags & RMH_FIXED) {
+        return 0;
+    }
+    size_t released = 0;
+    for (size_t bytes; (bytes = release_one(heap, keep, transit)) != 0;) {
+        released += bytes;
+    }
+    pool_list_reclaim(&heap->store.pools);
+    return released;
+}
+
 size_t rmh_trim(rmh_heap_t *heap, size_t keep_bytes)
 {
     if (!heap) {
@@ -104,10 +107,11 @@ size_t rmh_trim(rmh_heap_t *heap, size_t keep_bytes)
     struct transit transit = thread_transit(&heap->caches, thread_find_cache(&heap->caches));
     cache_set_drain(&heap->caches, CACHE_PATIENCE, &transit);
 
-    size_t released = 0;
-    for (size_t bytes; (bytes = release_one(heap, keep_bytes, &transit)) != 0;) {
-        released += bytes;
+    size_t released = trim_pools(heap, keep_bytes, &transit);
+    if (released != 0) {
+        room_announce(heap);
+    } else {
+        room_poll(heap, thread_find_cache(&heap->caches));
     }
-    pool_list_reclaim(&heap->store.pools);
     return released;
 }

@@ -9,6 +9,14 @@
 
 #include "alloc/heap/heap.h"
 
+static inline bool trim_could_take(const struct pool *pool)
+{
+    return pool->kind == POOL_ORDINARY && pool_is_empty(pool);
+}
+
+/* Releases empty pools while `keep` bytes remain registered. Returns the bytes released. */
+size_t trim_pools(rmh_heap_t *heap, size_t keep, struct transit *transit);
+
 /* Whether releasing the empty pools would let the cap allow a new one of `bytes`. */
 bool trim_could_fit(rmh_heap_t *heap, size_t bytes);
 

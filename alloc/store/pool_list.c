@@ -51,7 +51,9 @@ void pool_list_retire(struct pool_list *list, struct pool *pool)
 void pool_list_reclaim(struct pool_list *list)
 {
     struct pool *pool = atom_swap(&list->retired, NULL);
-    if (pool) {
+    if (pool && list->counted_readers) {
+        sync_counted_grace_period();
+    } else if (pool) {
         sync_grace_period();
     }
     while (pool) {

@@ -16,6 +16,7 @@ struct pool_list {
     _Atomic uintptr_t first;
     _Atomic(struct pool *) retired; /* removed, and waiting for a grace period */
     atom_u64 retired_bytes;
+    bool counted_readers; /* since before its first reader: see sync_counting_start() */
 };
 
 static inline struct pool *pool_list_follow(const _Atomic uintptr_t *link)

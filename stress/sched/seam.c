@@ -117,6 +117,19 @@ void sync_grace_period(void)
     store_buffer_flush_all();
 }
 
+void sync_counting_start(void)
+{
+}
+
+void sync_counting_stop(void)
+{
+}
+
+void sync_counted_grace_period(void)
+{
+    sync_grace_period();
+}
+
 void sync_fence(void)
 {
     take_step(STEP_ORDERING, NULL, SITE);

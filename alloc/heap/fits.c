@@ -1,0 +1,61 @@
+/* Fits: asking whether a block could be had, without taking it. */
+#include "alloc/base/error.h"
+#include "alloc/heap/growth.h"
+#include "alloc/heap/room.h"
+#include "alloc/heap/supply.h"
+#include "alloc/heap/trim.h"
+
+/* The caller's own cache counts as room. */
+static bool fits_now(rmh_heap_t *heap, const struct request *request)
+{
+    if (store_fits(&heap->store, request)) {
+        return true;
+    }
+    struct cache *cache = thread_find_cache(&heap->caches);
+    if (!cache) {
+        return false;
+    }
+    thread_flush(cache);
+    room_poll(heap, cache);
+    return store_fits(&heap->store, request);
+}
+
+static rmh_status_t fits(rmh_heap_t *heap, const struct request *request)
+{
+    if (fits_now(heap, request)) {
+        return RMH_OK;
+    }
+    size_t pool_bytes = request_pool_bytes(request);
+    if (pool_bytes > heap->settings.max_pool_bytes) {
+        return fail_too_big(heap, request->size, request->alignment);
+    }
+    uint64_t before = cache_set_transits(&heap->caches);
+    bool hopeless = growth_outlook(heap, pool_bytes) == OUTLOOK_CAPPED &&
+                    cache_set_total(&heap->caches).blocks == 0 &&
+                    !(heap->settings.flags & RMH_RECYCLE_POOLS && trim_could_fit(heap, pool_bytes));
+    if (store_fits(&heap->store, request)) {
+        return RMH_OK;
+    }
+    if (hopeless && !transits_any_open(before) && cache_set_transits(&heap->caches) == before) {
+        return fail_full(heap, request->size);
+    }
+    return fail(RMH_ERR_AGAIN,
+                "{size} does not fit now: it takes growth, or memory that other threads hold",
+                request->size);
+}
+
+rmh_status_t rmh_fits(rmh_heap_t *heap, size_t size, size_t alignment)
+{
+    if (!heap) {
+        return fail_null("rmh_fits", "heap");
+    }
+    if (alignment & (alignment - 1)) {
+        return fail(RMH_ERR_INVALID, "an alignment of {count} is invalid: use a power of two, or 0",
+                    alignment);
+    }
+    if (size > heap->settings.max_pool_bytes || alignment > BLOCK_MAX) {
+        return fail_too_big(heap, size, alignment);
+    }
+    struct request request = request_for(size, alignment);
+    return fits(heap, &request);
+}

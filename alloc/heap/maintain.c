@@ -1,0 +1,169 @@
+#include "alloc/heap/maintain.h"
+
+#include "alloc/base/error.h"
+#include "alloc/heap/growth.h"
+#include "alloc/heap/room.h"
+#include "alloc/heap/trim.h"
+
+#define RETRY_DELAY (100 * MILLISECOND)
+
+/* One call of rmh_maintain. */
+struct round {
+    rmh_heap_t *heap;
+    struct transit transit;
+    bool grew;
+    bool drained;
+    size_t released;
+};
+
+static size_t registered_bytes(const rmh_heap_t *heap)
+{
+    return atom_load(&heap->growth.registered_bytes, SEQ_CST);
+}
+
+/* Never 0. Changes whenever a slow path moves memory. */
+static uint64_t activity(const rmh_heap_t *heap)
+{
+    return cache_set_transits(&heap->caches) + 1;
+}
+
+/* The bytes of free pages outside the headroom. It stops counting at `enough`. */
+static size_t free_bytes(const rmh_heap_t *heap, size_t enough)
+{
+    size_t bytes = 0;
+    sync_read_begin();
+    FOR_EACH_POOL (pool, &heap->store.pools) {
+        const struct runs *pages = &pool->pages;
+        for (size_t end = 0, start; pool->kind != POOL_HEADROOM && bytes < enough &&
+                                    (start = runs_next_clear(pages, end)) < pages->length;) {
+            end = runs_next_taken(pages, start + 1);
+            bytes += (end - start) * PAGE_BYTES;
+        }
+    }
+    sync_read_end();
+    return bytes;
+}
+
+/* Adds a pool, unless the caps have no room or another thread is doing so. */
+static rmh_status_t grow(struct round *round, size_t least, size_t wanted, size_t *added)
+{
+    rmh_heap_t *heap = round->heap;
+    *added = 0;
+    if (!growth_take_ticket(heap, &(struct backoff){0}, &round->transit)) {
+        return RMH_OK;
+    }
+    wanted = max_size(wanted, growth_step(heap, least));
+    rmh_status_t status = growth_add(heap, least, wanted, added, &round->transit);
+    growth_return_ticket(heap);
+    round->grew |= *added != 0;
+    return status;
+}
+
+static rmh_status_t serve_refused(struct round *round)
+{
+    rmh_heap_t *heap = round->heap;
+    if (atom_load(&heap->maintenance.refused_bytes, RELAXED) == 0) {
+        return RMH_OK;
+    }
+    size_t bytes = atom_swap(&heap->maintenance.refused_bytes, 0);
+    heap->maintenance.watching = false;
+    struct request run = request_for(bytes, 0);
+    run.size_class = CLASS_NONE;
+    if (store_fits(&heap->store, &run)) {
+        return RMH_OK;
+    }
+    if (heap->settings.flags & RMH_RECYCLE_POOLS && trim_could_fit(heap, bytes)) {
+        trim_to_fit(heap, bytes, &round->transit);
+    }
+    size_t added;
+    rmh_status_t status = grow(round, bytes, bytes, &added);
+    if (status == RMH_OK && added == 0 && growth_outlook(heap, bytes) != OUTLOOK_CAPPED) {
+        atom_raise(&heap->maintenance.refused_bytes, bytes);
+    }
+    return status;
+}
+
+static rmh_status_t stock_spare(struct round *round)
+{
+    rmh_heap_t *heap = round->heap;
+    struct maintenance *state = &heap->maintenance;
+    size_t spare = heap->settings.spare_bytes;
+    if (spare == 0 || growth_outlook(heap, PAGE_BYTES) != OUTLOOK_ROOM) {
+        return RMH_OK;
+    }
+    uint64_t now_at = activity(heap);
+    if (now_at == state->stocked_at || sync_now() < state->retry_time) {
+        return RMH_OK;
+    }
+    for (size_t have = free_bytes(heap, spare), added; have < spare; have += added) {
+        rmh_status_t status = grow(round, PAGE_BYTES, round_up(spare - have, CHUNK_BYTES), &added);
+        if (added == 0) {
+            state->retry_time = status == RMH_OK ? 0 : sync_now() + RETRY_DELAY;
+            return status;
+        }
+    }
+    state->stocked_at = now_at;
+    return RMH_OK;
+}
+
+/* Never takes what stock_spare() would have to register again. */
+static size_t bytes_to_keep(const rmh_heap_t *heap, size_t floor)
+{
+    size_t registered = registered_bytes(heap);
+    size_t used = registered - min_size(registered, free_bytes(heap, SIZE_MAX));
+    return max_size(floor, used + heap->settings.spare_bytes);
+}
+
+static void trim_if_idle(struct round *round)
+{
+    rmh_heap_t *heap = round->heap;
+    struct maintenance *state = &heap->maintenance;
+    const struct settings *settings = &heap->settings;
+    size_t floor =
+        settings->headroom_bytes + max_size(settings->initial_bytes, settings->spare_bytes);
+    if (settings->idle_ms == 0 || registered_bytes(heap) <= floor) {
+        state->watching = false;
+        return;
+    }
+    uint64_t now = sync_now();
+    if (state->watching && (now - state->watch_time) / MILLISECOND < settings->idle_ms) {
+        return;
+    }
+    if (state->watching && activity(heap) == state->watch_activity) {
+        round->released = trim_pools(heap, bytes_to_keep(heap, floor), &round->transit);
+    }
+    cache_set_drain(&heap->caches, 0, &round->transit);
+    round->drained = true;
+    state->watch_activity = activity(heap);
+    state->watch_time = now;
+    state->watching = cache_set_is_shut(&heap->caches);
+}
+
+rmh_status_t rmh_maintain(rmh_heap_t *heap)
+{
+    if (!heap) {
+        return fail_null("rmh_maintain", "heap");
+    }
+    if (atom_swap(&heap->maintenance.busy, 1)) {
+        return RMH_OK;
+    }
+    struct failure earlier = error_get();
+    struct cache *cache = thread_find_cache(&heap->caches);
+    struct round round = {.heap = heap, .transit = thread_transit(&heap->caches, cache)};
+    rmh_status_t status = serve_refused(&round);
+    if (status == RMH_OK) {
+        status = stock_spare(&round);
+    }
+    struct failure outcome = status == RMH_OK ? earlier : error_get();
+    trim_if_idle(&round);
+    /* Release: pairs with the swap above. */
+    atom_store(&heap->maintenance.busy, 0, RELEASE);
+
+    if (round.released != 0) {
+        room_announce(heap);
+    } else if (round.grew || round.drained) {
+        room_poll(heap, cache);
+    }
+    error_set(outcome);
+    return status;
+}
