@@ -9,6 +9,8 @@ endif()
 add_library(rmh_verbs_support STATIC device.c peer.c)
 target_link_libraries(rmh_verbs_support PUBLIC rmh_test_support)
 
+add_dependencies(verbs-programs test_fork)
+
 # They skip unless UCX_NET_DEVICES names a verbs device, as it does under ci/verbs.
 foreach(name pinning memlock pages)
     add_executable(test_${name} test_${name}.c)
