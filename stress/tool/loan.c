@@ -35,7 +35,8 @@ void loan_make(subject_t *subject, size_t length, unsigned flags)
         fault("the tool cannot get a range of %zu bytes to lend", length);
     }
     rmh_status_t status = rmh_adopt(subject->heap, region, flags);
-    if (subject->config.max_bytes && (status == RMH_ERR_FULL || status == RMH_ERR_TOO_BIG)) {
+    bool no_room = status == RMH_ERR_FULL || status == RMH_ERR_TOO_BIG || status == RMH_ERR_AGAIN;
+    if (subject->config.max_bytes && no_room) {
         give_up(subject, loan);
         return;
     }

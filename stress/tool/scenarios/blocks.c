@@ -44,7 +44,10 @@ static void resize(worker_t *worker, held_t *held)
     rmh_block_t old = held->block;
     book_out(worker, held);
     rmh_status_t status = rmh_resize(worker->round->heap, old.address, size, &held->block);
-    if (status == RMH_ERR_MUST_MOVE && size > old.size) {
+    if (status == RMH_ERR_TOO_BIG) {
+        book_refusal(worker, status, size, 0);
+    }
+    if ((status == RMH_ERR_MUST_MOVE || status == RMH_ERR_TOO_BIG) && size > old.size) {
         held->block = old;
         size = old.size;
     } else {
