@@ -103,7 +103,7 @@ void case_require_paths(const struct sched_case *sched_case)
     paths_reached = 0;
 }
 
-static void check_and_destroy(void)
+static void check_and_destroy(size_t headroom_bytes)
 {
     rmh_stats_t stats = {.struct_size = sizeof stats};
     require_ok(rmh_check(heap), "rmh_check");
@@ -115,7 +115,7 @@ static void check_and_destroy(void)
     while (oracle_live_blocks() != 0) {
         give(oracle_any_block());
     }
-    if (rmh_trim(heap, 0) != stats.registered_bytes) {
+    if (rmh_trim(heap, 0) != stats.registered_bytes - headroom_bytes) {
         fault("memory is lost: with every block freed, trim leaves a pool registered");
     }
     destroy_heap();
@@ -143,7 +143,7 @@ size_t case_run(const struct sched_case *sched_case, struct policy *policy, uint
         if (sched_case->verify) {
             sched_case->verify();
         }
-        check_and_destroy();
+        check_and_destroy(config.headroom_bytes);
     }
     oracle_require_no_regions();
     return steps;

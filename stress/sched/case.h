@@ -2,7 +2,7 @@
  * A case: a heap, a few threads, and what they may be told.
  *
  * Cases allocate through take() and give(), which keep their own record of blocks and regions.
- * Every run ends with rmh_check(), and with a trim that must release every pool.
+ * Every run ends with rmh_check(), and with a trim that must release all but the headroom.
  */
 #ifndef SCHED_CASE_H
 #define SCHED_CASE_H
