@@ -132,6 +132,17 @@ bool cache_set_is_shut(const struct cache_set *set)
     return true;
 }
 
+bool cache_set_has_strays(const struct cache_set *set)
+{
+    FOR_EACH_CACHE (cache, set) {
+        if (atom_load(&cache->key, SEQ_CST) == KEY_DRAINED && !atom_load(&cache->busy, SEQ_CST) &&
+            !is_shut(cache)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 uint64_t cache_set_transits(const struct cache_set *set)
 {
     uint64_t sum = atom_load(&set->shared_ledger.transits, SEQ_CST);

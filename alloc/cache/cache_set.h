@@ -48,6 +48,9 @@ void cache_set_drain(struct cache_set *set, uint64_t patience, struct transit *t
 /* Whether no cache holds a block or can take one in without opening a transit. */
 bool cache_set_is_shut(const struct cache_set *set);
 
+/* Whether a taker has left blocks in some cache, and neither owner nor taker is there now. */
+bool cache_set_has_strays(const struct cache_set *set);
+
 /* The sum of `transits` over all ledgers. */
 uint64_t cache_set_transits(const struct cache_set *set);
 

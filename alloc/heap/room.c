@@ -5,6 +5,11 @@
 
 #define CACHE_PATIENCE (10 * MILLISECOND)
 
+/* Keeps the search finite if the kernel starts to refuse membarrier. */
+enum {
+    DRAINS_MAX = 16
+};
+
 static void give_notice(const rmh_heap_t *heap)
 {
     struct failure earlier = error_get();
@@ -12,15 +17,27 @@ static void give_notice(const rmh_heap_t *heap)
     error_set(earlier);
 }
 
-static void look_for_room(rmh_heap_t *heap, struct cache *cache, uint64_t patience)
+/*
+ * An owner who finds a taker in its cache goes away, and the taker may have missed its last block.
+ * Both fence and then look here, so whichever leaves last sees that block.
+ */
+static void empty_caches(rmh_heap_t *heap, struct cache *cache, uint64_t patience)
 {
     if (cache) {
         thread_flush(cache);
     }
-    /* Usually nothing is left to drain. But a taker and an owner may have kept each other out. */
     struct transit transit = thread_transit(&heap->caches, cache);
-    cache_set_drain(&heap->caches, patience, &transit);
+    for (unsigned round = 0; round < DRAINS_MAX; round++) {
+        cache_set_drain(&heap->caches, round == 0 ? patience : 0, &transit);
+        sync_fence();
+        if (!cache_set_has_strays(&heap->caches)) {
+            break;
+        }
+    }
+}
 
+static void look_for_room(rmh_heap_t *heap)
+{
     for (uint64_t size = atom_load(&heap->wanted_room, SEQ_CST); size != 0;) {
         struct request request = request_for(size, 0);
         if (!store_fits(&heap->store, &request)) {
@@ -38,7 +55,8 @@ void room_poll(rmh_heap_t *heap, struct cache *cache)
     if (heap->settings.on_event) {
         cache_set_owner_fence(&heap->caches); /* Pairs with the fence in rmh_notify_room(). */
         if (atom_load(&heap->wanted_room, SEQ_CST) != 0) {
-            look_for_room(heap, cache, 0);
+            empty_caches(heap, cache, 0);
+            look_for_room(heap);
         }
     }
 }
@@ -66,6 +84,12 @@ rmh_status_t rmh_notify_room(rmh_heap_t *heap, size_t size)
     while ((wanted == 0 || wanted > size) && !atom_cas(&heap->wanted_room, &wanted, size)) {
     }
     cache_set_taker_fence(&heap->caches); /* Pairs with the fence in room_poll(). */
-    look_for_room(heap, thread_find_cache(&heap->caches), CACHE_PATIENCE);
+
+    /* A thread that is ending cannot give the notice, so the lock keeps it from moving blocks. */
+    struct cache *cache = thread_find_cache(&heap->caches);
+    sync_lock();
+    empty_caches(heap, cache, CACHE_PATIENCE);
+    sync_unlock();
+    look_for_room(heap);
     return RMH_OK;
 }

@@ -123,7 +123,8 @@ atom_u64 *slab_side_word(struct map *map, enum side_table table, uintptr_t addre
 {
     /* The words of one slab lie together, so large blocks do not each make a page resident. */
     struct slab slab = slab_of_block(map, address);
-    size_t index = (address - slab.base) / slab_block_size(slab);
+    /* The loser of a double free may find that the slab is gone. */
+    size_t index = slab.blocks > 1 ? (address - slab.base) / slab_block_size(slab) : 0;
     return map_side_word(map, table, slab.base + index * BLOCK_MIN);
 }
 
