@@ -4,6 +4,7 @@
 #include "alloc/base/error.h"
 #include "alloc/base/vm.h"
 #include "alloc/heap/growth.h"
+#include "alloc/heap/room.h"
 #include "alloc/heap/stats.h"
 #include "alloc/heap/track.h"
 #include "alloc/heap/walk.h"
@@ -59,7 +60,8 @@ rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
         sync_counting_start();
     }
     bool fenced = settings.flags & (RMH_NO_MEMBARRIER | RMH_CHECKED | RMH_TRACK);
-    cache_set_init(&made->caches, &made->store, (uintptr_t)made | (fenced ? KEY_FENCED : 0), settings.cache_bytes);
+    cache_set_init(&made->caches, &made->store, (uintptr_t)made | (fenced ? KEY_FENCED : 0),
+                   settings.cache_bytes);
     status = track_create(&settings, &made->tracker);
     if (status == RMH_OK && !settings.provider.acquire) {
         status = ucx_open(&made->ucx, settings.ucp_context, &made->settings.provider);
@@ -137,5 +139,6 @@ void rmh_cache_flush(rmh_heap_t *heap)
     struct cache *cache = heap ? thread_find_cache(&heap->caches) : NULL;
     if (cache) {
         thread_flush(cache);
+        room_poll(heap, cache);
     }
 }

@@ -1,6 +1,8 @@
 /* Limits and upkeep: headroom, the cap on pools, and maintenance. */
 #include "case.h"
 
+#define LARGER_THAN_A_STEP (3 * MIB)
+
 static unsigned granted;
 
 static void reset(void)
@@ -70,25 +72,25 @@ static void be_refused_a_page(void)
     }
 }
 
-static void try_two_pages(void)
+static void try_a_large_block(void)
 {
-    granted += take(2 * PAGE, MAY_BE_AGAIN) != NULL;
+    granted += take(LARGER_THAN_A_STEP, MAY_BE_AGAIN) != NULL;
 }
 
 static void refused_request_is_served(void)
 {
     if (granted == 0) {
         maintain();
-        take(2 * PAGE, MUST_SUCCEED);
+        take(LARGER_THAN_A_STEP, MUST_SUCCEED);
     }
 }
 
 static const struct sched_case maintenance = {
     .name = "maintain-alloc",
     .summary = "a request that is refused while maintenance runs is not forgotten",
-    .config = {.max_pool_bytes = 2 * PAGE, .flags = RMH_NO_CACHE | RMH_MAINTAINED},
+    .config = {.flags = RMH_NO_CACHE | RMH_MAINTAINED},
     .setup = be_refused_a_page,
-    .actors = {{attach, try_two_pages}, {attach, maintain, true}},
+    .actors = {{attach, try_a_large_block}, {attach, maintain, true}},
     .verify = refused_request_is_served,
 };
 SCHED_CASE(maintenance)

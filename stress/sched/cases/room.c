@@ -77,3 +77,23 @@ static const struct sched_case uncached = {
     .actors = {{fill_the_heap, free_held}, {attach, ask_for_notice, true}},
 };
 SCHED_CASE(uncached)
+
+static void cache_the_room(void)
+{
+    fill_the_heap();
+    give(held);
+}
+
+static void flush(void)
+{
+    rmh_cache_flush(heap);
+    note_return();
+}
+
+static const struct sched_case flushed = {
+    .name = "room-flushed",
+    .summary = "a notice is asked for while another thread flushes the room out of its cache",
+    .config = ONE_PAGE_HEAP(0),
+    .actors = {{cache_the_room, flush}, {attach, ask_for_notice, true}},
+};
+SCHED_CASE(flushed)
