@@ -26,8 +26,8 @@ static void every_spelling_gives_the_same_histogram(void **state)
     (void)state;
     static const char *const texts[] = {
         "64, 1.5, 2\n4096, 3, 4\n",
-        "\xEF\xBB\xBFSizes\r\n\r\nLIVE;Note;Size "
-        "(bytes);Rate\r\n4;\"a;\nb\";4096;3\r\n;;\r\n2;;64;1,5",
+        ("\xEF\xBB\xBFSizes\r\n\r\nLIVE;Note;Size "
+         "(bytes);Rate\r\n4;\"a;\nb\";4096;3\r\n;;\r\n2;;64;1,5"),
         "64\t1,5\t2\r4096.0\t3\t4\r",
         "64,1.5,2\n4.096E+03,3,4\n120000000000,1e-9,1e-9\n",
     };
