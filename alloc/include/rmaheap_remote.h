@@ -1,0 +1,131 @@
+/*
+ * rmaheap's remote half: how peers address, follow and free a heap's blocks. See docs/remote.md.
+ *
+ * The process with the heap is the owner, and keeps an rmh_peer_t for each process that it serves.
+ * That process keeps an rmh_remote_t for its endpoint to the owner. The application carries the
+ * bytes between them, reliably and in order; all of them are checked on arrival.
+ *
+ * One thread at a time may use an rmh_peer_t or an rmh_remote_t. Calls on the heap may overlap it.
+ */
+#ifndef RMAHEAP_REMOTE_H
+#define RMAHEAP_REMOTE_H
+
+#include <rmaheap.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+struct ucp_ep;     /* what a ucp_ep_h points to */
+struct ucp_rkey;   /* ucp_rkey_h */
+struct ucp_worker; /* ucp_worker_h */
+
+typedef struct rmh_peer rmh_peer_t;
+typedef struct rmh_remote rmh_remote_t;
+
+enum {
+    RMH_DESCRIPTOR_BYTES = 48,
+    RMH_NEWS_BYTES = 4096, /* a buffer of this size always takes some of the news */
+    RMH_ACK_BYTES = 32,
+};
+
+/* Names a block or a part of one. The bytes are the wire format, and mean the same on any host. */
+typedef struct rmh_descriptor {
+    unsigned char bytes[RMH_DESCRIPTOR_BYTES];
+} rmh_descriptor_t;
+
+/* On the owner. */
+
+/* Describes `length` bytes at `address`, all inside one live block. Wait-free; no UCX call. */
+rmh_status_t rmh_describe(const rmh_heap_t *heap, const void *address, size_t length,
+                          rmh_descriptor_t *descriptor);
+
+/* `max_loans` is the most blocks that the peer may hold on loan at once, and may be 0. */
+rmh_status_t rmh_peer_add(rmh_heap_t *heap, size_t max_loans, rmh_peer_t **peer);
+
+/*
+ * Forgets a peer that can no longer reach this process's memory, and frees what it held on loan.
+ * Destroying the heap drops the peers that are left.
+ */
+void rmh_peer_drop(rmh_peer_t *peer);
+
+/*
+ * Writes the next message about pools that have come or gone, or sets `length` to 0 if there is
+ * none, which is cheap. Send them all before a descriptor that may need them.
+ */
+rmh_status_t rmh_peer_news(rmh_peer_t *peer, void *buffer, size_t capacity, size_t *length);
+
+/* Takes the peer's answer to news, and deregisters the retired pools that now no peer knows. */
+rmh_status_t rmh_peer_acknowledge(rmh_peer_t *peer, const void *ack, size_t length);
+
+/*
+ * Hands the caller's reference to the block that starts at `address` over to the peer, which ends
+ * it with rmh_remote_free. RMH_ERR_FULL if the peer holds max_loans already.
+ */
+rmh_status_t rmh_lend(rmh_peer_t *peer, void *address, size_t length, rmh_descriptor_t *descriptor);
+
+/* RMH_OK if the peer has freed the block that rmh_lend gave it, and RMH_ERR_BUSY if not yet. */
+rmh_status_t rmh_loan_ended(rmh_peer_t *peer, const rmh_descriptor_t *descriptor);
+
+/*
+ * Frees the blocks that peers have freed, and returns how many. The heap also does so by itself
+ * before it grows or fails.
+ */
+size_t rmh_collect(rmh_heap_t *heap);
+
+typedef struct rmh_peer_stats {
+    size_t struct_size;   /* the caller sets it to sizeof(rmh_peer_stats_t) */
+    size_t loans;         /* not yet collected */
+    size_t retired_pools; /* that wait for this peer's acknowledgement */
+    uint64_t frees;
+    uint64_t refused_frees; /* repeated, forged or late */
+    uint64_t refused_acks;
+} rmh_peer_stats_t;
+
+rmh_status_t rmh_peer_stats(rmh_peer_t *peer, rmh_peer_stats_t *stats);
+
+/* On the peer. */
+
+/* What ucp_put_nbx, ucp_get_nbx and ucp_atomic_op_nbx need. This struct will never grow. */
+typedef struct rmh_target {
+    uint64_t address;
+    struct ucp_rkey *rkey;
+    void *pointer; /* the same bytes in this process, where UCX can map them; else NULL */
+    size_t length; /* from `address` to the end of what was described */
+} rmh_target_t;
+
+/* `endpoint` belongs to `worker`, and both must outlive the table. */
+rmh_status_t rmh_remote_create(struct ucp_worker *worker, struct ucp_ep *endpoint,
+                               rmh_remote_t **remote);
+void rmh_remote_destroy(rmh_remote_t *remote);
+
+/*
+ * Takes one message of news. If `ack_length` is then not 0, send `ack` to the owner. Transfers on
+ * a pool that the news retires must have finished: they had to, before its blocks were freed.
+ */
+rmh_status_t rmh_remote_apply(rmh_remote_t *remote, const void *news, size_t length,
+                              unsigned char ack[RMH_ACK_BYTES], size_t *ack_length);
+
+/*
+ * Resolves `length` bytes from `offset` into what a descriptor names, with bounds checked.
+ * RMH_ERR_STALE if its pool has been retired, and RMH_ERR_AGAIN if the news of it has yet to come.
+ */
+rmh_status_t rmh_resolve(rmh_remote_t *remote, const rmh_descriptor_t *descriptor, size_t offset,
+                         size_t length, rmh_target_t *target);
+
+/*
+ * Frees a lent block with a one-sided write. The caller's transfers on it must have completed. The
+ * write leaves as the worker is progressed; flush the endpoint to be sure that it has arrived.
+ * RMH_ERR_AGAIN means progress the worker and repeat.
+ */
+rmh_status_t rmh_remote_free(rmh_remote_t *remote, const rmh_descriptor_t *descriptor);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
