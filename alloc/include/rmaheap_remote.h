@@ -122,6 +122,31 @@ rmh_status_t rmh_resolve(rmh_remote_t *remote, const rmh_descriptor_t *descripto
  */
 rmh_status_t rmh_remote_free(rmh_remote_t *remote, const rmh_descriptor_t *descriptor);
 
+/* Deferred free, on any heap and from any thread. */
+
+/*
+ * Gives up the caller's reference like rmh_free, but the block stays live until rmh_drained. Any
+ * free of that reference meanwhile, deferred or not, is RMH_ERR_NOT_LIVE. Lock-free.
+ */
+rmh_status_t rmh_free_deferred(rmh_heap_t *heap, void *address);
+
+/* Says that no transfer can reach the block any more, which completes one deferred free of it. */
+rmh_status_t rmh_drained(rmh_heap_t *heap, void *address);
+
+/*
+ * RMH_OK: the free is complete. RMH_ERR_IO: the flush failed, so the block is still deferred; call
+ * rmh_drained once the endpoint is closed.
+ */
+typedef void rmh_flushed_fn(void *context, void *address, rmh_status_t status);
+
+/*
+ * A deferred free that a flush of `endpoint` completes, or of all of `worker` if that is NULL.
+ * After RMH_OK, `flushed` runs exactly once: before this returns, or as the worker is progressed.
+ * The heap and the worker must last until then. After an error, nothing has changed.
+ */
+rmh_status_t rmh_free_after_flush(rmh_heap_t *heap, void *address, struct ucp_worker *worker,
+                                  struct ucp_ep *endpoint, rmh_flushed_fn *flushed, void *context);
+
 #pragma GCC visibility pop
 
 #ifdef __cplusplus
