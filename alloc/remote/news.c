@@ -1,0 +1,163 @@
+#include "alloc/remote/news.h"
+
+#include "alloc/base/error.h"
+
+#define malformed(cause) fail(RMH_ERR_INVALID, "the news is malformed: " cause)
+
+static struct stamp get_stamp(const unsigned char *bytes)
+{
+    return (struct stamp){wire_get64(bytes + 8), wire_get64(bytes + 16), wire_get64(bytes + 24)};
+}
+
+static void put_stamp(unsigned char *bytes, struct stamp stamp)
+{
+    wire_put64(bytes + 8, stamp.heap_id);
+    wire_put64(bytes + 16, stamp.peer_id);
+    wire_put64(bytes + 24, stamp.sequence);
+}
+
+struct news_pool news_next_added(const unsigned char **cursor)
+{
+    const unsigned char *at = *cursor;
+    struct news_pool pool = {wire_get64(at), wire_get64(at + 8), wire_get64(at + 16),
+                             at + NEWS_ADDED_BYTES, wire_get32(at + 24)};
+    *cursor = pool.key + pool.key_length;
+    return pool;
+}
+
+static rmh_status_t check_retired(const struct news *news)
+{
+    uint64_t last = 0;
+    for (size_t i = 0; i < news->retired_count; i++) {
+        if (news_retired(news, i) <= last) {
+            return malformed("the ids of its retired pools do not ascend");
+        }
+        last = news_retired(news, i);
+    }
+    return RMH_OK;
+}
+
+static rmh_status_t check_added(const struct news *news, const unsigned char *end)
+{
+    const unsigned char *cursor = news->added;
+    for (size_t i = 0; i < news->added_count; i++) {
+        size_t left = (size_t)(end - cursor);
+        if (left < NEWS_ADDED_BYTES || wire_get32(cursor + 24) > left - NEWS_ADDED_BYTES) {
+            return malformed("it ends inside an added pool");
+        }
+        struct news_pool pool = news_next_added(&cursor);
+        if (pool.id == 0 || pool.length == 0 || !wire_within(pool.base, pool.length, UINT64_MAX) ||
+            pool.key_length > NEWS_KEY_MAX) {
+            return malformed("an added pool has an impossible id, range or length of key");
+        }
+    }
+    return cursor == end ? RMH_OK : malformed("bytes follow its last pool");
+}
+
+rmh_status_t news_decode(const void *message, size_t length, struct news *news)
+{
+    const unsigned char *bytes = message;
+    if (length < NEWS_HEADER_BYTES || length > NEWS_BYTES_MAX) {
+        return fail(RMH_ERR_INVALID, "news has from {size} to {size}, not {size}",
+                    NEWS_HEADER_BYTES, NEWS_BYTES_MAX, length);
+    }
+    rmh_status_t status = wire_check(bytes, length, WIRE_NEWS, "news");
+    if (status != RMH_OK) {
+        return status;
+    }
+    *news = (struct news){
+        .stamp = get_stamp(bytes),
+        .horizon = wire_get64(bytes + 32),
+        .greeting = bytes + NEWS_HEADER_BYTES,
+        .greeting_length = wire_get32(bytes + 40),
+        .retired_count = wire_get32(bytes + 44),
+        .added_count = wire_get32(bytes + 48),
+    };
+    if (news->stamp.heap_id == 0 || news->stamp.peer_id == 0 || news->stamp.sequence == 0) {
+        return malformed("its heap, peer or sequence is 0");
+    }
+    if (news->greeting_length != 0 && news->stamp.sequence != 1) {
+        return malformed("it has a greeting, but is not the first");
+    }
+    uint64_t retired_bytes = (uint64_t)news->retired_count * NEWS_RETIRED_BYTES;
+    if (!wire_within(news->greeting_length, retired_bytes, length - NEWS_HEADER_BYTES)) {
+        return malformed("it ends inside its greeting or its retired pools");
+    }
+    news->retired = news->greeting + news->greeting_length;
+    news->added = news->retired + retired_bytes;
+    status = check_retired(news);
+    return status == RMH_OK ? check_added(news, bytes + length) : status;
+}
+
+struct news_writer news_begin(void *buffer, size_t capacity)
+{
+    return (struct news_writer){
+        .bytes = buffer,
+        .capacity = capacity < NEWS_BYTES_MAX ? capacity : NEWS_BYTES_MAX,
+        .length = NEWS_HEADER_BYTES,
+    };
+}
+
+static void put_bytes(struct news_writer *writer, const void *bytes, size_t length)
+{
+    if (length != 0) {
+        memcpy(writer->bytes + writer->length, bytes, length);
+        writer->length += length;
+    }
+}
+
+void news_put_greeting(struct news_writer *writer, const void *greeting, size_t length)
+{
+    put_bytes(writer, greeting, length);
+    writer->greeting_length = (uint32_t)length;
+}
+
+void news_put_retired(struct news_writer *writer, uint64_t id)
+{
+    wire_put64(writer->bytes + writer->length, id);
+    writer->length += NEWS_RETIRED_BYTES;
+    writer->retired_count++;
+}
+
+void news_put_added(struct news_writer *writer, const struct news_pool *pool)
+{
+    unsigned char *at = writer->bytes + writer->length;
+    wire_put64(at, pool->id);
+    wire_put64(at + 8, pool->base);
+    wire_put64(at + 16, pool->length);
+    wire_put32(at + 24, (uint32_t)pool->key_length);
+    writer->length += NEWS_ADDED_BYTES;
+    put_bytes(writer, pool->key, pool->key_length);
+    writer->added_count++;
+}
+
+size_t news_finish(const struct news_writer *writer, struct stamp stamp, uint64_t horizon)
+{
+    unsigned char *bytes = writer->bytes;
+    put_stamp(bytes, stamp);
+    wire_put64(bytes + 32, horizon);
+    wire_put32(bytes + 40, writer->greeting_length);
+    wire_put32(bytes + 44, writer->retired_count);
+    wire_put32(bytes + 48, writer->added_count);
+    wire_seal(bytes, writer->length, WIRE_NEWS);
+    return writer->length;
+}
+
+void ack_encode(struct stamp stamp, unsigned char ack[RMH_ACK_BYTES])
+{
+    put_stamp(ack, stamp);
+    wire_seal(ack, RMH_ACK_BYTES, WIRE_ACK);
+}
+
+rmh_status_t ack_decode(const void *ack, size_t length, struct stamp *stamp)
+{
+    if (length != RMH_ACK_BYTES) {
+        return fail(RMH_ERR_INVALID, "an acknowledgement has {size}, not {size}", RMH_ACK_BYTES,
+                    length);
+    }
+    rmh_status_t status = wire_check(ack, length, WIRE_ACK, "an acknowledgement");
+    if (status == RMH_OK) {
+        *stamp = get_stamp(ack);
+    }
+    return status;
+}
