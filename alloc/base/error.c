@@ -87,7 +87,7 @@ const char *rmh_status_string(rmh_status_t status)
         [RMH_ERR_UNSUPPORTED] = "not supported",
         [RMH_ERR_CORRUPT] = "heap is corrupt",
         [RMH_ERR_MUST_MOVE] = "cannot grow in place",
-        [RMH_ERR_IO] = "cannot write a file",
+        [RMH_ERR_IO] = "a write or a flush failed",
     };
     return (unsigned)status < sizeof NAMES / sizeof *NAMES ? NAMES[status] : "unknown status";
 }

@@ -1,6 +1,7 @@
 /* Freeing: into the cache, else into the store; and the references that put it off. */
 #include "alloc/base/error.h"
 #include "alloc/heap/block.h"
+#include "alloc/heap/references.h"
 #include "alloc/heap/room.h"
 #include "alloc/heap/track.h"
 
@@ -26,6 +27,27 @@ rmh_status_t fail_not_a_block(const rmh_heap_t *heap, const char *verb, const vo
                 verb, address);
 }
 
+rmh_status_t fail_deferred(rmh_heap_t *heap, const void *address)
+{
+    return count_failure(heap, fail(RMH_ERR_NOT_LIVE,
+                                    "cannot free {hex}: its free is deferred already, so this is a "
+                                    "double free; rmh_drained completes the first",
+                                    address));
+}
+
+atom_u64 *references_open(rmh_heap_t *heap, uintptr_t start)
+{
+    atom_u64 *word = slab_side_word(&heap->store.map, SIDE_REFERENCES, start);
+    if (!word) {
+        (void)fail(RMH_ERR_NO_MEMORY, "cannot map the table of references: raise the limit on "
+                                      "address space (ulimit -v)");
+        return NULL;
+    }
+    /* Relaxed: whoever is given a reference learns of it from the caller, afterwards. */
+    atom_store(map_state(&heap->store.map, start), BLOCK_SHARED, RELAXED);
+    return word;
+}
+
 rmh_status_t rmh_retain(rmh_heap_t *heap, const void *address, rmh_block_t *block)
 {
     rmh_block_t found;
@@ -34,14 +56,10 @@ rmh_status_t rmh_retain(rmh_heap_t *heap, const void *address, rmh_block_t *bloc
     if (status != RMH_OK) {
         return status;
     }
-    uintptr_t start = (uintptr_t)found.address;
-    atom_u64 *others = slab_side_word(&heap->store.map, SIDE_REFERENCES, start);
+    atom_u64 *others = references_open(heap, (uintptr_t)found.address);
     if (!others) {
-        return fail(RMH_ERR_NO_MEMORY, "cannot map the table of references: raise the limit on "
-                                       "address space (ulimit -v)");
+        return RMH_ERR_NO_MEMORY;
     }
-    /* Relaxed: whoever is given the new reference learns of it from the caller, afterwards. */
-    atom_store(map_state(&heap->store.map, start), BLOCK_SHARED, RELAXED);
     atom_add(others, 1);
     if (block) {
         *block = found;
@@ -49,16 +67,15 @@ rmh_status_t rmh_retain(rmh_heap_t *heap, const void *address, rmh_block_t *bloc
     return RMH_OK;
 }
 
-/* Drops a reference unless it is the last, which leaves the count at 0 for the block's next life.
- */
-static bool drop_one_of_several(struct map *map, uintptr_t address)
+/* Drops a reference unless it is the last or all are deferred. Returns the word as it was. */
+static uint64_t drop_one_of_several(struct map *map, uintptr_t address)
 {
     atom_u64 *others = slab_side_word(map, SIDE_REFERENCES, address);
     /* Acquire: pairs with the CAS below, so the last holder comes after all the others. */
     uint64_t count = atom_load(others, ACQUIRE);
-    while (count != 0 && !atom_cas(others, &count, count - 1)) {
+    while (count != 0 && references_held(count) != 0 && !atom_cas(others, &count, count - 1)) {
     }
-    return count != 0;
+    return count;
 }
 
 static void put_back(rmh_heap_t *heap, struct cache *cache, struct leaf *leaf, void *address)
@@ -96,8 +113,11 @@ SLOW_PATH rmh_status_t block_free_slow(rmh_heap_t *heap, void *address, struct c
     struct map *map = &heap->store.map;
     uintptr_t at = (uintptr_t)address;
     struct leaf *leaf = map_leaf_of_live(map, at);
-    if (leaf && atom_equals(leaf_state(leaf, at), BLOCK_SHARED) && drop_one_of_several(map, at)) {
-        return RMH_OK;
+    if (leaf && atom_equals(leaf_state(leaf, at), BLOCK_SHARED)) {
+        uint64_t references = drop_one_of_several(map, at);
+        if (references != 0) {
+            return references_held(references) != 0 ? RMH_OK : fail_deferred(heap, address);
+        }
     }
     if (!leaf || (heap->settings.flags & RMH_CHECKED &&
                   atom_swap(leaf_state(leaf, at), BLOCK_FREE) == BLOCK_FREE)) {
