@@ -9,17 +9,15 @@ static rmh_status_t find_own_block(rmh_heap_t *heap, void *address, rmh_block_t 
 {
     struct map *map = &heap->store.map;
     uintptr_t at = (uintptr_t)address;
-    struct leaf *leaf = map_leaf_of_live(map, at);
-    if (!leaf) {
+    if (rmh_block_of(heap, address, block) != RMH_OK || block->address != address) {
         return fail_not_a_block(heap, "resize", address);
     }
-    if (atom_equals(leaf_state(leaf, at), BLOCK_SHARED) &&
+    if (atom_equals(map_state(map, at), BLOCK_SHARED) &&
         atom_load(slab_side_word(map, SIDE_REFERENCES, at), SEQ_CST) != 0) {
         return fail(RMH_ERR_BUSY,
                     "cannot resize the block at {hex}: it has other references; release them first",
                     address);
     }
-    block_describe(heap, address, slab_block_size(slab_of_block(map, at)), block);
     return RMH_OK;
 }
 
