@@ -12,6 +12,8 @@ target_sources(rmh_sources INTERFACE
     heap/check.c heap/growth.c heap/heap.c heap/lookup.c heap/reserve.c heap/settings.c
     heap/stats.c heap/supply.c heap/trace.c heap/track.c heap/trim.c heap/walk.c
     remote/defer.c
+    remote/borrower.c remote/lender.c remote/ring.c
+    heap/hold.c
     inspect/census.c inspect/json.c inspect/report.c inspect/text.c)
 target_include_directories(rmh_sources INTERFACE include)
 target_link_libraries(rmh_sources INTERFACE rmh_atomics PkgConfig::RMH_UCX Threads::Threads

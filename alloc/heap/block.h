@@ -21,6 +21,12 @@ rmh_status_t block_alloc_slow(rmh_heap_t *heap, size_t size, size_t alignment, u
                               rmh_block_t *block, struct cache *cache);
 rmh_status_t block_free_slow(rmh_heap_t *heap, void *address, struct cache *cache);
 
+/*
+ * Drops a loan's reference and its spare one, unless the owner has dropped them by mistake, and
+ * says whether any was left. Here a NULL `cache` means none.
+ */
+bool block_free_lent(rmh_heap_t *heap, void *address, struct cache *cache);
+
 /* Ends a cached free that a taker has overlapped. */
 rmh_status_t block_free_late(rmh_heap_t *heap, struct cache *cache);
 

@@ -102,6 +102,20 @@ static void put_back(rmh_heap_t *heap, struct cache *cache, struct leaf *leaf, v
     room_poll(heap, cache);
 }
 
+/* Ends a block's last reference. Fails if a checked heap finds that another free came first. */
+static bool end_life(rmh_heap_t *heap, struct leaf *leaf, uintptr_t at)
+{
+    if (heap->settings.flags & RMH_CHECKED &&
+        atom_swap(leaf_state(leaf, at), BLOCK_FREE) == BLOCK_FREE) {
+        return false;
+    }
+    if (heap->tracker) {
+        struct map *map = &heap->store.map;
+        track_free(heap->tracker, map, at, slab_block_size(slab_of_block(map, at)));
+    }
+    return true;
+}
+
 SLOW_PATH rmh_status_t block_free_slow(rmh_heap_t *heap, void *address, struct cache *cache)
 {
     if (!address) {
@@ -113,21 +127,34 @@ SLOW_PATH rmh_status_t block_free_slow(rmh_heap_t *heap, void *address, struct c
     struct map *map = &heap->store.map;
     uintptr_t at = (uintptr_t)address;
     struct leaf *leaf = map_leaf_of_live(map, at);
-    if (leaf && atom_equals(leaf_state(leaf, at), BLOCK_SHARED)) {
-        uint64_t references = drop_one_of_several(map, at);
-        if (references != 0) {
-            return references_held(references) != 0 ? RMH_OK : fail_deferred(heap, address);
-        }
+    if (leaf && atom_equals(leaf_state(leaf, at), BLOCK_SHARED) && drop_one_of_several(map, at)) {
+        return RMH_OK;
     }
-    if (!leaf || (heap->settings.flags & RMH_CHECKED &&
-                  atom_swap(leaf_state(leaf, at), BLOCK_FREE) == BLOCK_FREE)) {
+    if (!leaf || !end_life(heap, leaf, at)) {
         return count_failure(heap, fail_not_a_block(heap, "free", address));
-    }
-    if (heap->tracker) {
-        track_free(heap->tracker, map, at, slab_block_size(slab_of_block(map, at)));
     }
     put_back(heap, cache ? cache : thread_cache(&heap->caches), leaf, address);
     return RMH_OK;
+}
+
+bool block_free_lent(rmh_heap_t *heap, void *address, struct cache *cache)
+{
+    struct map *map = &heap->store.map;
+    uintptr_t at = (uintptr_t)address;
+    struct leaf *leaf = map_leaf_of_live(map, at);
+    bool shared = leaf && atom_equals(leaf_state(leaf, at), BLOCK_SHARED);
+    bool had_spare = shared && drop_one_of_several(map, at);
+    if (had_spare && drop_one_of_several(map, at)) {
+        return true;
+    }
+    bool ended = shared && end_life(heap, leaf, at);
+    if (!had_spare || !ended) {
+        count_failure(heap, RMH_ERR_NOT_LIVE);
+    }
+    if (ended) {
+        put_back(heap, cache, leaf, address);
+    }
+    return ended;
 }
 
 SLOW_PATH rmh_status_t block_free_late(rmh_heap_t *heap, struct cache *cache)

@@ -9,7 +9,18 @@
 #include "alloc/heap/track.h"
 #include "alloc/heap/walk.h"
 
+#include <sys/random.h>
 #include <unistd.h>
+
+/* If the kernel has no entropy to give, the time and the process tell heaps apart. */
+static uint64_t make_heap_id(const rmh_heap_t *heap)
+{
+    uint64_t id;
+    if (getrandom(&id, sizeof id, GRND_NONBLOCK) != sizeof id) {
+        id = sync_now() ^ (uintptr_t)heap ^ (uint64_t)heap->process << 40;
+    }
+    return id != 0 ? id : 1;
+}
 
 /* No other call is running, and no thread can reach the heap any more. */
 static void dismantle(rmh_heap_t *heap)
@@ -25,6 +36,7 @@ static void dismantle(rmh_heap_t *heap)
     }
     map_destroy(&heap->store.map);
     track_destroy(heap->tracker);
+    loans_destroy(&heap->loans, heap);
     ucx_close(&heap->ucx);
     vm_release(heap, sizeof *heap);
 }
@@ -55,6 +67,7 @@ rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
     }
     made->settings = settings;
     made->process = getpid();
+    made->audience.heap_id = make_heap_id(made);
     if (settings.flags & RMH_NO_MEMBARRIER) {
         made->store.pools.counted_readers = true;
         sync_counting_start();
@@ -95,6 +108,10 @@ rmh_status_t rmh_heap_destroy(rmh_heap_t *heap, unsigned flags)
     }
     if (heap->process != getpid()) {
         return RMH_OK; /* A forked child's exit handler: the registrations are the parent's. */
+    }
+    loans_collect(&heap->loans, heap);
+    if (heap->audience.dismiss) {
+        heap->audience.dismiss(heap, flags & RMH_FORCE);
     }
     if (flags & RMH_REPORT_LEAKS) {
         walk_report_leaks(heap);

@@ -3,6 +3,7 @@
 #define ALLOC_HEAP_H
 
 #include "alloc/cache/thread.h"
+#include "alloc/heap/loans.h"
 #include "alloc/heap/maintain.h"
 #include "alloc/heap/settings.h"
 #include "alloc/provider/ucx.h"
@@ -15,12 +16,25 @@ enum {
 struct growth {
     atom_u64 charged_bytes; /* against the cap: from before a registration to after its release */
     atom_u64 registered_bytes; /* of the listed pools */
-    atom_u64 charged_pools;    /* the same two for max_pools, kept only if it is set */
-    atom_u64 listed_pools;
-    atom_u64 registrations;
+    atom_u64 lingering_bytes;  /* of the retired pools that peers still hold (hold.h) */
+    atom_u64 settled_bytes;    /* the sum of those two: charged, and not on the way in or out */
+    atom_u64 charged_pools;    /* the same for max_pools, kept only if it is set */
+    atom_u64 settled_pools;
+    atom_u64 registrations; /* the last id given to a pool */
+    atom_u64 publications;  /* equal to that when every such pool has been listed */
     atom_u64 tickets;
     atom_u64 peak_registered_bytes;
     atom_u64 registration_ns; /* spent in the provider, on attempts that failed too */
+};
+
+/* remote/peer.c */
+struct audience {
+    uint64_t heap_id;     /* random, and never 0 */
+    atom_u64 retirements; /* of pools that peers held */
+    /* The rest is under sync_lock(). */
+    uint64_t last_peer_id;
+    struct rmh_peer *peers;
+    void (*dismiss)(rmh_heap_t *heap, bool force); /* drops them, if the heap can then go */
 };
 
 struct rmh_heap {
@@ -31,8 +45,10 @@ struct rmh_heap {
     struct cache_set caches;
     _Alignas(CACHE_LINE) struct growth growth;
     _Alignas(CACHE_LINE) struct maintenance maintenance;
+    struct loans loans;
     long process; /* that created the heap */
     atom_u64 failures[STATUS_COUNT]; /* of allocations and frees */
+    _Alignas(CACHE_LINE) struct audience audience;
     _Alignas(CACHE_LINE) struct store store;
 };
 

@@ -13,7 +13,7 @@ struct round {
     struct transit transit;
     bool grew;
     bool drained;
-    size_t released;
+    bool made_room;
 };
 
 static size_t registered_bytes(const rmh_heap_t *heap)
@@ -130,7 +130,7 @@ static void trim_if_idle(struct round *round)
         return;
     }
     if (state->watching && activity(heap) == state->watch_activity) {
-        round->released = trim_pools(heap, bytes_to_keep(heap, floor), &round->transit);
+        round->made_room = trim_pools(heap, bytes_to_keep(heap, floor), &round->transit).made_room;
     }
     cache_set_drain(&heap->caches, 0, &round->transit);
     round->drained = true;
@@ -144,6 +144,7 @@ rmh_status_t rmh_maintain(rmh_heap_t *heap)
     if (!heap) {
         return fail_null("rmh_maintain", "heap");
     }
+    loans_collect(&heap->loans, heap);
     if (atom_swap(&heap->maintenance.busy, 1)) {
         return RMH_OK;
     }
@@ -159,7 +160,7 @@ rmh_status_t rmh_maintain(rmh_heap_t *heap)
     /* Release: pairs with the swap above. */
     atom_store(&heap->maintenance.busy, 0, RELEASE);
 
-    if (round.released != 0) {
+    if (round.made_room) {
         room_announce(heap);
     } else if (round.grew || round.drained) {
         room_poll(heap, cache);

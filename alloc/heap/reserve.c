@@ -144,6 +144,7 @@ rmh_status_t rmh_reserve(rmh_heap_t *heap, size_t size, size_t count)
                     count, block_bytes(&request), heap->settings.max_bytes);
     }
     struct failure earlier = error_get();
+    loans_collect(&heap->loans, heap);
     struct transit transit = thread_transit(&heap->caches, thread_find_cache(&heap->caches));
     rmh_status_t status = reserve(heap, &request, count, &transit);
     struct failure outcome = status == RMH_OK ? earlier : error_get();

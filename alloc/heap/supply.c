@@ -67,6 +67,14 @@ rmh_status_t fail_full(const rmh_heap_t *heap, size_t size)
                     "blocks, or create a larger one",
                     size, settings->max_bytes);
     }
+    size_t lingering = atom_load(&heap->growth.lingering_bytes, RELAXED);
+    if (lingering != 0) {
+        return fail(RMH_ERR_FULL,
+                    "cannot allocate {size}: the heap is at its cap, with {size} in retired pools "
+                    "that wait for peers; send the news (rmh_peer_news) and take their "
+                    "acknowledgements, or drop them",
+                    size, lingering);
+    }
     if (growth_allows_bytes(heap, size) && settings->max_pools != 0) {
         return fail(RMH_ERR_FULL,
                     "cannot allocate {size}: none of the {count} pools allowed has room; free "
@@ -243,6 +251,11 @@ rmh_status_t supply(rmh_heap_t *heap, const struct request *request, unsigned fl
     }
     struct failure earlier = error_get();
     for (;;) {
+        transit_close(transit);
+        if (loans_collect(&heap->loans, heap) != 0 && take(&attempt)) {
+            attempt.status = RMH_OK;
+            break;
+        }
         transit_close(transit);
         bool room = growth_outlook(heap, attempt.pool_bytes) == OUTLOOK_ROOM;
         if ((room ? grow(&attempt) : scrape(&attempt)) == DONE) {

@@ -1,7 +1,8 @@
 /*
  * Supply: what an allocation does when the store has nothing ready for it.
  *
- * It grows the heap if the cap allows, and otherwise calls in every cache and takes whatever fits.
+ * It first collects what peers have freed. Then it grows the heap if the cap allows, and otherwise
+ * calls in every cache and takes whatever fits.
  * RMH_ERR_FULL is proved (ledger.h). Where other threads keep that proof from finishing, the answer
  * after a bounded wait is RMH_ERR_AGAIN.
  */
