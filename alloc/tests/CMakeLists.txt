@@ -47,10 +47,12 @@ rmh_add_unit_test(outside_calls test_outside_calls.c support/interpose.c)
 target_link_libraries(test_outside_calls PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(test_outside_calls PROPERTIES ENABLE_EXPORTS ON)
 
-# The one test that looks inside: it damages a heap, so it links the library's own objects.
-rmh_add_unit_test(check test_check.c $<TARGET_OBJECTS:rmh_objects>)
-target_include_directories(test_check PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(test_check PRIVATE PkgConfig::RMH_URCU)
+# These look inside, to damage a heap or a ring, so they link the library's own objects.
+foreach(name check loans)
+    rmh_add_unit_test(${name} test_${name}.c $<TARGET_OBJECTS:rmh_objects>)
+    target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR})
+    target_link_libraries(test_${name} PRIVATE PkgConfig::RMH_URCU)
+endforeach()
 
 include(CheckLanguage)
 check_language(CXX)
