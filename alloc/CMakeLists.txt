@@ -13,7 +13,8 @@ target_sources(rmh_sources INTERFACE
     heap/stats.c heap/supply.c heap/trace.c heap/track.c heap/trim.c heap/walk.c
     remote/defer.c
     remote/borrower.c remote/lender.c remote/ring.c
-    heap/hold.c
+    remote/descriptor.c remote/directory.c remote/news.c remote/peer.c remote/table.c
+    remote/told.c remote/wire.c heap/hold.c
     inspect/census.c inspect/json.c inspect/report.c inspect/text.c)
 target_include_directories(rmh_sources INTERFACE include)
 target_link_libraries(rmh_sources INTERFACE rmh_atomics PkgConfig::RMH_UCX Threads::Threads
@@ -52,6 +53,11 @@ endforeach()
 
 include(${PROJECT_SOURCE_DIR}/cmake/Install.cmake)
 
+if(CMAKE_C_COMPILER_ID STREQUAL Clang AND RMH_SANITIZE AND NOT RMH_LIBRARY_ONLY)
+    add_subdirectory(remote/fuzz)
+endif()
+
 if(CMOCKA_FOUND AND NOT RMH_LIBRARY_ONLY)
     add_subdirectory(tests)
+    add_subdirectory(remote/tests)
 endif()

@@ -173,7 +173,10 @@ static rmh_status_t check_pools(struct audit *audit, const rmh_heap_t *heap)
     }
     size_t registered = atom_load(&heap->growth.registered_bytes, SEQ_CST);
     size_t charged = atom_load(&heap->growth.charged_bytes, SEQ_CST);
-    if (registered != listed || charged != listed || listed > heap->settings.max_bytes) {
+    size_t lingering = atom_load(&heap->growth.lingering_bytes, SEQ_CST);
+    if (registered != listed || charged != listed + lingering ||
+        charged != atom_load(&heap->growth.settled_bytes, SEQ_CST) ||
+        charged > heap->settings.max_bytes) {
         return corrupt("{size} are in pools, but {size} are counted and {size} charged to the cap",
                        listed, registered, charged);
     }

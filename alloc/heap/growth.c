@@ -33,8 +33,8 @@ static enum outlook outlook_for_pools(const rmh_heap_t *heap)
     if (most == 0 || atom_load(&heap->growth.charged_pools, SEQ_CST) < most) {
         return OUTLOOK_ROOM;
     }
-    size_t listed = atom_load(&heap->growth.listed_pools, SEQ_CST);
-    return listed == most ? OUTLOOK_CAPPED : OUTLOOK_PENDING;
+    size_t settled = atom_load(&heap->growth.settled_pools, SEQ_CST);
+    return settled == most ? OUTLOOK_CAPPED : OUTLOOK_PENDING;
 }
 
 enum outlook growth_outlook(const rmh_heap_t *heap, size_t bytes)
@@ -43,8 +43,8 @@ enum outlook growth_outlook(const rmh_heap_t *heap, size_t bytes)
     if (bytes_left(heap, charged) >= bytes) {
         return outlook_for_pools(heap);
     }
-    size_t registered = atom_load(&heap->growth.registered_bytes, SEQ_CST);
-    return charged == registered ? OUTLOOK_CAPPED : OUTLOOK_PENDING;
+    size_t settled = atom_load(&heap->growth.settled_bytes, SEQ_CST);
+    return charged == settled ? OUTLOOK_CAPPED : OUTLOOK_PENDING;
 }
 
 bool growth_take_ticket(rmh_heap_t *heap, const struct backoff *wait, struct transit *transit)
@@ -98,6 +98,18 @@ static void count_pools(const rmh_heap_t *heap, atom_u64 *counter, int change)
     if (heap->settings.max_pools != 0) {
         atom_add(counter, (uint64_t)change);
     }
+}
+
+void growth_settle(rmh_heap_t *heap, size_t length)
+{
+    count_pools(heap, &heap->growth.settled_pools, 1);
+    atom_add(&heap->growth.settled_bytes, length);
+}
+
+void growth_unsettle(rmh_heap_t *heap, size_t length)
+{
+    atom_sub(&heap->growth.settled_bytes, length);
+    count_pools(heap, &heap->growth.settled_pools, -1);
 }
 
 /* The smallest next pool with which `pools` more can reach max_bytes, the last taking the rest. */
@@ -253,7 +265,9 @@ void growth_publish(rmh_heap_t *heap, struct pool *pool, struct transit *transit
     /* Once it is listed, an empty pool can be trimmed and its metadata freed. */
     size_t length = pool->region.length;
     pool_list_append(&heap->store.pools, pool);
-    count_pools(heap, &heap->growth.listed_pools, 1);
+    atom_add(&heap->growth.publications, 1);
+    /* Before it counts as registered, so that trim cannot unsettle it first. */
+    growth_settle(heap, length);
     size_t registered = atom_add(&heap->growth.registered_bytes, length) + length;
     atom_raise(&heap->growth.peak_registered_bytes, registered);
     transit_note(transit, EVENT_POOL_ADDED);
@@ -346,7 +360,7 @@ bool growth_discount(rmh_heap_t *heap, size_t length, size_t keep)
     uint64_t registered = atom_load(&heap->growth.registered_bytes, SEQ_CST);
     while (registered >= length && registered - length >= keep) {
         if (atom_cas(&heap->growth.registered_bytes, &registered, registered - length)) {
-            count_pools(heap, &heap->growth.listed_pools, -1);
+            growth_unsettle(heap, length);
             return true;
         }
     }

@@ -17,7 +17,7 @@
 enum outlook {
     OUTLOOK_ROOM,    /* the caps allow the pool */
     OUTLOOK_PENDING, /* they do not, but a pool is on its way in or out */
-    OUTLOOK_CAPPED,  /* they do not, and every pool that they count is listed */
+    OUTLOOK_CAPPED,  /* they do not, and every pool that they count is listed or lingers */
 };
 
 enum outlook growth_outlook(const rmh_heap_t *heap, size_t bytes);
@@ -51,6 +51,10 @@ rmh_status_t growth_start(rmh_heap_t *heap, size_t bytes, enum pool_kind kind);
 /* Charges, registers if `kind` says so, and publishes a range that the caller owns. */
 rmh_status_t growth_adopt(rmh_heap_t *heap, const rmh_region_t *region, enum pool_kind kind,
                           struct transit *transit);
+
+/* Says that a charged pool is no longer on its way in or out, or that it is again. */
+void growth_settle(rmh_heap_t *heap, size_t length);
+void growth_unsettle(rmh_heap_t *heap, size_t length);
 
 /* A pool leaves in these three steps. The first refuses if fewer than `keep` bytes would remain. */
 bool growth_discount(rmh_heap_t *heap, size_t length, size_t keep);

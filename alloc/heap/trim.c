@@ -2,12 +2,10 @@
 
 #include "alloc/base/error.h"
 #include "alloc/heap/growth.h"
+#include "alloc/heap/hold.h"
 #include "alloc/heap/room.h"
 
 #define CACHE_PATIENCE (100 * MILLISECOND)
-
-/* Recycling waits for a grace period only once this much metadata is waiting for one. */
-#define RETIRED_BYTES_MAX (4 * MIB)
 
 static struct pool *youngest_empty(rmh_heap_t *heap, size_t keep)
 {
@@ -42,20 +40,19 @@ static struct pool *seal_one(rmh_heap_t *heap, size_t keep, struct transit *tran
     return pool;
 }
 
-/* Returns the bytes released. */
-static size_t release_one(rmh_heap_t *heap, size_t keep, struct transit *transit)
+/* Returns whether there was a pool to retire. */
+static bool retire_one(rmh_heap_t *heap, size_t keep, struct trimmed *trimmed,
+                       struct transit *transit)
 {
     struct pool *pool = seal_one(heap, keep, transit);
     if (!pool) {
-        return 0;
+        return false;
     }
-    size_t length = pool->region.length;
+    trimmed->bytes += pool->region.length;
     pool_list_remove(&heap->store.pools, pool);
-    growth_deregister(heap, pool);
-    growth_refund(heap, length);
-    pool_list_retire(&heap->store.pools, pool);
+    trimmed->made_room |= hold_retire(heap, pool);
     transit_note(transit, EVENT_POOL_RETIRED);
-    return length;
+    return true;
 }
 
 bool trim_could_fit(rmh_heap_t *heap, size_t bytes)
@@ -74,28 +71,24 @@ bool trim_could_fit(rmh_heap_t *heap, size_t bytes)
 
 bool trim_to_fit(rmh_heap_t *heap, size_t bytes, struct transit *transit)
 {
-    bool released = false;
-    while (growth_outlook(heap, bytes) != OUTLOOK_ROOM && release_one(heap, 0, transit) != 0) {
+    struct trimmed trimmed = {0};
+    while (growth_outlook(heap, bytes) != OUTLOOK_ROOM && retire_one(heap, 0, &trimmed, transit)) {
         transit_note(transit, EVENT_POOL_RECYCLED);
-        released = true;
     }
-    if (atom_load(&heap->store.pools.retired_bytes, RELAXED) > RETIRED_BYTES_MAX) {
-        pool_list_reclaim(&heap->store.pools);
-    }
-    return released;
+    pool_list_reclaim_excess(&heap->store.pools);
+    return trimmed.bytes != 0;
 }
 
-size_t trim_pools(rmh_heap_t *heap, size_t keep, struct transit *transit)
+struct trimmed trim_pools(rmh_heap_t *heap, size_t keep, struct transit *transit)
 {
+    struct trimmed trimmed = {0};
     if (heap->settings.flags & RMH_FIXED) {
-        return 0;
+        return trimmed;
     }
-    size_t released = 0;
-    for (size_t bytes; (bytes = release_one(heap, keep, transit)) != 0;) {
-        released += bytes;
+    while (retire_one(heap, keep, &trimmed, transit)) {
     }
     pool_list_reclaim(&heap->store.pools);
-    return released;
+    return trimmed;
 }
 
 size_t rmh_trim(rmh_heap_t *heap, size_t keep_bytes)
@@ -104,14 +97,15 @@ size_t rmh_trim(rmh_heap_t *heap, size_t keep_bytes)
         (void)fail_null("rmh_trim", "heap");
         return 0;
     }
+    loans_collect(&heap->loans, heap);
     struct transit transit = thread_transit(&heap->caches, thread_find_cache(&heap->caches));
     cache_set_drain(&heap->caches, CACHE_PATIENCE, &transit);
 
-    size_t released = trim_pools(heap, keep_bytes, &transit);
-    if (released != 0) {
+    struct trimmed trimmed = trim_pools(heap, keep_bytes, &transit);
+    if (trimmed.made_room) {
         room_announce(heap);
     } else {
         room_poll(heap, thread_find_cache(&heap->caches));
     }
-    return released;
+    return trimmed.bytes;
 }

@@ -7,11 +7,12 @@
  *   16  8  id of the pool: never 0, and never given twice by one heap
  *   24  8  offset from the pool's base
  *   32  8  length, which may be 0
- *   40  8  generation of the loan; 0 if the block is not lent
+ *   40  8  generation of the loan, below 2^32; 0 if the block is not lent
  *
  * It holds no address and no key, so it is of use only with the news of its pool. It has no
- * checksum: whatever it says, it resolves inside a pool that the peer has the key of, or is refused.
- * It does not keep the block alive, and nothing tells a peer that the block has been freed.
+ * checksum: whatever it says, it resolves inside a pool that the peer has the key of, or is
+ * refused. It does not keep the block alive, and nothing tells a peer that the block has been
+ * freed.
  */
 #ifndef ALLOC_DESCRIPTOR_H
 #define ALLOC_DESCRIPTOR_H
@@ -62,6 +63,26 @@ static inline rmh_status_t descriptor_decode(const rmh_descriptor_t *descriptor,
                     "the descriptor is damaged: it names {size} at offset {count} in pool {count} "
                     "of heap {hex}",
                     fields->length, fields->offset, fields->pool_id, fields->heap_id);
+    }
+    return RMH_OK;
+}
+
+#define fail_other_heap()                                                                          \
+    fail(RMH_ERR_INVALID, "the descriptor is of another heap: use it with its own owner")
+
+/* The same, for one that must come from rmh_lend on the given heap. */
+static inline rmh_status_t descriptor_decode_loan(const rmh_descriptor_t *descriptor,
+                                                  uint64_t heap_id, struct descriptor *fields)
+{
+    rmh_status_t status = descriptor_decode(descriptor, fields);
+    if (status != RMH_OK) {
+        return status;
+    }
+    if (fields->heap_id != heap_id) {
+        return fail_other_heap();
+    }
+    if (fields->generation == 0 || fields->generation > UINT32_MAX) {
+        return fail(RMH_ERR_INVALID, "the descriptor names no loan: it must come from rmh_lend");
     }
     return RMH_OK;
 }

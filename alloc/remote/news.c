@@ -98,18 +98,11 @@ struct news_writer news_begin(void *buffer, size_t capacity)
     };
 }
 
-static void put_bytes(struct news_writer *writer, const void *bytes, size_t length)
+unsigned char *news_put_greeting(struct news_writer *writer, size_t length)
 {
-    if (length != 0) {
-        memcpy(writer->bytes + writer->length, bytes, length);
-        writer->length += length;
-    }
-}
-
-void news_put_greeting(struct news_writer *writer, const void *greeting, size_t length)
-{
-    put_bytes(writer, greeting, length);
+    writer->length += length;
     writer->greeting_length = (uint32_t)length;
+    return writer->bytes + NEWS_HEADER_BYTES;
 }
 
 void news_put_retired(struct news_writer *writer, uint64_t id)
@@ -126,8 +119,10 @@ void news_put_added(struct news_writer *writer, const struct news_pool *pool)
     wire_put64(at + 8, pool->base);
     wire_put64(at + 16, pool->length);
     wire_put32(at + 24, (uint32_t)pool->key_length);
-    writer->length += NEWS_ADDED_BYTES;
-    put_bytes(writer, pool->key, pool->key_length);
+    if (pool->key_length != 0) {
+        memcpy(at + NEWS_ADDED_BYTES, pool->key, pool->key_length);
+    }
+    writer->length += NEWS_ADDED_BYTES + pool->key_length;
     writer->added_count++;
 }
 

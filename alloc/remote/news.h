@@ -95,7 +95,9 @@ static inline bool news_has_room(const struct news_writer *writer, size_t bytes)
     return wire_within(writer->length, bytes, writer->capacity);
 }
 
-void news_put_greeting(struct news_writer *writer, const void *greeting, size_t length);
+/* Returns where the caller is to write it. */
+unsigned char *news_put_greeting(struct news_writer *writer, size_t length);
+
 void news_put_retired(struct news_writer *writer, uint64_t id);
 void news_put_added(struct news_writer *writer, const struct news_pool *pool);
 

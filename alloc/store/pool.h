@@ -25,6 +25,7 @@ struct pool {
     _Atomic uintptr_t next; /* pool_list.h */
     struct runs pages;
     struct pool *next_retired;
+    atom_u64 holds; /* heap/hold.h */
     size_t metadata_bytes;
     enum pool_kind kind;                  /* set before the pool is listed */
     struct hints slabs[CLASS_SHARED_END]; /* per class, the first pages of slabs with free blocks */

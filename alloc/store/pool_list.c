@@ -2,6 +2,8 @@
 
 #include "atomics/sync.h"
 
+#define RETIRED_BYTES_MAX (4 * MIB)
+
 /* Walks to the last link, unlinking every marked pool on the way. */
 static _Atomic uintptr_t *sweep(struct pool_list *list)
 {
@@ -61,5 +63,12 @@ void pool_list_reclaim(struct pool_list *list)
         atom_sub(&list->retired_bytes, pool->metadata_bytes);
         pool_destroy(pool);
         pool = next;
+    }
+}
+
+void pool_list_reclaim_excess(struct pool_list *list)
+{
+    if (atom_load(&list->retired_bytes, RELAXED) > RETIRED_BYTES_MAX) {
+        pool_list_reclaim(list);
     }
 }

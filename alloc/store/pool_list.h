@@ -40,4 +40,7 @@ void pool_list_retire(struct pool_list *list, struct pool *pool);
 /* Destroys the retired pools, if there are any, after waiting for a grace period. */
 void pool_list_reclaim(struct pool_list *list);
 
+/* The same, but only once so much is waiting that it is worth the wait. */
+void pool_list_reclaim_excess(struct pool_list *list);
+
 #endif

@@ -54,6 +54,10 @@ foreach(name check loans)
     target_link_libraries(test_${name} PRIVATE PkgConfig::RMH_URCU)
 endforeach()
 
+rmh_add_unit_test(wire test_wire.c ../remote/directory.c ../remote/news.c ../remote/wire.c
+                  ../base/error.c ../base/size_text.c)
+target_include_directories(test_wire PRIVATE ${PROJECT_SOURCE_DIR})
+
 include(CheckLanguage)
 check_language(CXX)
 if(CMAKE_CXX_COMPILER)
