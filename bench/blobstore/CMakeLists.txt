@@ -1,15 +1,24 @@
-# The blob server on other allocators, for the end-to-end rows.
+# The blob server on other allocators, and their client, for the end-to-end rows. See standin.h.
+add_executable(blob-client-standin ${PROJECT_SOURCE_DIR}/examples/blobstore/client/main.c
+               ../harness/fail.c standin_client.c)
+target_include_directories(blob-client-standin PRIVATE ..)
+target_link_libraries(blob-client-standin PRIVATE blob-client-core)
+target_link_options(blob-client-standin PRIVATE LINKER:--wrap=connection_release)
+
 function(add_blob_server name)
     add_executable(blob-server-${name} ../harness/fail.c ../harness/source.c unmaintained.c
-                   ${ARGN})
+                   standin_server.c ${ARGN})
     target_include_directories(blob-server-${name} PRIVATE ..)
-    target_link_libraries(blob-server-${name} PRIVATE blob-server-core rmaheap::rmaheap)
+    target_link_libraries(blob-server-${name} PRIVATE blob-server-core)
+    target_link_options(blob-server-${name} PRIVATE LINKER:--wrap=store_serve)
+    add_dependencies(blob-server-${name} blob-client-standin)
     foreach(transport tcp shm)
         # Enough buffers that a client's keys age out when each has its own.
         rmh_add_test(NAME blob_${name}_${transport} LABELS bench remote TIMEOUT 120
                      COMMAND ${PROJECT_SOURCE_DIR}/examples/blobstore/demo
                              $<TARGET_FILE_DIR:blob-client> --transport ${transport}
                              --server $<TARGET_FILE:blob-server-${name}>
+                             --client $<TARGET_FILE:blob-client-standin>
                              --threads 1 --operations 500 --keys 64)
     endforeach()
 endfunction()

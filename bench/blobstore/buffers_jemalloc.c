@@ -4,12 +4,12 @@
  * jemalloc is linked, so it serves the rest of this server too. Each thread borrows an arena
  * and a cache, and leaves them to a later thread when it ends.
  */
+#include "blobstore/memory.h"
 #include "contenders/jemalloc.h"
 #include "contenders/jemalloc_hooks.h"
 #include "harness/fail.h"
 #include "harness/keymap.h"
 #include "harness/source.h"
-#include "server/buffers.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -99,25 +99,24 @@ bool buffers_close(buffers_t *buffers)
     return true;
 }
 
-bool buffers_alloc(buffers_t *buffers, size_t size, bool overwrite, buffer_t *buffer)
+bool memory_alloc(buffers_t *buffers, size_t size, memory_t *memory)
 {
-    (void)overwrite;
     void *address = mallocx(size, own_flags(buffers));
     if (address == NULL) {
         return false;
     }
     const rmh_region_t *region = keymap_find(address);
     buffers->live++;
-    *buffer = (buffer_t){.address = address,
+    *memory = (memory_t){.address = address,
                          .region_id = (uintptr_t)region->base,
                          .rkey = region->rkey,
                          .rkey_length = region->rkey_length};
     return true;
 }
 
-void buffers_free(buffers_t *buffers, const buffer_t *buffer)
+void memory_free(buffers_t *buffers, const memory_t *memory)
 {
-    dallocx(buffer->address, own_flags(buffers));
+    dallocx(memory->address, own_flags(buffers));
     buffers->live--;
 }
 

@@ -1,7 +1,7 @@
 /* The blob store's buffers with no allocator: malloc, ucp_mem_map and a packed key for each. */
+#include "blobstore/memory.h"
 #include "harness/fail.h"
 #include "harness/source.h"
-#include "server/buffers.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -33,25 +33,24 @@ bool buffers_close(buffers_t *buffers)
     return true;
 }
 
-bool buffers_alloc(buffers_t *buffers, size_t size, bool overwrite, buffer_t *buffer)
+bool memory_alloc(buffers_t *buffers, size_t size, memory_t *memory)
 {
-    (void)overwrite;
     header_t *header = malloc(sizeof *header + size);
     if (header == NULL || source_register(header + 1, size, &header->region) != RMH_OK) {
         free(header);
         return false;
     }
     buffers->live++;
-    *buffer = (buffer_t){.address = header + 1,
+    *memory = (memory_t){.address = header + 1,
                          .region_id = ++buffers->last_id,
                          .rkey = header->region.rkey,
                          .rkey_length = header->region.rkey_length};
     return true;
 }
 
-void buffers_free(buffers_t *buffers, const buffer_t *buffer)
+void memory_free(buffers_t *buffers, const memory_t *memory)
 {
-    header_t *header = (header_t *)buffer->address - 1;
+    header_t *header = (header_t *)memory->address - 1;
     buffers->source->release(buffers->source->context, &header->region);
     free(header);
     buffers->live--;

@@ -20,6 +20,8 @@ DEMO = Path(__file__).resolve().parents[3] / "examples/blobstore/demo"
 SERVERS = {SUBJECT: "examples/blobstore/blob-server",
            BASELINE: "bench/blobstore/blob-server-jemalloc",
            "register-each": "bench/blobstore/blob-server-register-each"}
+CLIENT = "examples/blobstore/blob-client"
+STAND_IN_CLIENT = "bench/blobstore/blob-client-standin"
 CASES = {f"{transport}, up to {size >> 10} KiB": ["--transport", transport, "--max-size", str(size)]
          for transport in ("shm", "tcp") for size in (4 << 10, 1 << 20)}
 
@@ -41,8 +43,10 @@ def _sample(runner: Runner, row: Row, operations: int) -> None:
     if not server.exists():
         row.status, row.note = SKIPPED, f"{server.name} was not built"
         return
-    outcome = runner.run([DEMO, runner.build, "--server", server, "--clients", "1", "--threads",
-                          "1", "--operations", str(operations), *CASES[row.case]], 30)
+    client = runner.build / (CLIENT if row.contender == SUBJECT else STAND_IN_CLIENT)
+    outcome = runner.run([DEMO, runner.build, "--server", server, "--client", client,
+                          "--clients", "1", "--threads", "1", "--operations", str(operations),
+                          *CASES[row.case]], 30)
     rate = re.search(r"^client 1: .* (\d+) operations per second", outcome.output, re.MULTILINE)
     if outcome.code == 0 and rate:
         row.add(RATE.figure, float(rate[1]))
@@ -53,6 +57,10 @@ def _sample(runner: Runner, row: Row, operations: int) -> None:
 def render(section: Section, plots: Plots) -> dict[str, list[str]]:
     return {HEADING: [
         "The [blob store](docs/blob-store.md) with one client thread, which writes, reads and "
-        "deletes blobs and checks every byte. Only the server's source of memory differs. Shared "
-        "memory and loopback TCP stand in for a network, and the figure includes the transfers.",
+        "deletes blobs and checks every byte. The transfers and checks are the same in every "
+        "column, but more than the allocator differs. With rmaheap, a reader releases its blob by "
+        "a one-sided free. The others have no such call, so their reader sends a request and "
+        "waits for the reply, and a stand-in counts their references and sends each new key in a "
+        "message of its own. Shared memory and loopback TCP stand in for a network, and the "
+        "figure includes the transfers.",
         grid(section, RATE)]}

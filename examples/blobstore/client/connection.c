@@ -4,6 +4,7 @@
 
 #include <arpa/inet.h>
 #include <err.h>
+#include <string.h>
 
 enum {
     PATIENCE_MS = 60 * 1000
@@ -26,16 +27,19 @@ static status_t finish(connection_t *connection, const char *action, ucs_status_
                                 : give_up(connection, action, channel_result_string(result));
 }
 
-/* NULL, or what went wrong. */
-static const char *exchange(connection_t *connection, const request_t *request, reply_t *reply)
+/* A failure shows in the next read: a server that has hung up may have left its reason there. */
+static void send_request(connection_t *connection, const request_t *request, deadline_t deadline)
+{
+    uint8_t out[REQUEST_BYTES];
+    request_encode(request, out);
+    channel_write(&connection->channel, out, sizeof out, deadline);
+}
+
+/* This and the next two return NULL, or what went wrong. */
+static const char *receive(connection_t *connection, reply_t *reply, deadline_t deadline)
 {
     channel_t *channel = &connection->channel;
-    deadline_t deadline = deadline_after(PATIENCE_MS);
-    uint8_t out[REQUEST_BYTES];
     uint8_t in[REPLY_BYTES];
-    request_encode(request, out);
-    /* Read even if the write fails: a server that has hung up may have left its reason. */
-    channel_write(channel, out, sizeof out, deadline);
     channel_result_t result = channel_read(channel, in, sizeof in, deadline);
     if (result != CHANNEL_OK) {
         return channel_result_string(result);
@@ -45,6 +49,37 @@ static const char *exchange(connection_t *connection, const request_t *request, 
     }
     result = channel_read(channel, connection->payload, reply->payload_length, deadline);
     return result == CHANNEL_OK ? NULL : channel_result_string(result);
+}
+
+static const char *apply_news(connection_t *connection, size_t length, deadline_t deadline)
+{
+    uint8_t ack[RMH_ACK_BYTES];
+    size_t ack_length;
+    if (rmh_remote_apply(connection->heap, connection->payload, length, ack, &ack_length) !=
+        RMH_OK) {
+        return rmh_last_error();
+    }
+    connection->news++;
+    if (ack_length > 0) {
+        const request_t request = {.operation = OP_ACKNOWLEDGE, .size = ack_length};
+        send_request(connection, &request, deadline);
+        channel_write(&connection->channel, ack, ack_length, deadline);
+    }
+    return NULL;
+}
+
+static const char *exchange(connection_t *connection, const request_t *request, reply_t *reply)
+{
+    deadline_t deadline = deadline_after(PATIENCE_MS);
+    send_request(connection, request, deadline);
+    const char *problem = receive(connection, reply, deadline);
+    while (problem == NULL && reply->status == STATUS_NEWS && connection->heap != NULL) {
+        problem = apply_news(connection, reply->payload_length, deadline);
+        if (problem == NULL) {
+            problem = receive(connection, reply, deadline);
+        }
+    }
+    return problem;
 }
 
 status_t connection_call(connection_t *connection, request_t request, reply_t *reply)
@@ -87,6 +122,10 @@ status_t connection_open(connection_t *connection, ucp_context_h context,
     if (status == STATUS_OK) {
         status = open_endpoint(connection, context);
     }
+    if (status == STATUS_OK && rmh_remote_create(connection->channel.worker, connection->endpoint,
+                                                 &connection->heap) != RMH_OK) {
+        status = give_up(connection, "follow the server's heap", rmh_last_error());
+    }
     if (status != STATUS_OK) {
         channel_close(&connection->channel);
     }
@@ -95,7 +134,7 @@ status_t connection_open(connection_t *connection, ucp_context_h context,
 
 void connection_close(connection_t *connection)
 {
-    keys_clear(&connection->keys);
+    rmh_remote_destroy(connection->heap);
     /* Closing an endpoint needs the peer. Without one, it goes with the worker. */
     if (!connection->broken) {
         finish(connection, "close the endpoint", ucp_ep_close_nbx(connection->endpoint, &defaults));
@@ -128,28 +167,27 @@ status_t connection_lease(connection_t *connection, request_t request, remote_t 
     if (status != STATUS_OK) {
         return status;
     }
-    if (reply.size == 0 || reply.size > MAX_BLOB_BYTES || reply.payload_length == 0 ||
+    if (reply.size == 0 || reply.size > MAX_BLOB_BYTES ||
+        reply.payload_length != sizeof remote->descriptor ||
         (request.operation == OP_RESERVE && reply.size != request.size)) {
-        return give_up(connection, "use a lease", "it has the wrong size or no key");
+        return give_up(connection, "use a lease", "it has the wrong size or no descriptor");
     }
-    *remote = (remote_t){
-        .lease = reply.lease, .size = reply.size, .tag = reply.tag, .address = reply.address};
-    ucs_status_t unpacked = keys_get(&connection->keys, connection->endpoint, reply.region_id,
-                                     connection->payload, &remote->rkey);
-    if (unpacked != UCS_OK) {
-        return give_up(connection, "unpack a key", ucs_status_string(unpacked));
+    *remote = (remote_t){.lease = reply.lease, .size = reply.size, .tag = reply.tag};
+    memcpy(&remote->descriptor, connection->payload, sizeof remote->descriptor);
+    if (rmh_resolve(connection->heap, &remote->descriptor, 0, remote->size, &remote->target) !=
+        RMH_OK) {
+        return give_up(connection, "find a blob", rmh_last_error());
     }
-    void *local;
-    connection->mapped |= ucp_rkey_ptr(remote->rkey, remote->address, &local) == UCS_OK;
+    connection->mapped |= remote->target.pointer != NULL;
     return STATUS_OK;
 }
 
 status_t connection_put(connection_t *connection, const remote_t *remote, const void *bytes)
 {
     ucp_ep_h endpoint = connection->endpoint;
-    status_t status = finish(
-        connection, "write a blob",
-        ucp_put_nbx(endpoint, bytes, remote->size, remote->address, remote->rkey, &defaults));
+    status_t status = finish(connection, "write a blob",
+                             ucp_put_nbx(endpoint, bytes, remote->size, remote->target.address,
+                                         remote->target.rkey, &defaults));
     if (status != STATUS_OK) {
         return status;
     }
@@ -160,6 +198,22 @@ status_t connection_put(connection_t *connection, const remote_t *remote, const 
 status_t connection_get(connection_t *connection, const remote_t *remote, void *bytes)
 {
     return finish(connection, "read a blob",
-                  ucp_get_nbx(connection->endpoint, bytes, remote->size, remote->address,
-                              remote->rkey, &defaults));
+                  ucp_get_nbx(connection->endpoint, bytes, remote->size, remote->target.address,
+                              remote->target.rkey, &defaults));
+}
+
+status_t connection_release(connection_t *connection, const remote_t *remote)
+{
+    rmh_status_t freed;
+    status_t status;
+    /* The flush sees the write arrive or, after RMH_ERR_AGAIN, clears the way for it. */
+    do {
+        freed = rmh_remote_free(connection->heap, &remote->descriptor);
+        if (freed != RMH_OK && freed != RMH_ERR_AGAIN) {
+            return give_up(connection, "release a blob", rmh_last_error());
+        }
+        status =
+            finish(connection, "release a blob", ucp_ep_flush_nbx(connection->endpoint, &defaults));
+    } while (status == STATUS_OK && freed == RMH_ERR_AGAIN);
+    return status;
 }

@@ -1,36 +1,37 @@
 /*
  * A connection to the server: requests over the socket, bytes over UCX.
  *
- * Every call is complete when it returns, so a lease may end right after a transfer.
+ * Every call is complete when it returns, so a lease or a loan may end right after a transfer.
  * STATUS_BROKEN comes with its cause on stderr, and leaves only connection_close to call.
  * One thread uses a connection at a time.
  */
 #ifndef BLOB_CONNECTION_H
 #define BLOB_CONNECTION_H
 
-#include "client/keys.h"
 #include "common/channel.h"
 #include "common/protocol.h"
 
 #include <netinet/in.h>
+#include <rmaheap_remote.h>
 #include <stdio.h>
 
 typedef struct connection {
     channel_t channel;
     ucp_ep_h endpoint;
-    keys_t keys;
+    rmh_remote_t *heap; /* the server's, as its news describes it */
+    size_t news;        /* messages of it so far */
     bool broken;
     bool mapped; /* whether UCX has mapped a region of the server into this process */
     uint8_t payload[MAX_PAYLOAD_BYTES];
 } connection_t;
 
-/* A leased buffer of the server's. */
+/* A buffer of the server's, on a lease or on loan. */
 typedef struct remote {
-    uint64_t lease;
+    uint64_t lease; /* 0 for a loan */
     uint64_t size;
     uint64_t tag;
-    uint64_t address;
-    ucp_rkey_h rkey;
+    rmh_descriptor_t descriptor;
+    rmh_target_t target;
 } remote_t;
 
 /* After a failure there is nothing to close. */
@@ -50,5 +51,8 @@ status_t connection_lease(connection_t *connection, request_t request, remote_t 
 /* Each moves the whole buffer. After a failure, keep `bytes` until the connection is closed. */
 status_t connection_put(connection_t *connection, const remote_t *remote, const void *bytes);
 status_t connection_get(connection_t *connection, const remote_t *remote, void *bytes);
+
+/* Ends a loan with a one-sided write: the server handles no request. */
+status_t connection_release(connection_t *connection, const remote_t *remote);
 
 #endif

@@ -29,8 +29,8 @@ void report_transport(const connection_t *connection)
 {
     printf("transport");
     print_lanes(connection->endpoint);
-    printf(", regions %s, %zu keys unpacked on the first connection\n",
-           connection->mapped ? "mapped" : "not mapped", connection->keys.count);
+    printf(", regions %s, %zu messages of news on the first connection\n",
+           connection->mapped ? "mapped" : "not mapped", connection->news);
 }
 
 void report_counts(const counts_t *counts, double seconds)

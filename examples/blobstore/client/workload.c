@@ -20,12 +20,6 @@ static uint64_t draw_size(run_t *run)
     return 1 + (scale > 0 ? pattern_next(&run->random) % scale : 0);
 }
 
-static status_t end_lease(run_t *run, enum operation operation, const remote_t *remote)
-{
-    const request_t request = {.operation = operation, .lease = remote->lease};
-    return connection_call(run->connection, request, NULL);
-}
-
 static status_t write_blob(run_t *run, uint64_t key)
 {
     request_t request = {.operation = OP_RESERVE, .key = key, .size = draw_size(run)};
@@ -38,7 +32,8 @@ static status_t write_blob(run_t *run, uint64_t key)
     pattern_fill(run->scratch, request.size, key, request.tag);
     status = connection_put(run->connection, &remote, run->scratch);
     if (status == STATUS_OK) {
-        status = end_lease(run, OP_COMMIT, &remote);
+        const request_t commit = {.operation = OP_COMMIT, .lease = remote.lease};
+        status = connection_call(run->connection, commit, NULL);
     }
     run->counts->writes += status == STATUS_OK;
     return status;
@@ -62,7 +57,7 @@ static status_t read_blob(run_t *run, uint64_t key)
     }
     run->counts->reads++;
     run->counts->verified_bytes += right;
-    return end_lease(run, OP_RELEASE, &remote);
+    return connection_release(run->connection, &remote);
 }
 
 static status_t delete_blob(run_t *run, uint64_t key)

@@ -3,7 +3,7 @@
 #include <endian.h>
 #include <string.h>
 
-static const char magic[8] = "BLOB/01\n";
+static const char magic[8] = "BLOB/02\n";
 
 _Static_assert(sizeof magic + sizeof(request_t) == REQUEST_BYTES, "a request is whole words");
 _Static_assert(sizeof magic + sizeof(reply_t) == REPLY_BYTES, "a reply is whole words");
@@ -53,6 +53,7 @@ const char *status_string(status_t status)
         [STATUS_BAD_LEASE] = "this connection holds no such lease",
         [STATUS_TOO_MANY_LEASES] = "this connection holds too many leases",
         [STATUS_FULL] = "the server has no room for that blob",
+        [STATUS_NEWS] = "the server sent news too early",
         [STATUS_MALFORMED] = "the server did not understand the request",
         [STATUS_BUSY] = "the server cannot take another connection",
         [STATUS_STOPPING] = "the server is stopping",

@@ -12,22 +12,26 @@
 
 enum {
     REQUEST_BYTES = 6 * 8,
-    REPLY_BYTES = 8 * 8,
+    REPLY_BYTES = 6 * 8,
     MAX_PAYLOAD_BYTES = 64 * 1024,
     MAX_BLOB_BYTES = 64 * 1024 * 1024,
-    MAX_LEASES = 16, /* for each connection */
+    MAX_LEASES = 16, /* and loans together, for each connection */
 };
 
-/* A lease is a connection's hold on one buffer, which is not freed until the lease ends. */
+/*
+ * A writer holds its buffer on a lease, which a request ends. A reader holds its buffer on loan,
+ * and ends that with rmh_remote_free. The payload of a reply that grants either is a descriptor.
+ */
 enum operation {
     OP_HELLO = 1,   /* first, and once; the reply's payload is the worker's address */
     OP_RESERVE = 2, /* key, size, tag: lease a new buffer to write */
     OP_COMMIT = 3,  /* lease: publish that buffer under its key, and end the lease */
-    OP_OPEN = 4,    /* key: lease its blob to read */
+    OP_OPEN = 4,    /* key: borrow its blob to read */
     OP_RELEASE = 5, /* lease: end it, and publish nothing */
     OP_DELETE = 6,  /* key */
     OP_COUNT = 7,   /* the reply's size is the number of live buffers */
     OP_REPORT = 8, /* tag (1: JSON), size (an offset; 0 starts afresh): a piece of the statistics */
+    OP_ACKNOWLEDGE = 9, /* size: that many bytes follow, in answer to news; it has no reply */
 };
 
 typedef enum status {
@@ -37,11 +41,12 @@ typedef enum status {
     STATUS_BAD_LEASE = 3,
     STATUS_TOO_MANY_LEASES = 4,
     STATUS_FULL = 5,
+    STATUS_NEWS = 6, /* the payload is news of the heap's pools; the reply is still to come */
     /* From here on, the connection is over. */
-    STATUS_MALFORMED = 6,
-    STATUS_BUSY = 7,
-    STATUS_STOPPING = 8,
-    STATUS_BROKEN = 9, /* never sent: the client's own verdict */
+    STATUS_MALFORMED = 7,
+    STATUS_BUSY = 8,
+    STATUS_STOPPING = 9,
+    STATUS_BROKEN = 10, /* never sent: the client's own verdict */
 } status_t;
 
 typedef struct request {
@@ -57,9 +62,7 @@ typedef struct reply {
     uint64_t lease;
     uint64_t size;
     uint64_t tag;
-    uint64_t address;
-    uint64_t region_id;
-    uint64_t payload_length; /* bytes that follow; with a lease, the region's packed key */
+    uint64_t payload_length; /* bytes that follow */
 } reply_t;
 
 void request_encode(const request_t *request, uint8_t bytes[REQUEST_BYTES]);

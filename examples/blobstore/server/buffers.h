@@ -1,12 +1,13 @@
 /*
  * Registered memory: all that the server asks of an allocator.
  *
- * Any thread may allocate, and any thread may free. A region stays registered while it has a
- * live buffer, and its id is never given to another, so a client may keep keys by id.
+ * A buffer has references, and the last to go frees it. Any thread may take or drop one, and so
+ * may the client that it is lent to. One thread at a time uses a peer.
  */
 #ifndef BLOB_BUFFERS_H
 #define BLOB_BUFFERS_H
 
+#include <rmaheap_remote.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -15,6 +16,7 @@
 struct ucp_context;
 
 typedef struct buffers buffers_t;
+typedef struct buffer buffer_t; /* with rmaheap, the block itself */
 
 /* An allocator without back-pressure reads only the first. */
 typedef struct buffers_settings {
@@ -22,13 +24,6 @@ typedef struct buffers_settings {
     uint64_t headroom_bytes; /* of the cap, for overwrites alone */
     uint64_t wait_ms;        /* for room, at the cap */
 } buffers_settings_t;
-
-typedef struct buffer {
-    void *address;
-    uint64_t region_id; /* equal ids mean equal keys */
-    const void *rkey;   /* packed; good while the buffer is live */
-    size_t rkey_length;
-} buffer_t;
 
 typedef struct buffers_stats {
     uint64_t registrations;
@@ -44,9 +39,24 @@ buffers_t *buffers_open(struct ucp_context *context, const buffers_settings_t *s
 /* False if a buffer is still live. */
 bool buffers_close(buffers_t *buffers);
 
-/* May wait for buffers_maintain and for room. An `overwrite` is about to free another buffer. */
-bool buffers_alloc(buffers_t *buffers, size_t size, bool overwrite, buffer_t *buffer);
-void buffers_free(buffers_t *buffers, const buffer_t *buffer);
+/*
+ * A buffer with one reference, or NULL. May wait for buffers_maintain and for room.
+ * An `overwrite` is about to free another buffer.
+ */
+buffer_t *buffers_alloc(buffers_t *buffers, size_t size, bool overwrite);
+bool buffers_retain(buffers_t *buffers, buffer_t *buffer);
+void buffers_free(buffers_t *buffers, buffer_t *buffer);
+
+/* A client's peer, or NULL. It takes the library's calls for news, and rmh_peer_drop. */
+rmh_peer_t *buffers_add_peer(buffers_t *buffers, size_t max_loans);
+
+/* Each tells the peer where a buffer is. Lending, if it works, also hands over a reference. */
+bool buffers_describe(buffers_t *buffers, rmh_peer_t *peer, buffer_t *buffer, size_t size,
+                      rmh_descriptor_t *descriptor);
+bool buffers_lend(rmh_peer_t *peer, buffer_t *buffer, size_t size, rmh_descriptor_t *descriptor);
+
+/* How many loans the peer has yet to end. */
+size_t buffers_on_loan(buffers_t *buffers, rmh_peer_t *peer);
 
 /* One thread calls buffers_maintain now and then, and whenever the bell (or -1) is readable. */
 int buffers_bell(buffers_t *buffers);

@@ -1,9 +1,8 @@
-/* Buffers from rmaheap. Every heap call of the server is in this file. */
+/* Buffers from rmaheap. Every call on the server's heap is in this file. */
 #include "server/buffers.h"
 #include "server/parking.h"
 
 #include <err.h>
-#include <rmaheap.h>
 #include <stdlib.h>
 
 enum {
@@ -120,7 +119,7 @@ static rmh_status_t alloc_when_room(buffers_t *buffers, size_t size, unsigned fl
     return status;
 }
 
-bool buffers_alloc(buffers_t *buffers, size_t size, bool overwrite, buffer_t *buffer)
+buffer_t *buffers_alloc(buffers_t *buffers, size_t size, bool overwrite)
 {
     rmh_block_t block;
     rmh_status_t status = alloc_with_growth(buffers, size, &block);
@@ -133,18 +132,45 @@ bool buffers_alloc(buffers_t *buffers, size_t size, bool overwrite, buffer_t *bu
     }
     /* Meeting the cap is news for the client alone; any other failure is also logged. */
     if (lacks_room(status) || status == RMH_ERR_TOO_BIG || !succeeded(status)) {
-        return false;
+        return NULL;
     }
-    *buffer = (buffer_t){.address = block.address,
-                         .region_id = block.region->id,
-                         .rkey = block.region->rkey,
-                         .rkey_length = block.region->rkey_length};
-    return true;
+    return block.address;
 }
 
-void buffers_free(buffers_t *buffers, const buffer_t *buffer)
+bool buffers_retain(buffers_t *buffers, buffer_t *buffer)
 {
-    succeeded(rmh_free(buffers->heap, buffer->address));
+    return succeeded(rmh_retain(buffers->heap, buffer, NULL));
+}
+
+void buffers_free(buffers_t *buffers, buffer_t *buffer)
+{
+    succeeded(rmh_free(buffers->heap, buffer));
+}
+
+rmh_peer_t *buffers_add_peer(buffers_t *buffers, size_t max_loans)
+{
+    rmh_peer_t *peer;
+    return succeeded(rmh_peer_add(buffers->heap, max_loans, &peer)) ? peer : NULL;
+}
+
+bool buffers_describe(buffers_t *buffers, rmh_peer_t *peer, buffer_t *buffer, size_t size,
+                      rmh_descriptor_t *descriptor)
+{
+    (void)peer; /* a descriptor means the same to all of them */
+    return succeeded(rmh_describe(buffers->heap, buffer, size, descriptor));
+}
+
+bool buffers_lend(rmh_peer_t *peer, buffer_t *buffer, size_t size, rmh_descriptor_t *descriptor)
+{
+    return succeeded(rmh_lend(peer, buffer, size, descriptor));
+}
+
+size_t buffers_on_loan(buffers_t *buffers, rmh_peer_t *peer)
+{
+    rmh_peer_stats_t stats = {.struct_size = sizeof stats};
+    rmh_collect(buffers->heap);
+    succeeded(rmh_peer_stats(peer, &stats));
+    return stats.loans;
 }
 
 int buffers_bell(buffers_t *buffers)
@@ -155,6 +181,7 @@ int buffers_bell(buffers_t *buffers)
 void buffers_maintain(buffers_t *buffers)
 {
     parking_begin_round(&buffers->parking);
+    rmh_collect(buffers->heap); /* a parked write may be waiting for what a reader has freed */
     rmh_status_t status = rmh_maintain(buffers->heap);
     if (status != buffers->last_round && !lacks_room(status)) {
         succeeded(status); /* a failure that lasts is logged once */
@@ -171,6 +198,7 @@ void buffers_stop(buffers_t *buffers)
 buffers_stats_t buffers_stats(buffers_t *buffers)
 {
     rmh_stats_t stats = {.struct_size = sizeof stats};
+    rmh_collect(buffers->heap);
     succeeded(rmh_heap_stats(buffers->heap, &stats));
     return (buffers_stats_t){.registrations = stats.registrations,
                              .registered_bytes = stats.registered_bytes,
@@ -181,5 +209,6 @@ buffers_stats_t buffers_stats(buffers_t *buffers)
 
 void buffers_report(buffers_t *buffers, FILE *out, bool json)
 {
+    rmh_collect(buffers->heap);
     succeeded(rmh_heap_report(buffers->heap, out, json ? RMH_FORMAT_JSON : RMH_FORMAT_TEXT));
 }

@@ -63,7 +63,7 @@ static status_t offer_worker(channel_t *channel, ucp_context_h context, deadline
     return status;
 }
 
-static status_t greet(channel_t *channel, ucp_context_h context)
+static status_t greet(channel_t *channel, ucp_context_h context, client_t *client)
 {
     deadline_t deadline = deadline_after(GREETING_MS);
     request_t request;
@@ -71,8 +71,43 @@ static status_t greet(channel_t *channel, ucp_context_h context)
     if (status != STATUS_OK) {
         return status;
     }
-    return request.operation == OP_HELLO ? offer_worker(channel, context, deadline)
-                                         : STATUS_MALFORMED;
+    if (request.operation != OP_HELLO) {
+        return STATUS_MALFORMED;
+    }
+    client->peer = buffers_add_peer(client->store->buffers, MAX_LEASES);
+    return client->peer != NULL ? offer_worker(channel, context, deadline) : STATUS_BUSY;
+}
+
+static status_t send_news(channel_t *channel, rmh_peer_t *peer)
+{
+    status_t status = STATUS_OK;
+    while (status == STATUS_OK) {
+        uint8_t news[RMH_NEWS_BYTES];
+        size_t length;
+        if (rmh_peer_news(peer, news, sizeof news, &length) != RMH_OK) {
+            warnx("%s", rmh_last_error());
+            return STATUS_BROKEN;
+        }
+        if (length == 0) {
+            break;
+        }
+        const answer_t answer = {{.status = STATUS_NEWS, .payload_length = length}, news};
+        status = respond(channel, &answer, NO_DEADLINE);
+    }
+    return status;
+}
+
+static status_t take_acknowledgement(channel_t *channel, rmh_peer_t *peer, uint64_t length)
+{
+    uint8_t ack[RMH_ACK_BYTES];
+    if (length > sizeof ack) {
+        return STATUS_MALFORMED;
+    }
+    status_t status = status_of(channel_read(channel, ack, length, NO_DEADLINE));
+    if (status != STATUS_OK) {
+        return status;
+    }
+    return rmh_peer_acknowledge(peer, ack, length) == RMH_OK ? STATUS_OK : STATUS_MALFORMED;
 }
 
 static status_t serve_one(channel_t *channel, client_t *client)
@@ -82,11 +117,16 @@ static status_t serve_one(channel_t *channel, client_t *client)
     if (status != STATUS_OK) {
         return status;
     }
+    if (request.operation == OP_ACKNOWLEDGE) {
+        return take_acknowledgement(channel, client->peer, request.size);
+    }
     answer_t answer = store_serve(client, &request);
     if (answer.reply.status == STATUS_MALFORMED) {
         return STATUS_MALFORMED;
     }
-    return respond(channel, &answer, NO_DEADLINE);
+    /* Serving may have grown the heap, and a descriptor must follow the news of its pool. */
+    status = send_news(channel, client->peer);
+    return status == STATUS_OK ? respond(channel, &answer, NO_DEADLINE) : status;
 }
 
 /* Gives the reason, then a moment for the client to finish its transfer and hang up. */
@@ -105,7 +145,7 @@ tally_t conversation_run(const service_t *service, int socket)
 {
     channel_t channel = channel_open(socket, service->stop_fd);
     client_t client = {.store = &service->store};
-    status_t status = greet(&channel, service->context);
+    status_t status = greet(&channel, service->context, &client);
     while (status == STATUS_OK) {
         status = serve_one(&channel, &client);
     }

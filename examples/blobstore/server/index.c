@@ -14,6 +14,7 @@ typedef struct shard {
 } shard_t;
 
 struct index {
+    buffers_t *buffers;
     shard_t shards[SHARDS];
 };
 
@@ -22,11 +23,6 @@ static int compare_keys(const void *left, const void *right)
     uint64_t a = ((const blob_t *)left)->key;
     uint64_t b = ((const blob_t *)right)->key;
     return (a > b) - (a < b);
-}
-
-static void release(void *blob)
-{
-    blob_release(blob);
 }
 
 static shard_t *lock_shard(index_t *index, uint64_t key)
@@ -42,10 +38,37 @@ static blob_t *find(shard_t *shard, uint64_t key)
     return node != NULL ? *node : NULL;
 }
 
-index_t *index_create(void)
+static blob_t take_out(shard_t *shard, blob_t *entry)
+{
+    blob_t blob = *entry;
+    tdelete(entry, &shard->tree, compare_keys);
+    free(entry);
+    return blob;
+}
+
+/* NULL if memory runs out. */
+static blob_t *add_entry(shard_t *shard, uint64_t key)
+{
+    blob_t *entry = malloc(sizeof *entry);
+    if (entry == NULL) {
+        return NULL;
+    }
+    *entry = (blob_t){.key = key};
+    if (tsearch(entry, &shard->tree, compare_keys) == NULL) {
+        free(entry);
+        return NULL;
+    }
+    return entry;
+}
+
+index_t *index_create(buffers_t *buffers)
 {
     index_t *index = calloc(1, sizeof *index);
-    for (int i = 0; index != NULL && i < SHARDS; i++) {
+    if (index == NULL) {
+        return NULL;
+    }
+    index->buffers = buffers;
+    for (int i = 0; i < SHARDS; i++) {
         pthread_mutex_init(&index->shards[i].lock, NULL);
     }
     return index;
@@ -54,43 +77,62 @@ index_t *index_create(void)
 void index_destroy(index_t *index)
 {
     for (int i = 0; i < SHARDS; i++) {
-        tdestroy(index->shards[i].tree, release);
-        pthread_mutex_destroy(&index->shards[i].lock);
+        shard_t *shard = &index->shards[i];
+        while (shard->tree != NULL) {
+            blob_t *root = *(void **)shard->tree;
+            buffers_free(index->buffers, take_out(shard, root).buffer);
+        }
+        pthread_mutex_destroy(&shard->lock);
     }
     free(index);
 }
 
-bool index_put(index_t *index, blob_t *blob, blob_t **replaced)
+bool index_put(index_t *index, const blob_t *blob, blob_t *replaced)
 {
     shard_t *shard = lock_shard(index, blob->key);
-    void **node = tsearch(blob, &shard->tree, compare_keys);
-    *replaced = NULL;
-    if (node != NULL && *node != blob) {
-        *replaced = *node;
-        *node = blob;
+    blob_t *entry = find(shard, blob->key);
+    if (entry == NULL) {
+        entry = add_entry(shard, blob->key);
+    }
+    if (entry != NULL) {
+        *replaced = *entry;
+        *entry = *blob;
     }
     pthread_mutex_unlock(&shard->lock);
-    return node != NULL;
+    return entry != NULL;
 }
 
-blob_t *index_get(index_t *index, uint64_t key)
+bool index_has(index_t *index, uint64_t key)
 {
     shard_t *shard = lock_shard(index, key);
-    blob_t *blob = find(shard, key);
-    if (blob != NULL) {
-        blob_retain(blob);
-    }
+    bool found = find(shard, key) != NULL;
     pthread_mutex_unlock(&shard->lock);
-    return blob;
+    return found;
 }
 
-blob_t *index_remove(index_t *index, uint64_t key)
+status_t index_get(index_t *index, uint64_t key, blob_t *blob)
 {
     shard_t *shard = lock_shard(index, key);
-    blob_t *blob = find(shard, key);
-    if (blob != NULL) {
-        tdelete(blob, &shard->tree, compare_keys);
+    const blob_t *entry = find(shard, key);
+    status_t status = STATUS_NOT_FOUND;
+    if (entry != NULL) {
+        /* Under the lock, the index's own reference cannot go. */
+        status = buffers_retain(index->buffers, entry->buffer) ? STATUS_OK : STATUS_FULL;
+        *blob = *entry;
     }
     pthread_mutex_unlock(&shard->lock);
-    return blob;
+    return status;
+}
+
+status_t index_remove(index_t *index, uint64_t key, blob_t *blob)
+{
+    shard_t *shard = lock_shard(index, key);
+    blob_t *entry = find(shard, key);
+    status_t status = STATUS_NOT_FOUND;
+    if (entry != NULL) {
+        *blob = take_out(shard, entry);
+        status = STATUS_OK;
+    }
+    pthread_mutex_unlock(&shard->lock);
+    return status;
 }

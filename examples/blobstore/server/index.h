@@ -1,26 +1,39 @@
 /*
  * The index: which blob each key names. Any thread may use it.
  *
- * It holds a reference to every blob in it. A blob that leaves is handed to the caller with
+ * It holds a reference to every blob's buffer. A blob that leaves is handed to the caller with
  * that reference, so no buffer is freed under one of the index's locks.
  */
 #ifndef BLOB_INDEX_H
 #define BLOB_INDEX_H
 
-#include "server/blob.h"
+#include "common/protocol.h"
+#include "server/buffers.h"
+
+#include <pthread.h>
+
+typedef struct blob {
+    uint64_t key;
+    uint64_t size;
+    uint64_t tag;
+    buffer_t *buffer; /* NULL for no blob */
+    pthread_t creator;
+} blob_t;
 
 typedef struct index index_t;
 
-index_t *index_create(void);
+index_t *index_create(buffers_t *buffers);
 
-/* Releases every blob. No other call may overlap this one. */
+/* Frees every blob. No other call may overlap this one. */
 void index_destroy(index_t *index);
 
-/* Takes over the caller's reference, unless memory runs out. `*replaced` may be set to NULL. */
-bool index_put(index_t *index, blob_t *blob, blob_t **replaced);
+/* Takes over the caller's reference, unless memory runs out. `*replaced` may be set to no blob. */
+bool index_put(index_t *index, const blob_t *blob, blob_t *replaced);
 
-/* Each gives the caller a reference, or NULL. */
-blob_t *index_get(index_t *index, uint64_t key);
-blob_t *index_remove(index_t *index, uint64_t key);
+bool index_has(index_t *index, uint64_t key);
+
+/* Each gives the caller a reference, if it returns STATUS_OK. */
+status_t index_get(index_t *index, uint64_t key, blob_t *blob);
+status_t index_remove(index_t *index, uint64_t key, blob_t *blob);
 
 #endif

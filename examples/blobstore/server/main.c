@@ -68,7 +68,7 @@ static service_t open_service(bool loopback, const buffers_settings_t *buffers)
         errx(EXIT_FAILURE, "cannot start UCX: %s", ucs_status_string(status));
     }
     service.store.buffers = buffers_open(service.context, buffers);
-    service.store.index = index_create();
+    service.store.index = index_create(service.store.buffers);
     if (service.store.buffers == NULL || service.store.index == NULL) {
         errx(EXIT_FAILURE, "cannot create the store");
     }

@@ -11,55 +11,46 @@ static answer_t plain(status_t status)
 
 static void drop(client_t *client, blob_t *blob)
 {
-    client->tally.foreign_frees += blob_release(blob);
+    if (blob->buffer != NULL) {
+        client->tally.foreign_frees += !pthread_equal(blob->creator, pthread_self());
+        buffers_free(client->store->buffers, blob->buffer);
+        blob->buffer = NULL;
+    }
 }
 
+/* NULL if the client's leases and loans are at their limit. */
 static lease_t *unused_lease(client_t *client)
 {
+    size_t held = buffers_on_loan(client->store->buffers, client->peer);
+    lease_t *unused = NULL;
     for (int i = 0; i < MAX_LEASES; i++) {
-        if (client->leases[i].blob == NULL) {
-            return &client->leases[i];
+        if (client->leases[i].blob.buffer == NULL) {
+            unused = &client->leases[i];
+        } else {
+            held++;
         }
     }
-    return NULL;
+    return held < MAX_LEASES ? unused : NULL;
 }
 
 static lease_t *find_lease(client_t *client, uint64_t id)
 {
     for (int i = 0; i < MAX_LEASES; i++) {
-        if (client->leases[i].blob != NULL && client->leases[i].id == id) {
+        if (client->leases[i].blob.buffer != NULL && client->leases[i].id == id) {
             return &client->leases[i];
         }
     }
     return NULL;
 }
 
-/* The lease takes over the caller's reference. */
-static answer_t grant(client_t *client, lease_t *lease, blob_t *blob, bool writing)
+static answer_t grant(const client_t *client, const blob_t *blob, uint64_t lease_id)
 {
-    *lease = (lease_t){.blob = blob, .id = ++client->last_lease_id, .writing = writing};
     return (answer_t){.reply = {.status = STATUS_OK,
-                                .lease = lease->id,
+                                .lease = lease_id,
                                 .size = blob->size,
                                 .tag = blob->tag,
-                                .address = (uintptr_t)blob->buffer.address,
-                                .region_id = blob->buffer.region_id,
-                                .payload_length = blob->buffer.rkey_length},
-                      .payload = blob->buffer.rkey};
-}
-
-static void end_lease(client_t *client, lease_t *lease)
-{
-    drop(client, lease->blob);
-    lease->blob = NULL;
-}
-
-static bool has_key(client_t *client, uint64_t key)
-{
-    blob_t *blob = index_get(client->store->index, key);
-    bool found = blob != NULL;
-    drop(client, blob);
-    return found;
+                                .payload_length = sizeof client->descriptor},
+                      .payload = &client->descriptor};
 }
 
 static answer_t serve_reserve(client_t *client, const request_t *request)
@@ -71,35 +62,54 @@ static answer_t serve_reserve(client_t *client, const request_t *request)
     if (lease == NULL) {
         return plain(STATUS_TOO_MANY_LEASES);
     }
-    blob_t *blob = blob_create(client->store->buffers, request->key, request->size, request->tag,
-                               has_key(client, request->key));
-    return blob != NULL ? grant(client, lease, blob, true) : plain(STATUS_FULL);
+    buffers_t *buffers = client->store->buffers;
+    bool overwrite = index_has(client->store->index, request->key);
+    blob_t blob = {.key = request->key,
+                   .size = request->size,
+                   .tag = request->tag,
+                   .buffer = buffers_alloc(buffers, request->size, overwrite),
+                   .creator = pthread_self()};
+    if (blob.buffer == NULL ||
+        !buffers_describe(buffers, client->peer, blob.buffer, blob.size, &client->descriptor)) {
+        drop(client, &blob);
+        return plain(STATUS_FULL);
+    }
+    *lease = (lease_t){.blob = blob, .id = ++client->last_lease_id};
+    return grant(client, &blob, lease->id);
 }
 
 static answer_t serve_commit(client_t *client, const request_t *request)
 {
     lease_t *lease = find_lease(client, request->lease);
-    if (lease == NULL || !lease->writing) {
+    if (lease == NULL) {
         return plain(STATUS_BAD_LEASE);
     }
-    blob_t *replaced;
-    if (!index_put(client->store->index, lease->blob, &replaced)) {
-        end_lease(client, lease);
+    blob_t replaced;
+    if (!index_put(client->store->index, &lease->blob, &replaced)) {
+        drop(client, &lease->blob);
         return plain(STATUS_FULL);
     }
-    lease->blob = NULL; /* the reference is now the index's */
-    drop(client, replaced);
+    lease->blob.buffer = NULL; /* the reference is now the index's */
+    drop(client, &replaced);
     return plain(STATUS_OK);
 }
 
+/* The reader gets a reference of its own, and we hear no more of it. */
 static answer_t serve_open(client_t *client, const request_t *request)
 {
-    lease_t *lease = unused_lease(client);
-    if (lease == NULL) {
+    if (unused_lease(client) == NULL) {
         return plain(STATUS_TOO_MANY_LEASES);
     }
-    blob_t *blob = index_get(client->store->index, request->key);
-    return blob != NULL ? grant(client, lease, blob, false) : plain(STATUS_NOT_FOUND);
+    blob_t blob;
+    status_t status = index_get(client->store->index, request->key, &blob);
+    if (status != STATUS_OK) {
+        return plain(status);
+    }
+    if (!buffers_lend(client->peer, blob.buffer, blob.size, &client->descriptor)) {
+        drop(client, &blob);
+        return plain(STATUS_FULL);
+    }
+    return grant(client, &blob, 0);
 }
 
 static answer_t serve_release(client_t *client, const request_t *request)
@@ -108,18 +118,18 @@ static answer_t serve_release(client_t *client, const request_t *request)
     if (lease == NULL) {
         return plain(STATUS_BAD_LEASE);
     }
-    end_lease(client, lease);
+    drop(client, &lease->blob);
     return plain(STATUS_OK);
 }
 
 static answer_t serve_delete(client_t *client, const request_t *request)
 {
-    blob_t *blob = index_remove(client->store->index, request->key);
-    if (blob == NULL) {
-        return plain(STATUS_NOT_FOUND);
+    blob_t blob;
+    status_t status = index_remove(client->store->index, request->key, &blob);
+    if (status == STATUS_OK) {
+        drop(client, &blob);
     }
-    drop(client, blob);
-    return plain(STATUS_OK);
+    return plain(status);
 }
 
 static void forget_report(client_t *client)
@@ -186,9 +196,11 @@ void store_take_back(client_t *client)
 {
     forget_report(client);
     for (int i = 0; i < MAX_LEASES; i++) {
-        if (client->leases[i].blob != NULL) {
-            end_lease(client, &client->leases[i]);
-            client->tally.leases_taken_back++;
-        }
+        client->tally.leases_taken_back += client->leases[i].blob.buffer != NULL;
+        drop(client, &client->leases[i].blob);
+    }
+    if (client->peer != NULL) {
+        client->tally.leases_taken_back += buffers_on_loan(client->store->buffers, client->peer);
+        rmh_peer_drop(client->peer);
     }
 }

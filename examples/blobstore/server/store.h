@@ -1,8 +1,8 @@
 /*
  * The store as one client sees it: checks each request and carries it out.
  *
- * A client names buffers only by its own leases, never by address, so no request can free
- * or publish another client's buffer. Nothing here reads or writes a socket.
+ * A client names buffers only by its own leases and loans, never by address, so no request can
+ * free or publish another client's buffer. Nothing here reads or writes a socket.
  */
 #ifndef BLOB_STORE_H
 #define BLOB_STORE_H
@@ -17,21 +17,22 @@ typedef struct store {
 } store_t;
 
 typedef struct lease {
-    blob_t *blob; /* NULL if the slot is free */
-    uint64_t id;  /* never reused on a connection */
-    bool writing;
+    blob_t blob; /* none if the slot is free */
+    uint64_t id; /* never reused on a connection */
 } lease_t;
 
 typedef struct tally {
     uint64_t requests;
-    uint64_t foreign_frees; /* of buffers that another thread allocated */
-    uint64_t leases_taken_back;
+    uint64_t foreign_frees;     /* of buffers that another thread allocated */
+    uint64_t leases_taken_back; /* and loans */
 } tally_t;
 
-/* Starts zeroed, but for `store`. One thread uses it. */
+/* Starts zeroed, but for `store` and `peer`. One thread uses it. */
 typedef struct client {
     const store_t *store;
+    rmh_peer_t *peer;
     lease_t leases[MAX_LEASES];
+    rmh_descriptor_t descriptor; /* the latest */
     uint64_t last_lease_id;
     tally_t tally;
     char *report; /* the latest, which the client fetches in pieces */
@@ -45,7 +46,7 @@ typedef struct answer {
 
 answer_t store_serve(client_t *client, const request_t *request);
 
-/* Ends all of the client's leases, and frees its report. Its transfers must be over. */
+/* Ends all of the client's leases and loans, and frees the rest. Its transfers must be over. */
 void store_take_back(client_t *client);
 
 #endif

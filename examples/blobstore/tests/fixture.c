@@ -41,6 +41,7 @@ unsigned long fixture_stop(fixture_t *fixture)
         connection_close(&fixture->connection);
     }
     assert_int_equal(kill(fixture->server.pid, SIGINT), 0);
+    fixture->requests = strtoul(process_expect(&fixture->server, "served "), NULL, 10);
     unsigned long leases = strtoul(process_expect(&fixture->server, "took back "), NULL, 10);
     assert_string_equal(process_expect(&fixture->server, "registered, "), "0 live blocks\n");
     assert_int_equal(process_wait(&fixture->server), 0);
@@ -106,6 +107,5 @@ void verify_and_release(connection_t *connection, const remote_t *blob, uint64_t
     assert_int_equal(blob->tag, tag);
     assert_int_equal(connection_get(connection, blob, bytes), STATUS_OK);
     assert_int_equal(pattern_check(bytes, BLOB_BYTES, key, tag), BLOB_BYTES);
-    assert_int_equal(ask(connection, (request_t){.operation = OP_RELEASE, .lease = blob->lease}),
-                     STATUS_OK);
+    assert_int_equal(connection_release(connection, blob), STATUS_OK);
 }

@@ -29,6 +29,7 @@ typedef struct fixture {
     ucp_context_h context;
     connection_t connection;
     bool connected;
+    unsigned long requests; /* that the server had served when it stopped */
 } fixture_t;
 
 int fixture_start(void **state, char *max_bytes, char *wait_ms);

@@ -4,11 +4,11 @@
 
 #define WORD(low_bytes) low_bytes "\0\0\0\0\0\0"
 
-static void version_1_request_keeps_its_bytes(void **state)
+static void version_2_request_keeps_its_bytes(void **state)
 {
     (void)state;
     static const uint8_t sample[] =
-        "BLOB/01\n" WORD("\2\0") WORD("\7\0") WORD("\0\1") WORD("\4\3") WORD("\5\0");
+        "BLOB/02\n" WORD("\2\0") WORD("\7\0") WORD("\0\1") WORD("\4\3") WORD("\5\0");
     const request_t request = {
         .operation = OP_RESERVE, .key = 7, .size = 256, .tag = 0x304, .lease = 5};
     uint8_t bytes[REQUEST_BYTES];
@@ -17,22 +17,17 @@ static void version_1_request_keeps_its_bytes(void **state)
     assert_memory_equal(bytes, sample, sizeof bytes);
     assert_true(request_decode(sample, &decoded));
     assert_memory_equal(&decoded, &request, sizeof request);
-    bytes[6] = '2';
+    bytes[6] = '1';
     assert_false(request_decode(bytes, &decoded));
 }
 
-static void version_1_reply_keeps_its_bytes(void **state)
+static void version_2_reply_keeps_its_bytes(void **state)
 {
     (void)state;
-    static const uint8_t sample[] = "BLOB/01\n" WORD("\5\0") WORD("\1\0") WORD("\2\0") WORD("\3\0")
-        WORD("\0\4") WORD("\6\0") WORD("\7\0");
-    const reply_t reply = {.status = STATUS_FULL,
-                           .lease = 1,
-                           .size = 2,
-                           .tag = 3,
-                           .address = 0x400,
-                           .region_id = 6,
-                           .payload_length = 7};
+    static const uint8_t sample[] =
+        "BLOB/02\n" WORD("\5\0") WORD("\1\0") WORD("\2\0") WORD("\3\0") WORD("\7\0");
+    const reply_t reply = {
+        .status = STATUS_FULL, .lease = 1, .size = 2, .tag = 3, .payload_length = 7};
     uint8_t bytes[REPLY_BYTES];
     reply_t decoded;
     reply_encode(&reply, bytes);
@@ -71,8 +66,8 @@ static void any_wrong_byte_is_found(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(version_1_request_keeps_its_bytes),
-        cmocka_unit_test(version_1_reply_keeps_its_bytes),
+        cmocka_unit_test(version_2_request_keeps_its_bytes),
+        cmocka_unit_test(version_2_reply_keeps_its_bytes),
         cmocka_unit_test(reply_out_of_range_is_refused),
         cmocka_unit_test(any_wrong_byte_is_found),
     };

@@ -26,6 +26,20 @@ static void blob_outlives_overwrite_and_delete_while_it_is_read(void **state)
     connection_close(&reader);
 }
 
+static void reader_frees_a_block_without_a_request(void **state)
+{
+    fixture_t *fixture = *state;
+    connection_t *connection = &fixture->connection;
+    write_blob(connection, 1, 10);
+    remote_t blob = open_blob(connection, 1);
+    assert_int_equal(ask(connection, (request_t){.operation = OP_DELETE, .key = 1}), STATUS_OK);
+    assert_int_equal(live_blocks(connection), 1);
+    verify_and_release(connection, &blob, 1, 10);
+    assert_int_equal(live_blocks(connection), 0);
+    assert_int_equal(fixture_stop(fixture), 0);
+    assert_int_equal(fixture->requests, 6); /* reserve, commit, open, delete and two counts */
+}
+
 static void killed_client_gives_back_what_it_was_writing_and_reading(void **state)
 {
     fixture_t *fixture = *state;
@@ -107,6 +121,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SERVER_TEST(blob_outlives_overwrite_and_delete_while_it_is_read),
+        SERVER_TEST(reader_frees_a_block_without_a_request),
         SERVER_TEST(killed_client_gives_back_what_it_was_writing_and_reading),
         SERVER_TEST(client_killed_under_load_leaves_the_server_running),
         SERVER_TEST(sigint_under_load_stops_the_server_and_tells_the_client),

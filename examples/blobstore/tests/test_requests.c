@@ -63,7 +63,7 @@ static void request_before_the_greeting_is_refused(void **state)
 static void unknown_operation_costs_the_connection_its_leases(void **state)
 {
     fixture_t *fixture = *state;
-    const uint64_t operations[] = {0, OP_HELLO, OP_REPORT + 1, (UINT64_C(1) << 32) + OP_COUNT};
+    const uint64_t operations[] = {0, OP_HELLO, OP_ACKNOWLEDGE + 1, (UINT64_C(1) << 32) + OP_COUNT};
     for (size_t i = 0; i < sizeof operations / sizeof *operations; i++) {
         connection_t other;
         assert_int_equal(connection_open(&other, fixture->context, &fixture->address), STATUS_OK);
@@ -98,8 +98,12 @@ static void lease_serves_only_its_holder_and_only_once(void **state)
     connection_t *holder = &fixture->connection;
     write_blob(holder, 1, SEED);
     remote_t blob = open_blob(holder, 1);
+    reply_t reply;
+    assert_int_equal(
+        connection_call(holder, (request_t){.operation = OP_RESERVE, .size = 1}, &reply),
+        STATUS_OK);
     const request_t commit = {.operation = OP_COMMIT, .lease = blob.lease};
-    const request_t release = {.operation = OP_RELEASE, .lease = blob.lease};
+    const request_t release = {.operation = OP_RELEASE, .lease = reply.lease};
 
     connection_t other;
     assert_int_equal(connection_open(&other, fixture->context, &fixture->address), STATUS_OK);
@@ -109,6 +113,7 @@ static void lease_serves_only_its_holder_and_only_once(void **state)
 
     assert_int_equal(ask(holder, commit), STATUS_BAD_LEASE); /* it is for reading */
     verify_and_release(holder, &blob, 1, SEED);
+    assert_int_equal(ask(holder, release), STATUS_OK);
     assert_int_equal(reserve(holder, 1), STATUS_OK);
     assert_int_equal(ask(holder, release), STATUS_BAD_LEASE);
     assert_int_equal(live_blocks(holder), 2);
@@ -124,6 +129,35 @@ static void leases_are_limited(void **state)
     assert_int_equal(reserve(connection, 1), STATUS_TOO_MANY_LEASES);
     assert_int_equal(ask(connection, (request_t){.operation = OP_OPEN}), STATUS_TOO_MANY_LEASES);
     assert_int_equal(fixture_stop(*state), MAX_LEASES);
+}
+
+static void loans_count_towards_the_limit_until_they_end(void **state)
+{
+    connection_t *connection = &((fixture_t *)*state)->connection;
+    write_blob(connection, 0, SEED);
+    remote_t blob;
+    for (int i = 0; i < MAX_LEASES; i++) {
+        blob = open_blob(connection, 0);
+    }
+    assert_int_equal(reserve(connection, 1), STATUS_TOO_MANY_LEASES);
+    assert_int_equal(ask(connection, (request_t){.operation = OP_OPEN}), STATUS_TOO_MANY_LEASES);
+    verify_and_release(connection, &blob, 0, SEED);
+    open_blob(connection, 0);
+    assert_int_equal(fixture_stop(*state), MAX_LEASES);
+}
+
+static void bad_acknowledgement_ends_only_its_own_connection(void **state)
+{
+    fixture_t *fixture = *state;
+    const uint64_t lengths[] = {0, RMH_ACK_BYTES + 1, UINT64_MAX};
+    for (size_t i = 0; i < sizeof lengths / sizeof *lengths; i++) {
+        connection_t other;
+        assert_int_equal(connection_open(&other, fixture->context, &fixture->address), STATUS_OK);
+        assert_int_equal(ask(&other, (request_t){.operation = OP_ACKNOWLEDGE, .size = lengths[i]}),
+                         STATUS_MALFORMED);
+        connection_close(&other);
+    }
+    assert_still_serves(&fixture->connection);
 }
 
 static void connections_are_limited(void **state)
@@ -185,6 +219,8 @@ int main(void)
         SERVER_TEST(bad_sizes_and_missing_keys_are_refused),
         SERVER_TEST(lease_serves_only_its_holder_and_only_once),
         SERVER_TEST(leases_are_limited),
+        SERVER_TEST(loans_count_towards_the_limit_until_they_end),
+        SERVER_TEST(bad_acknowledgement_ends_only_its_own_connection),
         SERVER_TEST(connections_are_limited),
         SERVER_TEST(silent_slow_and_deaf_clients_hold_up_neither_others_nor_a_stop),
     };
