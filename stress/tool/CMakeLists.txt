@@ -16,7 +16,7 @@ add_executable(rmh-stress-sabotaged tests/sabotage.c)
 target_link_libraries(rmh-stress-sabotaged PRIVATE rmh_stress_objects)
 target_link_options(rmh-stress-sabotaged PRIVATE
     LINKER:--wrap=rmh_alloc_block,--wrap=rmh_free,--wrap=rmh_notify_room,--wrap=rmh_realloc
-    LINKER:--wrap=rmh_maintain,--wrap=rmh_walk)
+    LINKER:--wrap=rmh_maintain,--wrap=rmh_walk,--wrap=rmh_peer_drop)
 
 rmh_add_test(NAME stress_quick COMMAND rmh-stress --threads 1,8 --duration 2 LABELS stress)
 rmh_add_test(NAME stress_command_line LABELS stress

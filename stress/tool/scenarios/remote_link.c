@@ -1,8 +1,9 @@
 #include "remote_link.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <poll.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <time.h>
 
@@ -11,6 +12,14 @@ enum {
     LONG_NAP_US = 10000
 };
 
+/* The owner's first message. The address of its UCX worker follows. */
+struct greeting {
+    uint64_t tcp_only;
+    uint64_t address_length;
+};
+
+static const ucp_request_param_t defaults;
+
 void require_ucx(ucs_status_t status, const char *action)
 {
     if (status != UCS_OK) {
@@ -18,7 +27,7 @@ void require_ucx(ucs_status_t status, const char *action)
     }
 }
 
-void link_start_worker(struct link *link, ucp_context_h context)
+static void start_worker(struct link *link, ucp_context_h context)
 {
     const ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                         .thread_mode = UCS_THREAD_MODE_SERIALIZED};
@@ -73,25 +82,109 @@ void link_receive(const struct link *link, void *bytes, size_t length)
     }
 }
 
-static uint64_t pattern_word(uint64_t seed, uint64_t index)
+void link_answer(const struct link *link)
 {
-    return seed + index * UINT64_C(0x9e3779b97f4a7c15);
+    link_send(link, "", 1);
 }
 
-void pattern_write(uint64_t *span, uint64_t first, uint64_t count, uint64_t seed)
+void link_await_answer(const struct link *link)
 {
-    for (uint64_t i = first; i < first + count; i++) {
-        span[i] = pattern_word(seed, i);
-    }
+    char answer;
+    link_receive(link, &answer, sizeof answer);
 }
 
-void pattern_check(const uint64_t *span, uint64_t first, uint64_t count, uint64_t seed,
-                   const struct order *order, const char *what)
+static ucp_context_h open_context(bool tcp_only)
 {
-    for (uint64_t i = first; i < first + count; i++) {
-        if (span[i] != pattern_word(seed, i)) {
-            fault("%s: the word at %#" PRIx64 " is %#" PRIx64 ", not %#" PRIx64, what,
-                  order->address + i * sizeof *span, span[i], pattern_word(seed, i));
-        }
+    ucp_config_t *config;
+    require_ucx(ucp_config_read(NULL, NULL, &config), "read its settings");
+    if (!getenv("UCX_NET_DEVICES")) {
+        require_ucx(ucp_config_modify(config, "NET_DEVICES", "lo"), "keep to loopback");
     }
+    if (tcp_only) {
+        require_ucx(ucp_config_modify(config, "TLS", "tcp"), "keep to TCP");
+    }
+    const ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES,
+                                 .features = UCP_FEATURE_RMA};
+    ucp_context_h context;
+    require_ucx(ucp_init(&params, config, &context), "open the peer's context");
+    ucp_config_release(config);
+    return context;
+}
+
+void *link_receive_bytes(const struct link *link, size_t length)
+{
+    void *bytes = must_calloc(length, 1);
+    link_receive(link, bytes, length);
+    return bytes;
+}
+
+static ucp_ep_h connect_to_owner(const struct link *link, size_t address_length)
+{
+    ucp_address_t *address = link_receive_bytes(link, address_length);
+    const ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
+                                    .address = address};
+    ucp_ep_h endpoint;
+    require_ucx(ucp_ep_create(link->worker, &params, &endpoint), "connect to the owner");
+    free(address);
+    return endpoint;
+}
+
+void link_finish(const struct link *link, ucs_status_ptr_t request, const char *action)
+{
+    if (!UCS_PTR_IS_PTR(request)) {
+        require_ucx(UCS_PTR_STATUS(request), action);
+        return;
+    }
+    while (ucp_request_check_status(request) == UCS_INPROGRESS) {
+        link_progress(link);
+    }
+    require_ucx(ucp_request_check_status(request), action);
+    ucp_request_free(request);
+}
+
+bool link_may_choose_tcp(void)
+{
+    const char *devices = getenv("UCX_NET_DEVICES");
+    return (!devices || strcmp(devices, "lo") == 0) && !getenv("UCX_TLS");
+}
+
+pid_t link_start_peer(struct link *link, const scenario_t *scenario, const rmh_heap_t *heap,
+                      bool tcp_only)
+{
+    pid_t peer = spawn_peer(scenario, &link->channel);
+    link->serves = true;
+    start_worker(link, rmh_heap_ucp_context(heap));
+
+    ucp_address_t *address;
+    size_t length;
+    require_ucx(ucp_worker_get_address(link->worker, &address, &length), "give its address");
+    link_send(link, &(struct greeting){tcp_only, length}, sizeof(struct greeting));
+    link_send(link, address, length);
+    ucp_worker_release_address(link->worker, address);
+    link_await_answer(link);
+    return peer;
+}
+
+void link_flush(const struct link *link)
+{
+    link_finish(link, ucp_ep_flush_nbx(link->endpoint, &defaults), "flush");
+}
+
+void link_join(struct link *link)
+{
+    struct greeting greeting;
+    link_receive(link, &greeting, sizeof greeting);
+    link->context = open_context(greeting.tcp_only);
+    start_worker(link, link->context);
+    link->endpoint = connect_to_owner(link, greeting.address_length);
+    link_flush(link);
+    link_answer(link);
+}
+
+void link_leave(const struct link *link)
+{
+    link_finish(link, ucp_ep_close_nbx(link->endpoint, &defaults), "disconnect");
+    ucp_worker_destroy(link->worker);
+    ucp_cleanup(link->context);
+    link_answer(link);
 }

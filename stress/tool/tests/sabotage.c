@@ -1,5 +1,5 @@
 /* Stands between the tool and the library, and commits the fault that $SABOTAGE names. */
-#include <rmaheap.h>
+#include <rmaheap_remote.h>
 
 #include <signal.h>
 #include <stdbool.h>
@@ -13,6 +13,7 @@ __typeof__(rmh_notify_room) __real_rmh_notify_room, __wrap_rmh_notify_room;
 __typeof__(rmh_realloc) __real_rmh_realloc, __wrap_rmh_realloc;
 __typeof__(rmh_maintain) __real_rmh_maintain, __wrap_rmh_maintain;
 __typeof__(rmh_walk) __real_rmh_walk, __wrap_rmh_walk;
+__typeof__(rmh_peer_drop) __real_rmh_peer_drop, __wrap_rmh_peer_drop;
 
 static bool wants(const char *name)
 {
@@ -83,4 +84,11 @@ rmh_status_t __wrap_rmh_maintain(rmh_heap_t *heap)
 rmh_status_t __wrap_rmh_walk(const rmh_heap_t *heap, rmh_walk_fn *visit, void *context)
 {
     return wants("blind") ? RMH_OK : __real_rmh_walk(heap, visit, context);
+}
+
+void __wrap_rmh_peer_drop(rmh_peer_t *peer)
+{
+    if (!wants("loyal")) {
+        __real_rmh_peer_drop(peer);
+    }
 }

@@ -42,6 +42,7 @@ caught silent back-pressure 'no notice of room'
 caught forgetful blocks 'lost the contents'
 caught lazy maintained 'rmh-stress: an '
 caught blind inspection 'the walk visited'
+SABOTAGE=loyal expect 1 'live blocks' "$sabotaged" --scenario peers --threads 1 --duration 0.01
 
 UCX_LOG_LEVEL=debug "$stress" "${brief[@]}" --provider ucx --json 2>/dev/null | /usr/bin/python3 -c '
 import json, sys
