@@ -48,6 +48,7 @@ file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_
 set_target_properties(rmh-bench PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
 install(TARGETS rmh-bench)
 include(replay/replay.cmake)
+include(remote/remote.cmake)
 
 rmh_add_test(NAME bench_contenders COMMAND rmh-bench check LABELS bench)
 rmh_add_test(NAME bench_commands LABELS bench

@@ -13,6 +13,7 @@ static const char usage[] =
     "       rmh-bench [FLAG]...           every row, through Google Benchmark\n"
     "       rmh-bench run OPTION...       one row in this process, for a profiler\n"
     "       rmh-bench replay FILE ...     your own CSV histogram or trace\n"
+    "       rmh-bench remote [OPTION]...  one sample of descriptors, or of peers' frees\n"
     "       rmh-bench check               every workload briefly, for correctness\n"
     "\n"
     "An operation allocates a block, touches its first byte and frees a block. Times are\n"
@@ -36,6 +37,11 @@ static const char usage[] =
     "  --smallest-cap      find the smallest fixed heap that completes a trace\n"
     "  --describe          print only what was read\n"
     "  --json              print the results as JSON\n"
+    "\n"
+    "Options of remote, which times descriptors unless --live is given:\n"
+    "  --live=N            time the collection of a peer's frees beside N live blocks\n"
+    "  --contender=NAME    rmaheap (default) or owner-collected\n"
+    "  --time=SECONDS      of each figure, at least; default 0.05\n"
     "\n"
     "Flags: all of Google Benchmark's. Rows are named WORKLOAD/CONTENDER/threads:N.\n"
     "  --benchmark_filter=REGEX  --benchmark_list_tests  --benchmark_min_time=SECONDS\n"
@@ -69,6 +75,7 @@ static const struct {
                 {"run", command_run},
                 {"check", command_check},
                 {"replay", command_replay},
+                {"remote", command_remote},
                 {PLAY_COMMAND, play_main}};
 
 static void list(const char *title, const registry_t *registry)

@@ -20,6 +20,7 @@ int command_suite(int argc, char **argv);
 int command_table(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_replay(int argc, char **argv);
+int command_remote(int argc, char **argv);
 int command_check(int argc, char **argv);
 
 #endif

@@ -60,6 +60,9 @@ typedef struct contender {
     void (*free)(void *local, void *block, size_t size);
     const rmh_region_t *(*region_of)(void *local, const void *address);
 
+    /* Optional. Takes back at once the blocks that other threads have freed. */
+    void (*collect)(void *local);
+
     contender_usage_t (*usage)(void);
 } contender_t;
 

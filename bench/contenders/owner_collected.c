@@ -268,6 +268,11 @@ static void free_block(void *local, void *block, size_t size)
     }
 }
 
+static void collect_now(void *local)
+{
+    collect(local);
+}
+
 static const rmh_region_t *region_of(void *local, const void *address)
 {
     (void)local;
@@ -297,6 +302,7 @@ static const contender_t owner_collected = {
     .alloc = alloc_block,
     .free = free_block,
     .region_of = region_of,
+    .collect = collect_now,
     .usage = usage,
 };
 CONTENDER(owner_collected)
