@@ -71,12 +71,8 @@ static const char usage[] =
 static const struct {
     const char *name;
     int (*run)(int argc, char **argv);
-} commands[] = {{"table", command_table},
-                {"run", command_run},
-                {"check", command_check},
-                {"replay", command_replay},
-                {"remote", command_remote},
-                {PLAY_COMMAND, play_main}};
+} commands[] = {{"table", command_table},   {"run", command_run},       {"check", command_check},
+                {"replay", command_replay}, {"remote", command_remote}, {PLAY_COMMAND, play_main}};
 
 static void list(const char *title, const registry_t *registry)
 {
