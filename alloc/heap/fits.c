@@ -57,5 +57,6 @@ rmh_status_t rmh_fits(rmh_heap_t *heap, size_t size, size_t alignment)
         return fail_too_big(heap, size, alignment);
     }
     struct request request = request_for(size, alignment);
+    loans_collect(&heap->loans, heap);
     return fits(heap, &request);
 }

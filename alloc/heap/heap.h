@@ -42,10 +42,10 @@ struct rmh_heap {
     struct ucx_source ucx;
     struct tracker *tracker; /* track.h; NULL without RMH_TRACK */
     atom_u64 wanted_room;    /* room.h */
+    struct loans loans;
     struct cache_set caches;
     _Alignas(CACHE_LINE) struct growth growth;
     _Alignas(CACHE_LINE) struct maintenance maintenance;
-    struct loans loans;
     long process;                    /* that created the heap */
     atom_u64 failures[STATUS_COUNT]; /* of allocations and frees */
     _Alignas(CACHE_LINE) struct audience audience;

@@ -60,9 +60,6 @@ struct lender {
     struct book *book;
 };
 
-#define FOR_EACH_LENDER(lender, heap)                                                              \
-    for (struct lender *lender = first_lender(heap); lender; (lender) = (lender)->next)
-
 static struct lender *first_lender(const rmh_heap_t *heap)
 {
     return (struct lender *)atom_load(&heap->loans.lenders, SEQ_CST);
@@ -151,8 +148,7 @@ static size_t collect_ring(struct lender *lender, struct cache *cache)
 static size_t collect_all(rmh_heap_t *heap, struct cache *cache)
 {
     size_t freed = 0;
-    FOR_EACH_LENDER(lender, heap)
-    {
+    for (struct lender *lender = first_lender(heap); lender; lender = lender->next) {
         if (atom_load(&lender->gate, SEQ_CST) & OPEN) {
             freed += atom_add(&lender->gate, VISITOR) & OPEN ? collect_ring(lender, cache) : 0;
             atom_sub(&lender->gate, (uint64_t)VISITOR);
@@ -209,8 +205,7 @@ static void close_book(struct book *book)
 
 static void release_abandoned(rmh_heap_t *heap)
 {
-    FOR_EACH_LENDER(lender, heap)
-    {
+    for (struct lender *lender = first_lender(heap); lender; lender = lender->next) {
         uint64_t gate = TAKEN | ABANDONED;
         if (atom_equals(&lender->gate, gate) && atom_cas(&lender->gate, &gate, TAKEN)) {
             close_book(lender->book);
@@ -234,8 +229,7 @@ static struct lender *take_lender(rmh_heap_t *heap)
 {
     static const struct loan_hooks HOOKS = {collect_all, destroy_all};
 
-    FOR_EACH_LENDER(lender, heap)
-    {
+    for (struct lender *lender = first_lender(heap); lender; lender = lender->next) {
         uint64_t gate = 0;
         if (atom_equals(&lender->gate, gate) && atom_cas(&lender->gate, &gate, TAKEN)) {
             return lender;

@@ -149,6 +149,10 @@ static void heap_collects_before_it_grows_or_fails(void **state)
         give_back(&peer, lend(&peer, rmh_alloc(heap, 2 * MIB)));
         assert_ok(rmh_maintain(heap));
         assert_int_equal(counts(&peer).frees, 3);
+        give_back(&peer, lend(&peer, rmh_alloc(heap, 2 * MIB)));
+        assert_ok(rmh_fits(heap, 2 * MIB, 0));
+        give_back(&peer, lend(&peer, rmh_alloc(heap, 2 * MIB)));
+        assert_int_equal(rmh_trim(heap, 0), 2 * MIB);
         assert_int_equal(stats_of(heap).registrations, 1);
         close_heap(&peer);
     }
@@ -170,6 +174,20 @@ static void loans_are_limited_and_lending_collects(void **state)
     loan = lend(&peer, next);
     assert_status(lender_ended(peer.lender, loan.slot, loan.generation + 1), RMH_ERR_INVALID);
     close_heap(&peer);
+}
+
+static void largest_slot_and_generation_fit_and_wrap(void **state)
+{
+    (void)state;
+    const struct ring ring = {.max_loans = RING_LOANS_MAX, .salt = UINT32_MAX - 2};
+    struct ring_entry last = {RING_LOANS_MAX - 1, ring_generation(&ring, 1)};
+    struct ring_entry read;
+    assert_true(ring_decode(&ring, last.slot, ring_encode(&ring, last.slot, last), &read));
+    assert_memory_equal(&read, &last, sizeof last);
+    assert_int_equal(last.generation, UINT32_MAX);
+    assert_int_equal(ring_generation(&ring, 2), 1);
+    assert_int_equal((ring_word(&ring, last.slot) + 1) * sizeof(uint64_t), ring_bytes(&ring));
+    assert_int_equal(ring_word(&ring, RING_LOANS_MAX), RING_FIRST_WORD);
 }
 
 static void block_lent_to_two_peers_lives_until_both_are_done(void **state)
@@ -257,6 +275,7 @@ int main(void)
         cmocka_unit_test(bad_entries_free_nothing_and_are_counted_once),
         cmocka_unit_test(heap_collects_before_it_grows_or_fails),
         cmocka_unit_test(loans_are_limited_and_lending_collects),
+        cmocka_unit_test(largest_slot_and_generation_fit_and_wrap),
         cmocka_unit_test(block_lent_to_two_peers_lives_until_both_are_done),
         cmocka_unit_test(owners_stray_frees_cost_no_other_block),
         cmocka_unit_test(repeated_frees_never_overrun_the_ring),
