@@ -3,6 +3,7 @@ project(rmaheap VERSION 0.1.0 LANGUAGES C
         DESCRIPTION "Memory already registered for remote access through UCX")
 
 include(cmake/Settings.cmake)
+include(cmake/Mpi.cmake)
 
 add_subdirectory(atomics)
 add_subdirectory(alloc)

@@ -15,6 +15,8 @@ target_sources(rmh_sources INTERFACE
     remote/borrower.c remote/lender.c remote/ring.c
     remote/descriptor.c remote/directory.c remote/news.c remote/peer.c remote/table.c
     remote/told.c remote/wire.c heap/hold.c
+    symmetric/blocks.c symmetric/group.c symmetric/grow.c symmetric/mesh.c symmetric/segment.c
+    symmetric/slice.c symmetric/symmetric.c symmetric/translate.c symmetric/window.c
     inspect/census.c inspect/json.c inspect/report.c inspect/text.c)
 target_include_directories(rmh_sources INTERFACE include)
 target_link_libraries(rmh_sources INTERFACE rmh_atomics PkgConfig::RMH_UCX Threads::Threads
@@ -59,5 +61,6 @@ endif()
 
 if(CMOCKA_FOUND AND NOT RMH_LIBRARY_ONLY)
     add_subdirectory(tests)
+    add_subdirectory(symmetric/tests)
     add_subdirectory(remote/tests)
 endif()

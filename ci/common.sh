@@ -12,7 +12,7 @@ declare -A packages=(
     [bench]="g++ libbenchmark-dev libjemalloc-dev libcsv-dev libbsd-dev"
     [peers]="libmimalloc2.0 libtcmalloc-minimal4"
     [report]="python3 python3-matplotlib python3-pytest valgrind"
-    [test]="binutils clang libclang-rt-dev libcmocka-dev python3"
+    [test]="binutils clang libclang-rt-dev libcmocka-dev python3 libopenmpi-dev openmpi-bin iproute2"
     [lint]="clang-format clang-tidy shellcheck python3 python3-flake8 python3-mypy"
     [verbs]="qemu-system-x86 busybox-static kmod cpio iproute2 ibverbs-providers libcmocka-dev python3"
 )

@@ -10,3 +10,4 @@ target_link_libraries(pinned_provider PRIVATE rmaheap::rmaheap)
 rmh_add_test(NAME pinned_provider COMMAND pinned_provider LABELS unit)
 
 add_subdirectory(blobstore)
+add_subdirectory(mpi)

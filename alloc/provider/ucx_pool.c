@@ -14,6 +14,9 @@
 /* UCX allocated, but not what was wanted, and has the memory back. */
 #define UNSUITABLE UCS_ERR_CANCELED
 
+/* A placement of our own: UCX allocates at the region's base, over what is mapped there. */
+#define PLACE_AT_BASE (UINT64_C(1) << 63)
+
 #if UCP_API_VERSION >= UCP_VERSION(1, 16)
 #define NIC_MEMORY UCS_MEMORY_TYPE_RDMA
 #else
@@ -30,13 +33,14 @@ static rmh_status_t fail_to_map(size_t length, ucs_status_t cause)
 static ucs_status_t map(ucp_context_h context, uint64_t placement, ucs_memory_type_t type,
                         rmh_region_t *region)
 {
-    bool allocate = !region->base;
+    bool allocate = !region->base || placement & PLACE_AT_BASE;
     ucp_mem_map_params_t params = {
         .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
                       UCP_MEM_MAP_PARAM_FIELD_FLAGS | UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE,
         .address = region->base,
         .length = region->length,
         .flags = (allocate ? UCP_MEM_MAP_ALLOCATE : 0) |
+                 (placement & PLACE_AT_BASE ? UCP_MEM_MAP_FIXED : 0) |
                  (placement & RMH_PLACE_LAZY ? UCP_MEM_MAP_NONBLOCK : 0),
         .memory_type = type,
     };
@@ -178,6 +182,29 @@ rmh_status_t ucx_acquire(void *opaque, size_t length, rmh_region_t *region)
         ucx_release(source, region);
     }
     return status;
+}
+
+rmh_status_t ucx_acquire_at(void *opaque, void *address, size_t length, rmh_region_t *region)
+{
+    struct ucx_source *source = opaque;
+    uint64_t asked = source->placement.flags;
+    rmh_region_t got = {.base = address, .length = length};
+    struct ucx_log log;
+    ucx_log_hold(&log);
+    ucs_status_t status = map(source->context, asked | PLACE_AT_BASE, UCS_MEMORY_TYPE_HOST, &got);
+    status = status == UCS_OK ? pack(source, &got) : status;
+    ucx_log_resume();
+    if (status != UCS_OK) {
+        return fail_to_map(length, status);
+    }
+    if (asked & RMH_PLACE_PREFAULT && pages_populate(address, length)) {
+        got.placement |= RMH_PLACE_PREFAULT;
+    }
+    if (asked & RMH_PLACE_LAZY && pages_resident(address, length) < length) {
+        got.placement |= RMH_PLACE_LAZY;
+    }
+    *region = got;
+    return RMH_OK;
 }
 
 rmh_status_t ucx_adopt(void *opaque, rmh_region_t *region)

@@ -13,4 +13,10 @@ rmh_status_t ucx_acquire(void *opaque, size_t length, rmh_region_t *region);
 rmh_status_t ucx_adopt(void *opaque, rmh_region_t *region);
 void ucx_release(void *opaque, const rmh_region_t *region);
 
+/*
+ * Has UCX allocate a pool over addresses that the caller has reserved. Releasing it unmaps them,
+ * and so may a failure. Of the placements, only RMH_PLACE_LAZY and RMH_PLACE_PREFAULT apply.
+ */
+rmh_status_t ucx_acquire_at(void *opaque, void *address, size_t length, rmh_region_t *region);
+
 #endif

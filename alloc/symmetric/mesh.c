@@ -1,0 +1,95 @@
+#include "alloc/symmetric/mesh.h"
+
+#include "alloc/base/error.h"
+#include "atomics/sync.h"
+
+#include <stdlib.h>
+#include <ucp/api/ucp.h>
+
+static rmh_status_t check(ucs_status_t status, const char *action)
+{
+    if (status == UCS_OK) {
+        return RMH_OK;
+    }
+    return fail(status == UCS_ERR_NO_MEMORY ? RMH_ERR_NO_MEMORY : RMH_ERR_UNSUPPORTED,
+                "cannot {text} ({text}): check UCX_TLS and UCX_NET_DEVICES on every rank", action,
+                ucs_status_string(status));
+}
+
+static ucs_status_t finish(ucp_worker_h worker, ucs_status_ptr_t request)
+{
+    if (!UCS_PTR_IS_PTR(request)) {
+        return UCS_PTR_STATUS(request);
+    }
+    ucs_status_t status;
+    while ((status = ucp_request_check_status(request)) == UCS_INPROGRESS) {
+        if (!ucp_worker_progress(worker)) {
+            sync_pause(0);
+        }
+    }
+    ucp_request_free(request);
+    return status;
+}
+
+static rmh_status_t connect_all(struct mesh *mesh, const struct group *group,
+                                struct messages addresses)
+{
+    rmh_status_t status = RMH_OK;
+    mesh->endpoints = group_table(group, sizeof(ucp_ep_h), &status);
+    for (int rank = 0; rank < group->ranks && status == RMH_OK; rank++) {
+        ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
+                                  .address = message_from(addresses, rank)};
+        status = check(ucp_ep_create(mesh->worker, &params, &mesh->endpoints[rank]),
+                       "connect to a rank");
+    }
+    return status;
+}
+
+rmh_status_t mesh_open(struct mesh *mesh, struct group *group, struct ucp_context *context)
+{
+    ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+                                  .thread_mode = UCS_THREAD_MODE_SERIALIZED};
+    ucp_address_t *address = NULL;
+    size_t length = 0;
+    rmh_status_t status =
+        check(ucp_worker_create(context, &params, &mesh->worker), "create a worker");
+    if (status == RMH_OK) {
+        group->worker = mesh->worker;
+        status = check(ucp_worker_get_address(mesh->worker, &address, &length),
+                       "get the worker's address");
+    }
+    struct messages addresses;
+    status = group_exchange(group, status, address, length, &addresses);
+    if (status == RMH_OK) {
+        status = group_agree(group, connect_all(mesh, group, addresses));
+    }
+    free(addresses.bytes);
+    if (address) {
+        ucp_worker_release_address(mesh->worker, address);
+    }
+    return status;
+}
+
+rmh_status_t mesh_flush(const struct mesh *mesh)
+{
+    const ucp_request_param_t defaults = {0};
+    return check(finish(mesh->worker, ucp_worker_flush_nbx(mesh->worker, &defaults)),
+                 "complete this rank's transfers");
+}
+
+void mesh_close(struct mesh *mesh, struct group *group)
+{
+    /* Closing an endpoint waits for its rank, which in a broken group may be gone. */
+    const ucp_request_param_t defaults = {0};
+    for (int rank = 0; rank < group->ranks && mesh->endpoints && !group->broken; rank++) {
+        if (mesh->endpoints[rank]) {
+            finish(mesh->worker, ucp_ep_close_nbx(mesh->endpoints[rank], &defaults));
+        }
+    }
+    group_agree(group, RMH_OK); /* until now, others may have needed this worker */
+    group->worker = NULL;
+    if (mesh->worker) {
+        ucp_worker_destroy(mesh->worker);
+    }
+    free(mesh->endpoints);
+}

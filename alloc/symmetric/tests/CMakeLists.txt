@@ -1,0 +1,10 @@
+add_executable(test_symmetric test_symmetric.c ranks.c)
+target_link_libraries(test_symmetric PRIVATE rmh_test_support ${CMAKE_DL_LIBS})
+rmh_add_test(NAME symmetric_tcp COMMAND test_symmetric LABELS remote ENVIRONMENT UCX_TLS=tcp)
+rmh_add_test(NAME symmetric_shm COMMAND test_symmetric LABELS remote ENVIRONMENT UCX_TLS=sysv,posix)
+
+if(RMH_MPI_FOUND)
+    add_executable(test_slices_mpi test_slices_mpi.c)
+    target_link_libraries(test_slices_mpi PRIVATE rmh_test_support PkgConfig::RMH_MPI)
+    rmh_add_mpi_test(slices_mpi $<TARGET_FILE:test_slices_mpi>)
+endif()
