@@ -127,8 +127,11 @@ SLOW_PATH rmh_status_t block_free_slow(rmh_heap_t *heap, void *address, struct c
     struct map *map = &heap->store.map;
     uintptr_t at = (uintptr_t)address;
     struct leaf *leaf = map_leaf_of_live(map, at);
-    if (leaf && atom_equals(leaf_state(leaf, at), BLOCK_SHARED) && drop_one_of_several(map, at)) {
-        return RMH_OK;
+    if (leaf && atom_equals(leaf_state(leaf, at), BLOCK_SHARED)) {
+        uint64_t references = drop_one_of_several(map, at);
+        if (references != 0) {
+            return references_held(references) != 0 ? RMH_OK : fail_deferred(heap, address);
+        }
     }
     if (!leaf || !end_life(heap, leaf, at)) {
         return count_failure(heap, fail_not_a_block(heap, "free", address));
