@@ -48,7 +48,7 @@ struct rmh_heap {
     _Alignas(CACHE_LINE) struct maintenance maintenance;
     long process;                    /* that created the heap */
     atom_u64 failures[STATUS_COUNT]; /* of allocations and frees */
-    _Alignas(CACHE_LINE) struct audience audience;
+    struct audience audience;
     _Alignas(CACHE_LINE) struct store store;
 };
 

@@ -101,7 +101,7 @@ static const struct sched_case against_trim = {
     .summary = "a peer is told of a pool, and of its end, while the pool is trimmed",
     .config = NEWS_HEAP(PAGE),
     .setup = add_peer,
-    .actors = {{attach, follow_twice}, {attach, trim}},
+    .actors = {{attach, follow_twice}, {attach, trim, true}},
     .verify = require_release,
 };
 SCHED_CASE(against_trim)
@@ -117,7 +117,7 @@ static const struct sched_case drop_against_trim = {
     .summary = "a peer is dropped while a pool that it knows is trimmed",
     .config = NEWS_HEAP(PAGE),
     .setup = add_and_tell_peer,
-    .actors = {{attach, drop_peer}, {attach, trim}},
+    .actors = {{attach, drop_peer, true}, {attach, trim, true}},
     .verify = require_release,
 };
 SCHED_CASE(drop_against_trim)
