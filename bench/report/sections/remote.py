@@ -4,7 +4,7 @@ import random
 import re
 
 from ..judge import SUBJECT, Metric
-from ..markdown import grid
+from ..markdown import cell, escape, grid, table
 from ..plots import Plots
 from ..results import FAILED, OK, TIMED_OUT, Row, Section
 from ..runner import Runner
@@ -65,12 +65,19 @@ def _sample(runner: Runner, job: Job, seconds: float) -> None:
             row.status = TIMED_OUT if outcome.code is None else FAILED
 
 
+def _calls(section: Section) -> str:
+    """Unlike a grid, it keeps a case that has no peer."""
+    names = (SUBJECT, UNPACKING)
+    return table([CALL.title, *names], [[escape(case), *(cell(CALL, rows, name) for name in names)]
+                                        for (case, _), rows in CALL.select(section).items()])
+
+
 def render(section: Section, plots: Plots) -> dict[str, list[str]]:
     return {HEADING: [
         "The owner and its [peer](docs/remote.md) are two UCX contexts, joined by shared memory. "
         "One thread plays both, so no figure includes a cache miss on what the other side wrote. "
         "Descriptors name 1,024 blocks in several pools. Unpacking a key maps its pool here, and "
-        "costs less on a NIC.", grid(section, CALL),
+        "costs less on a NIC.", _calls(section),
         "The owner keeps some live blocks of 64 B, and lends others in batches of 64, which the "
         f"peer frees. Only the owner is timed. `{MODEL}` walks its live blocks to find the freed "
         "ones. They lie in address order, which is its best case. This is the pause of one "
