@@ -131,6 +131,10 @@ static void pools_may_come_out_of_order(void **state)
     (void)state;
     struct directory directory = {0};
     assert_int_equal(follow(&directory, 0, 2, 0), RMH_OK);
+    if (!directory.places) {
+        fail_msg("the first news leaves no table");
+        return;
+    }
     assert_int_equal(follow(&directory, 2, 0, 0), RMH_OK);
     assert_int_equal(directory_place(&directory, 1)->id, 0);
     assert_int_equal(directory_place(&directory, 2)->id, 2);
