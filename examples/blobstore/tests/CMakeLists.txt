@@ -1,3 +1,7 @@
+if(RMH_SANITIZE MATCHES thread)
+    target_sources(blob-server PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/software_puts.c)
+endif()
+
 foreach(transport tcp shm)
     # Small pools, so that a short run makes the heap grow many times.
     rmh_add_test(NAME blob_demo_${transport} LABELS remote TIMEOUT 120
