@@ -9,7 +9,7 @@ endif()
 add_library(rmh_verbs_support STATIC device.c peer.c)
 target_link_libraries(rmh_verbs_support PUBLIC rmh_test_support)
 
-add_dependencies(verbs-programs test_fork)
+add_dependencies(verbs-programs test_fork remote-tests test_symmetric)
 
 # They skip unless UCX_NET_DEVICES names a verbs device, as it does under ci/verbs.
 foreach(name pinning memlock pages)
