@@ -150,7 +150,8 @@ static rmh_status_t fail_metadata(size_t length)
 
 static bool overlaps_a_pool(const struct store *store, uintptr_t base, size_t length)
 {
-    bool overlaps = false;
+    /* Only the map knows the pools that linger for peers. */
+    bool overlaps = map_pool(&store->map, base) || map_pool(&store->map, base + length - 1);
     sync_read_begin();
     FOR_EACH_POOL (pool, &store->pools) {
         /* A pool that is being removed is still walked, but the map has forgotten it. */
