@@ -37,6 +37,7 @@ struct audience {
     void (*dismiss)(rmh_heap_t *heap, bool force); /* drops them, if the heap can then go */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps writers off the fast paths. */
 struct rmh_heap {
     struct settings settings;
     struct ucx_source ucx;
