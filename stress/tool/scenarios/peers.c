@@ -43,6 +43,12 @@ struct crowd {
 
 static const scenario_t peers;
 
+/*
+ * A lent block's next user follows its last by way of the peer process, which TSan cannot see.
+ * This counter shows it that order: it is raised before peers may free, and read after each alloc.
+ */
+static _Atomic uint64_t handovers;
+
 static void configure(round_t *round, uint64_t *random)
 {
     /* With large blocks in small pools, nearly every trim retires a pool that peers know. */
@@ -123,6 +129,14 @@ static struct task plan_task(worker_t *worker, struct peer *peer, const held_t *
     return task;
 }
 
+static rmh_status_t alloc_after_handovers(worker_t *worker, held_t *held)
+{
+    size_t size = random_size(worker);
+    rmh_status_t status = rmh_alloc_block(worker->round->heap, size, 0, 0, &held->block);
+    (void)atomic_load(&handovers);
+    return book_in(worker, status, size, 0, 0, held);
+}
+
 /* The peer holds no block before, and keeps the lent ones after. The first is always lent. */
 static void transfer_batch(worker_t *worker, struct peer *peer)
 {
@@ -130,7 +144,7 @@ static void transfer_batch(worker_t *worker, struct peer *peer)
     struct task tasks[BATCH_LIMIT];
     unsigned count = 0;
     for (uint64_t tries = 1 + random_below(&worker->random, BATCH_LIMIT); tries > 0; tries--) {
-        if (checked_alloc(worker, random_size(worker), 0, 0, &held[count]) == RMH_OK) {
+        if (alloc_after_handovers(worker, &held[count]) == RMH_OK) {
             bool lend = count == 0 || random_below(&worker->random, 4);
             tasks[count] = plan_task(worker, peer, &held[count], lend);
             count++;
@@ -156,6 +170,7 @@ static void book_out_loans(worker_t *worker, const struct peer *peer)
                       rmh_loan_ended(peer->handle, &peer->loan[i]), RMH_ERR_BUSY);
         book_out(worker, &peer->lent[i]);
     }
+    handovers++;
 }
 
 /* Half of the time, collecting is left to whichever call comes to need it. */
@@ -285,3 +300,13 @@ static const scenario_t peers = {
     .peer = peers_peer_main,
 };
 REGISTER_SCENARIO(peers)
+
+/*
+ * Over TCP, UCX plays the NIC: it copies a peer's free into the ring while other threads poll it.
+ * TSan calls this, if it is present.
+ */
+const char *__tsan_default_suppressions(void); /* NOLINT: the name is TSan's */
+const char *__tsan_default_suppressions(void)  /* NOLINT */
+{
+    return "race:ucp_put_handler\n";
+}
