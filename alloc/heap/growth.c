@@ -148,10 +148,16 @@ static rmh_status_t fail_metadata(size_t length)
                 length);
 }
 
-static bool overlaps_a_pool(const struct store *store, uintptr_t base, size_t length)
+static bool overlaps_a_pool(const rmh_heap_t *heap, uintptr_t base, size_t length)
 {
+    const struct store *store = &heap->store;
+    bool overlaps = false;
     /* Only the map knows the pools that linger for peers. */
-    bool overlaps = map_pool(&store->map, base) || map_pool(&store->map, base + length - 1);
+    if (atom_load(&heap->growth.lingering_bytes, SEQ_CST) != 0) {
+        for (size_t offset = 0; offset < length && !overlaps; offset += PAGE_BYTES) {
+            overlaps = map_pool(&store->map, base + offset);
+        }
+    }
     sync_read_begin();
     FOR_EACH_POOL (pool, &store->pools) {
         /* A pool that is being removed is still walked, but the map has forgotten it. */
@@ -163,16 +169,17 @@ static bool overlaps_a_pool(const struct store *store, uintptr_t base, size_t le
     return overlaps;
 }
 
-static rmh_status_t prepare_map(struct store *store, const rmh_region_t *region)
+static rmh_status_t prepare_map(rmh_heap_t *heap, const rmh_region_t *region)
 {
     uintptr_t base = (uintptr_t)region->base;
-    if (overlaps_a_pool(store, base, region->length)) {
+    if (overlaps_a_pool(heap, base, region->length)) {
         return fail(RMH_ERR_INVALID,
                     "cannot add the {size} at {hex}, which overlaps a pool that is in use: the "
                     "provider, or the caller of rmh_adopt, must give each range once",
                     region->length, base);
     }
-    return map_prepare(&store->map, base, region->length) ? RMH_OK : fail_metadata(region->length);
+    return map_prepare(&heap->store.map, base, region->length) ? RMH_OK
+                                                               : fail_metadata(region->length);
 }
 
 /* As in a provider, the thread cannot be cancelled in the callback. */
@@ -208,7 +215,7 @@ static rmh_status_t make_pool(rmh_heap_t *heap, size_t length, enum pool_kind ki
     rmh_status_t status = provider_acquire(provider, length, &pool->region);
     atom_add(&heap->growth.registration_ns, sync_now() - start);
     if (status == RMH_OK) {
-        status = prepare_map(&heap->store, &pool->region);
+        status = prepare_map(heap, &pool->region);
         if (status != RMH_OK) {
             provider_release(provider, &pool->region);
         }
@@ -305,7 +312,7 @@ rmh_status_t growth_start(rmh_heap_t *heap, size_t bytes, enum pool_kind kind)
 static rmh_status_t adopt_charged(rmh_heap_t *heap, const rmh_region_t *region, enum pool_kind kind,
                                   struct transit *transit)
 {
-    rmh_status_t status = prepare_map(&heap->store, region);
+    rmh_status_t status = prepare_map(heap, region);
     if (status != RMH_OK) {
         return status;
     }

@@ -110,25 +110,25 @@ rmh_status_t rmh_heap_destroy(rmh_heap_t *heap, unsigned flags)
         return RMH_OK; /* A forked child's exit handler: the registrations are the parent's. */
     }
     loans_collect(&heap->loans, heap);
-    if (heap->audience.dismiss) {
-        heap->audience.dismiss(heap, flags & RMH_FORCE);
+    /* The lock keeps threads that are ending from emptying their caches under the count. */
+    sync_lock();
+    rmh_stats_t stats = flags & RMH_FORCE ? (rmh_stats_t){0} : stats_collect(heap);
+    sync_unlock();
+    if (stats.live_blocks == 0 && heap->audience.dismiss) {
+        heap->audience.dismiss(heap);
     }
     if (flags & RMH_REPORT_LEAKS) {
         walk_report_leaks(heap);
     }
-    /* The lock keeps threads that are ending from emptying their caches under the count. */
-    sync_lock();
-    rmh_stats_t stats = flags & RMH_FORCE ? (rmh_stats_t){0} : stats_collect(heap);
-    if (stats.live_blocks == 0) {
-        threads_remove_set(&heap->caches);
-    }
-    sync_unlock();
     if (stats.live_blocks != 0) {
         return fail(RMH_ERR_BUSY,
                     "cannot destroy the heap: it has {count} live blocks of {size} in all; free "
                     "them, or pass RMH_FORCE",
                     stats.live_blocks, stats.live_bytes);
     }
+    sync_lock();
+    threads_remove_set(&heap->caches);
+    sync_unlock();
     rmh_status_t status = track_finish(heap->tracker, &heap->store);
     dismantle(heap);
     return status;

@@ -34,7 +34,7 @@ struct audience {
     /* The rest is under sync_lock(). */
     uint64_t last_peer_id;
     struct rmh_peer *peers;
-    void (*dismiss)(rmh_heap_t *heap, bool force); /* drops them, if the heap can then go */
+    void (*dismiss)(rmh_heap_t *heap); /* drops them */
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps writers off the fast paths. */
@@ -43,6 +43,7 @@ struct rmh_heap {
     struct ucx_source ucx;
     struct tracker *tracker; /* track.h; NULL without RMH_TRACK */
     atom_u64 wanted_room;    /* room.h */
+    atom_u64 unheard_room;   /* a pool was released while nobody had asked for the notice */
     struct loans loans;
     struct cache_set caches;
     _Alignas(CACHE_LINE) struct growth growth;

@@ -1,6 +1,7 @@
 #include "alloc/heap/room.h"
 
 #include "alloc/base/error.h"
+#include "alloc/heap/growth.h"
 #include "alloc/heap/supply.h"
 
 #define CACHE_PATIENCE (10 * MILLISECOND)
@@ -63,7 +64,13 @@ void room_poll(rmh_heap_t *heap, struct cache *cache)
 
 void room_announce(rmh_heap_t *heap)
 {
+    if (!heap->settings.on_event) {
+        return;
+    }
+    /* First, for a thread that has been refused and is about to ask. */
+    atom_store(&heap->unheard_room, 1, SEQ_CST);
     if (atom_load(&heap->wanted_room, SEQ_CST) != 0 && atom_swap(&heap->wanted_room, 0) != 0) {
+        atom_store(&heap->unheard_room, 0, SEQ_CST);
         give_notice(heap);
     }
 }
@@ -84,6 +91,11 @@ rmh_status_t rmh_notify_room(rmh_heap_t *heap, size_t size)
     while ((wanted == 0 || wanted > size) && !atom_cas(&heap->wanted_room, &wanted, size)) {
     }
     cache_set_taker_fence(&heap->caches); /* Pairs with the fence in room_poll(). */
+
+    loans_collect(&heap->loans, heap);
+    if (atom_load(&heap->unheard_room, SEQ_CST) && growth_outlook(heap, size) == OUTLOOK_ROOM) {
+        room_announce(heap);
+    }
 
     /* A thread that is ending cannot give the notice, so the lock keeps it from moving blocks. */
     struct cache *cache = thread_find_cache(&heap->caches);

@@ -55,6 +55,18 @@ static bool retire_one(rmh_heap_t *heap, size_t keep, struct trimmed *trimmed,
     return true;
 }
 
+static size_t lingering_bytes(const rmh_heap_t *heap)
+{
+    return atom_load(&heap->growth.lingering_bytes, SEQ_CST);
+}
+
+/* Whether enough pools are retired already, so that only their peers stand in the way. */
+static bool peers_will_make_room(const rmh_heap_t *heap, size_t bytes)
+{
+    size_t lingering = lingering_bytes(heap);
+    return lingering != 0 && growth_allows_bytes(heap, bytes - min_size(bytes, lingering));
+}
+
 bool trim_could_fit(rmh_heap_t *heap, size_t bytes)
 {
     size_t empty = 0;
@@ -63,16 +75,17 @@ bool trim_could_fit(rmh_heap_t *heap, size_t bytes)
         empty += trim_could_take(pool) ? pool->region.length : 0;
     }
     sync_read_end();
-    if (empty == 0) {
+    if (empty == 0 || peers_will_make_room(heap, bytes)) {
         return growth_outlook(heap, bytes) == OUTLOOK_ROOM;
     }
-    return growth_allows_bytes(heap, bytes - min_size(bytes, empty));
+    return growth_allows_bytes(heap, bytes - min_size(bytes, empty + lingering_bytes(heap)));
 }
 
 bool trim_to_fit(rmh_heap_t *heap, size_t bytes, struct transit *transit)
 {
     struct trimmed trimmed = {0};
-    while (growth_outlook(heap, bytes) != OUTLOOK_ROOM && retire_one(heap, 0, &trimmed, transit)) {
+    while (growth_outlook(heap, bytes) != OUTLOOK_ROOM && !peers_will_make_room(heap, bytes) &&
+           retire_one(heap, 0, &trimmed, transit)) {
         transit_note(transit, EVENT_POOL_RECYCLED);
     }
     pool_list_reclaim_excess(&heap->store.pools);

@@ -26,17 +26,11 @@ struct rmh_peer {
     rmh_peer_t **link;
 };
 
-static void dismiss_peers(rmh_heap_t *heap, bool force)
+static void dismiss_peers(rmh_heap_t *heap)
 {
-    if (!heap->audience.peers) {
-        return;
-    }
-    rmh_stats_t stats = {.struct_size = sizeof stats};
-    if (force || (rmh_heap_stats(heap, &stats) == RMH_OK && stats.live_blocks == 0)) {
-        for (rmh_peer_t *peer = heap->audience.peers, *next; peer; peer = next) {
-            next = peer->next;
-            rmh_peer_drop(peer);
-        }
+    for (rmh_peer_t *peer = heap->audience.peers, *next; peer; peer = next) {
+        next = peer->next;
+        rmh_peer_drop(peer);
     }
 }
 

@@ -25,6 +25,7 @@ rmh_add_unit_test(membarrier test_membarrier.c)
 rmh_add_unit_test(inspect test_inspect.c)
 target_compile_definitions(test_inspect PRIVATE
                            REPORT_SAMPLE="${CMAKE_CURRENT_SOURCE_DIR}/report-format-1.json")
+rmh_add_unit_test(lingering test_lingering.c)
 rmh_add_unit_test(misuse test_misuse.c)
 rmh_add_unit_test(model test_model.c)
 rmh_add_unit_test(ownership test_ownership.c)

@@ -158,6 +158,27 @@ static void heap_collects_before_it_grows_or_fails(void **state)
     }
 }
 
+static void count_notices(void *notices, rmh_event_t event, const rmh_region_t *region)
+{
+    (void)region;
+    *(int *)notices += event == RMH_EVENT_ROOM;
+}
+
+static void asking_for_the_notice_of_room_collects(void **state)
+{
+    (void)state;
+    int notices = 0;
+    fake_provider_init(&fake);
+    fake.writable = true;
+    heap = heap_open_on(
+        &fake, CONFIG(.max_bytes = 2 * MIB, .on_event = count_notices, .event_context = &notices));
+    struct peer peer = add_peer(1);
+    give_back(&peer, lend(&peer, rmh_alloc(heap, 2 * MIB)));
+    assert_ok(rmh_notify_room(heap, MIB));
+    assert_int_equal(notices, 1);
+    close_heap(&peer);
+}
+
 static void loans_are_limited_and_lending_collects(void **state)
 {
     (void)state;
@@ -274,6 +295,7 @@ int main(void)
         cmocka_unit_test(torn_and_overtaken_puts_wait),
         cmocka_unit_test(bad_entries_free_nothing_and_are_counted_once),
         cmocka_unit_test(heap_collects_before_it_grows_or_fails),
+        cmocka_unit_test(asking_for_the_notice_of_room_collects),
         cmocka_unit_test(loans_are_limited_and_lending_collects),
         cmocka_unit_test(largest_slot_and_generation_fit_and_wrap),
         cmocka_unit_test(block_lent_to_two_peers_lives_until_both_are_done),

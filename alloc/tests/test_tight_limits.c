@@ -1,8 +1,6 @@
 /* Heaps whose cap, or whose provider's limit, leaves nothing to spare. */
 #include "support/fixture.h"
 
-#include <rmaheap_remote.h>
-
 static size_t count_until_full(rmh_heap_t *heap, size_t size)
 {
     size_t count = 0;
@@ -105,26 +103,6 @@ static void thread_cancelled_in_the_provider_finishes_its_growth(void **state)
     heap_close(heap, &fake);
 }
 
-static void pool_that_lingers_for_a_peer_cannot_be_adopted(void **state)
-{
-    (void)state;
-    rmh_heap_t *heap = ucx_heap_open(NULL);
-    rmh_block_t block;
-    rmh_peer_t *peer;
-    char news[RMH_NEWS_BYTES];
-    size_t length;
-    assert_ok(rmh_alloc_block(heap, 64, 0, 0, &block));
-    assert_ok(rmh_peer_add(heap, 0, &peer));
-    assert_ok(rmh_peer_news(peer, news, sizeof news, &length));
-    rmh_region_t region = *block.region;
-    assert_ok(rmh_free(heap, block.address));
-    assert_int_equal(rmh_trim(heap, 0), region.length);
-
-    assert_status(rmh_adopt(heap, &region, RMH_REGISTERED), RMH_ERR_INVALID);
-    assert_error_mentions("overlaps");
-    assert_ok(rmh_heap_destroy(heap, 0));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -133,7 +111,6 @@ int main(void)
         cmocka_unit_test(reserve_that_no_layout_of_pools_can_hold_registers_nothing),
         cmocka_unit_test(empty_pools_are_recycled_at_the_limit_of_the_provider),
         cmocka_unit_test(reserved_memory_in_another_cache_serves_a_call_that_may_not_wait),
-        cmocka_unit_test(pool_that_lingers_for_a_peer_cannot_be_adopted),
         cmocka_unit_test(thread_cancelled_in_the_provider_finishes_its_growth),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

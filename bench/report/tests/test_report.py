@@ -52,7 +52,7 @@ def test_format_1_is_saved_as_it_was_read(saved, tmp_path):
 
 def test_chapters_are_in_order(text):
     assert re.findall("^## (.*)", text, re.MULTILINE) == [
-        "Should I use this?", "Throughput", "Scaling", "Latency", "Memory", "End to end",
+        "Should I use this?", "Throughput", "Scaling", "Latency", "Memory", "Peers", "End to end",
         "Where we lose", "Method"]
 
 
