@@ -63,7 +63,7 @@ status_t ask(connection_t *connection, request_t request)
     return connection_call(connection, request, NULL);
 }
 
-uint64_t live_blocks(connection_t *connection)
+static uint64_t live_blocks(connection_t *connection)
 {
     reply_t reply;
     assert_int_equal(connection_call(connection, (request_t){.operation = OP_COUNT}, &reply),
@@ -71,14 +71,15 @@ uint64_t live_blocks(connection_t *connection)
     return reply.size;
 }
 
-void await_live_blocks(connection_t *connection, uint64_t least, uint64_t most)
+unsigned await_live_blocks(connection_t *connection, uint64_t least, uint64_t most)
 {
     deadline_t deadline = deadline_after(20 * 1000);
-    uint64_t count;
-    while ((count = live_blocks(connection)) < least || count > most) {
+    unsigned requests = 1;
+    for (uint64_t count; (count = live_blocks(connection)) < least || count > most; requests++) {
         assert_true(deadline_after(0) < deadline);
         poll(NULL, 0, 2);
     }
+    return requests;
 }
 
 void write_blob(connection_t *connection, uint64_t key, uint64_t tag)

@@ -40,8 +40,12 @@ int fixture_teardown(void **state);
 unsigned long fixture_stop(fixture_t *fixture);
 
 status_t ask(connection_t *connection, request_t request);
-uint64_t live_blocks(connection_t *connection);
-void await_live_blocks(connection_t *connection, uint64_t least, uint64_t most);
+
+/*
+ * Asks until the server's count is within the bounds, and returns how many requests that took. One
+ * answer is not enough: the count is approximate while the server's maintenance is collecting.
+ */
+unsigned await_live_blocks(connection_t *connection, uint64_t least, uint64_t most);
 
 /* Blobs of BLOB_BYTES. */
 void write_blob(connection_t *connection, uint64_t key, uint64_t tag);

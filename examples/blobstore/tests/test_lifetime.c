@@ -19,10 +19,10 @@ static void blob_outlives_overwrite_and_delete_while_it_is_read(void **state)
     for (uint64_t tag = 0; tag < 8; tag++) {
         write_blob(writer, 2, tag); /* would reuse a buffer that was freed too soon */
     }
-    assert_int_equal(live_blocks(writer), 3);
+    await_live_blocks(writer, 3, 3);
     verify_and_release(&reader, &overwritten, 1, 10);
     verify_and_release(&reader, &deleted, 1, 11);
-    assert_int_equal(live_blocks(writer), 1);
+    await_live_blocks(writer, 1, 1);
     connection_close(&reader);
 }
 
@@ -33,11 +33,11 @@ static void reader_frees_a_block_without_a_request(void **state)
     write_blob(connection, 1, 10);
     remote_t blob = open_blob(connection, 1);
     assert_int_equal(ask(connection, (request_t){.operation = OP_DELETE, .key = 1}), STATUS_OK);
-    assert_int_equal(live_blocks(connection), 1);
+    unsigned counts = await_live_blocks(connection, 1, 1);
     verify_and_release(connection, &blob, 1, 10);
-    assert_int_equal(live_blocks(connection), 0);
+    counts += await_live_blocks(connection, 0, 0);
     assert_int_equal(fixture_stop(fixture), 0);
-    assert_int_equal(fixture->requests, 6); /* reserve, commit, open, delete and two counts */
+    assert_int_equal(fixture->requests, 4 + counts); /* reserve, commit, open and delete */
 }
 
 static void killed_client_gives_back_what_it_was_writing_and_reading(void **state)
@@ -48,7 +48,7 @@ static void killed_client_gives_back_what_it_was_writing_and_reading(void **stat
     process_t holder = process_start((char *[]){BLOB_HOLDER, fixture->port, NULL});
     process_expect(&holder, "holding");
     assert_int_equal(ask(connection, (request_t){.operation = OP_DELETE, .key = 1}), STATUS_OK);
-    assert_int_equal(live_blocks(connection), 2);
+    await_live_blocks(connection, 2, 2);
 
     assert_int_equal(kill(holder.pid, SIGKILL), 0);
     assert_int_equal(process_wait(&holder), 128 + SIGKILL);

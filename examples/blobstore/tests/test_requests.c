@@ -88,7 +88,7 @@ static void bad_sizes_and_missing_keys_are_refused(void **state)
     assert_int_equal(reserve(connection, MAX_BLOB_BYTES), STATUS_FULL); /* above the cap */
     assert_int_equal(ask(connection, (request_t){.operation = OP_OPEN}), STATUS_NOT_FOUND);
     assert_int_equal(ask(connection, (request_t){.operation = OP_DELETE}), STATUS_NOT_FOUND);
-    assert_int_equal(live_blocks(connection), 0);
+    await_live_blocks(connection, 0, 0);
     assert_still_serves(connection);
 }
 
@@ -116,7 +116,7 @@ static void lease_serves_only_its_holder_and_only_once(void **state)
     assert_int_equal(ask(holder, release), STATUS_OK);
     assert_int_equal(reserve(holder, 1), STATUS_OK);
     assert_int_equal(ask(holder, release), STATUS_BAD_LEASE);
-    assert_int_equal(live_blocks(holder), 2);
+    await_live_blocks(holder, 2, 2);
 }
 
 static void leases_are_limited(void **state)
