@@ -49,6 +49,7 @@ set_target_properties(rmh-bench PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}"
 install(TARGETS rmh-bench)
 include(replay/replay.cmake)
 include(remote/remote.cmake)
+include(probe/probe.cmake)
 
 rmh_add_test(NAME bench_contenders COMMAND rmh-bench check LABELS bench)
 rmh_add_test(NAME bench_commands LABELS bench

@@ -8,4 +8,10 @@ elseif(NOT RMH_SANITIZE)
                  COMMAND /usr/bin/python3 -B -m pytest -q -p no:cacheprovider
                          ${CMAKE_CURRENT_SOURCE_DIR}/tests
                  ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/bench)
+    # The limits on instructions are for this build.
+    if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+        rmh_add_test(NAME bench_counts LABELS bench
+                     COMMAND /usr/bin/python3 -B -m report.guard ${PROJECT_BINARY_DIR}
+                     ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/bench)
+    endif()
 endif()

@@ -35,10 +35,12 @@ class Metric:
     resolution: float = 1e-9  # smaller values count as this one
     unit: float = 1  # figures are shown as multiples of this
 
+    def covers(self, case: str) -> bool:
+        return re.fullmatch(self.cases, case, re.DOTALL) is not None
+
     def select(self, section: Section) -> dict[tuple[str, int], dict[str, Row]]:
         return {key: rows for key, rows in section.cases().items()
-                if re.fullmatch(self.cases, key[0], re.DOTALL)
-                and any(self.figure in row.figures for row in rows.values())}
+                if self.covers(key[0]) and any(self.figure in row.figures for row in rows.values())}
 
     def value(self, row: Row) -> float:
         return statistics.median(row.figures[self.figure])

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from . import method, overview, sections
+from . import method, overview, sections, targets
 from .markdown import escape
 from .plots import Plots
 from .results import Results, Section
 
-OPENING = ("Should I use this?", "Throughput", "Scaling", "Latency", "Memory")
+OPENING = ("Should I use this?", "Targets", "Throughput", "Scaling", "Latency", "Memory")
 CLOSING = ("Where we lose", "Method")
 
 
@@ -32,6 +32,7 @@ def _chapters(results: Results, plots: Plots) -> dict[str, list[str]]:
               for metric in module.METRICS]
     chapters: dict[str, list[str]] = {heading: [] for heading in (*OPENING, *CLOSING)}
     chapters[OPENING[0]] += overview.answer(judged, plots)
+    chapters["Targets"] += targets.render(results)
     chapters["Where we lose"] += overview.losses(judged)
     chapters["Method"] += method.describe(results, {n: m.METRICS for n, m in modules.items()})
     for name, module in modules.items():

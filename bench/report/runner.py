@@ -30,6 +30,10 @@ class Runner:
     def bench(self) -> Path:
         return self.build / "bench" / "rmh-bench"
 
+    @property
+    def probe(self) -> Path:
+        return self.build / "bench" / "rmh-probe"
+
     def progress(self, text: str) -> None:
         minutes, seconds = divmod(int(time.monotonic() - self.started), 60)
         print(f"[{minutes}:{seconds:02}] {text}", flush=True)

@@ -1,13 +1,11 @@
 """Instructions and atomic read-modify-writes per operation, counted by callgrind."""
 
 import re
-import shutil
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
+from .. import callgrind, probes
 from ..judge import BASELINE, IDLE, MODELS, SUBJECT, Metric
-from ..markdown import grid
+from ..markdown import cell, escape, grid, number, table
 from ..origin import cores
 from ..plots import Plots
 from ..results import FAILED, SKIPPED, TIMED_OUT, Row, Section
@@ -18,7 +16,7 @@ HEADING = "Scaling"
 ATOMICS = Metric("read_modify_writes", "Read-modify-writes per operation", portable=True,
                  resolution=0.001)
 INSTRUCTIONS = Metric("instructions", "Instructions per operation", portable=True)
-METRICS = (ATOMICS, INSTRUCTIONS)
+METRICS = (ATOMICS, INSTRUCTIONS, probes.ATOMICS, probes.INSTRUCTIONS)
 
 CASES = (("pair", 1), ("small", 1), ("medium", 1), ("handoff-small", 2))
 CONTENDERS = (SUBJECT, BASELINE, *MODELS, "mimalloc", "tcmalloc", IDLE)
@@ -26,7 +24,7 @@ OPERATIONS = 20000
 
 
 def collect(runner: Runner) -> Section:
-    if shutil.which("valgrind") is None:
+    if not callgrind.is_installed():
         return Section(not_run="valgrind is not installed")
     cases, contenders = (CASES[1:2], CONTENDERS[:2]) if runner.quick else (CASES, CONTENDERS)
     rows = [Row(case, threads, name) for case, threads in cases for name in contenders]
@@ -36,37 +34,25 @@ def collect(runner: Runner) -> Section:
             runner.progress(f"counts {index}/{len(rows)}: {row.case}, {row.contender}")
     finally:
         pool.shutdown(cancel_futures=True)
+    runner.progress("counts: the library alone")
+    rows += probes.count(runner, list(probes.PAIRS)[:2] if runner.quick else probes.CASES)
     return Section(rows, {"operations": str(OPERATIONS), "repetitions": "1"})
 
 
 def _count(runner: Runner, row: Row) -> Row:
-    with tempfile.TemporaryDirectory() as directory:
-        profile = Path(directory) / "profile"
-        outcome = runner.run([
-            "valgrind", "--quiet", "--tool=callgrind", "--collect-bus=yes", "--fair-sched=yes",
-            "--trace-children=yes", "--toggle-collect=timed_round*",
-            f"--callgrind-out-file={profile}", runner.bench, "run", f"--workload={row.case}",
-            f"--contender={row.contender}", f"--threads={row.threads}",
-            f"--operations={OPERATIONS}"], 30)
-        totals = read_totals(profile.read_text(errors="replace")) if profile.exists() else {}
+    outcome, profile = callgrind.run(runner, "timed_round*", [
+        runner.bench, "run", f"--workload={row.case}", f"--contender={row.contender}",
+        f"--threads={row.threads}", f"--operations={OPERATIONS}"], 30)
+    totals = callgrind.read_totals(profile)
     if outcome.code is None or re.search("^timed_out 1", outcome.output, re.MULTILINE):
         row.status = TIMED_OUT
-    elif outcome.code != 0 or not totals.get("Ir"):
+    elif outcome.code != 0 or not totals.get(callgrind.INSTRUCTIONS):
         row.status = SKIPPED if outcome.code == 77 else FAILED
     else:
-        row.add(ATOMICS.figure, totals.get("Ge", 0) / OPERATIONS)
+        row.add(ATOMICS.figure, totals.get(callgrind.READ_MODIFY_WRITES, 0) / OPERATIONS)
         if row.threads == 1:  # With more, the count is mostly of waiting.
-            row.add(INSTRUCTIONS.figure, totals["Ir"] / OPERATIONS)
+            row.add(INSTRUCTIONS.figure, totals[callgrind.INSTRUCTIONS] / OPERATIONS)
     return row
-
-
-def read_totals(profile: str) -> dict[str, int]:
-    """Callgrind leaves out the zeros that end a line."""
-    events = re.search(r"^events: (.*)", profile, re.MULTILINE)
-    totals = re.search(r"^totals: (.*)", profile, re.MULTILINE)
-    if events is None or totals is None:
-        return {}
-    return dict(zip(events[1].split(), map(int, totals[1].split())))
 
 
 def render(section: Section, plots: Plots) -> dict[str, list[str]]:
@@ -75,4 +61,37 @@ def render(section: Section, plots: Plots) -> dict[str, list[str]]:
         "A few cores cannot show scaling, so atomic read-modify-writes stand in for it: they are "
         "where threads can contend. The count does not say whether a cache line is really shared, "
         f"and callgrind runs threads in turn. Instructions include the harness's (`{IDLE}`) and "
-        "leave out the kernel's.", grid(section, ATOMICS), grid(section, INSTRUCTIONS)]}
+        "leave out the kernel's.", grid(section, ATOMICS), grid(section, INSTRUCTIONS),
+        *_library_alone(section)]}
+
+
+def _library_alone(section: Section) -> list[str]:
+    cases = {case: rows for (case, _), rows in section.cases().items() if case in probes.CASES}
+    if not cases:
+        return []
+    metrics = (probes.INSTRUCTIONS, probes.ATOMICS)
+    fixed = [[escape(case), *(cell(metric, cases[case], SUBJECT) for metric in metrics)]
+             for case in (*probes.PAIRS, probes.CHURN, probes.HANDOFF) if case in cases]
+    scales = (probes.BASE, *probes.TENFOLD)
+    scaled = [[mix, *(_scaled(cases, mix, scale) for scale in scales)]
+              for mix in probes.MIXES if probes.scaled(mix, probes.BASE) in cases]
+    return [
+        "### The library alone",
+        "One alloc and one free, without the caller's instructions. The rows that name a size "
+        "repeat one cached pair. Churn and the producer use sizes up to 1 KiB.",
+        table(["Per operation", "Instructions", "Read-modify-writes"], fixed),
+        "Next, random blocks are replaced in ten pools that are two thirds full. The cache serves "
+        "the first row, and the others take the slow paths. Ten times the live blocks take pools "
+        "ten times as large. Ten times the pools divide the same heap. Ten times the heap adds "
+        "one idle block to each pool." if scaled else "",
+        table(["Instructions per operation", *scales], scaled) if scaled else ""]
+
+
+def _scaled(cases: dict[str, dict[str, Row]], mix: str, scale: str) -> str:
+    metric = probes.INSTRUCTIONS
+    base, rows = (cases.get(probes.scaled(mix, name), {}) for name in (probes.BASE, scale))
+    text = cell(metric, rows, SUBJECT)
+    if scale == probes.BASE or not all(SUBJECT in r and r[SUBJECT].has(metric.figure)
+                                       for r in (base, rows)):
+        return text
+    return f"{text}&nbsp;({number(metric.cost(rows[SUBJECT]) / metric.cost(base[SUBJECT]))}×)"

@@ -23,6 +23,8 @@ METRICS = (TIME, OVERHEAD, CAP)
 
 TIME_LIMIT = 2
 IMPORTER = Path(__file__).resolve().parents[2] / "replay/import-json"
+TRACES = ("minimalloc", "mooncake")  # the other folders hold histograms
+FULL_LIVE_BYTES = "1G"
 SOURCES = {
     "cachelib": ("*.json", "Meta's [CacheLib](https://github.com/facebook/CacheLib): "
                            "value sizes of production caches"),
@@ -43,7 +45,7 @@ def collect(runner: Runner) -> Section:
              for file in sorted((runner.data / folder).glob(pattern))[:1 if runner.quick else None]]
     if not files:
         raise ReportError(f"{runner.data} has no data in any of {', '.join(SOURCES)}")
-    repetitions, live = (2, "64M") if runner.quick else (3, "1G")
+    repetitions, live = (2, "64M") if runner.quick else (3, FULL_LIVE_BYTES)
     section = Section(settings={"repetitions": str(repetitions), "live bytes": live,
                                 "time limit, seconds": str(TIME_LIMIT)})
     options = [f"--repetitions={repetitions}", f"--live-bytes={live}", f"--time-limit={TIME_LIMIT}"]
@@ -72,7 +74,7 @@ def _describe(report: dict[str, Any]) -> str:
 
 
 def _replay(runner: Runner, file: Path, options: list[str]) -> Any:
-    if file.parent.name in ("minimalloc", "mooncake"):
+    if file.parent.name in TRACES:
         options = [*options, "--smallest-cap"]
     with tempfile.TemporaryDirectory() as directory:
         if file.suffix != ".csv":

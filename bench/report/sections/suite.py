@@ -16,7 +16,7 @@ TIME = Metric("ns_per_operation", "Time per operation, ns", "(?!latency|fill|gro
               headline=True)
 GROW = Metric("seconds", "Time to grow, ms", "grow", unit=1e-3)
 TAIL = Metric("p9999_ns", "99.99th percentile latency, ns", headline=True)
-OCCUPANCY = Metric("occupancy", "Occupancy at first failure, %", more_is_better=True,
+OCCUPANCY = Metric("occupancy", "Occupancy at first failure, %", "fill.*", more_is_better=True,
                    portable=True, unit=0.01)
 REGISTERED = Metric("registered_bytes", "Peak registered, MiB", "(?!latency|fill|lookup).*",
                     portable=True, unit=2**20)

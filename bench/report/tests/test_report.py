@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from report import compare, markdown, page, publish, results, runner
+from report import callgrind, compare, markdown, page, publish, results, runner
 from report.judge import Metric, judge
 from report.results import Row, Section
 from report.sections import counts, replay, suite
@@ -52,8 +52,8 @@ def test_format_1_is_saved_as_it_was_read(saved, tmp_path):
 
 def test_chapters_are_in_order(text):
     assert re.findall("^## (.*)", text, re.MULTILINE) == [
-        "Should I use this?", "Throughput", "Scaling", "Latency", "Memory", "Peers", "End to end",
-        "Where we lose", "Method"]
+        "Should I use this?", "Targets", "Throughput", "Scaling", "Latency", "Memory", "Peers",
+        "End to end", "Where we lose", "Method"]
 
 
 def test_opening_gives_geometric_means_of_finished_rows(text):
@@ -160,7 +160,7 @@ def test_repetitions_are_gathered_without_aggregates_or_paths():
 def test_replay_and_callgrind_output_is_read():
     entry = json.loads('{"name":"a","registered_bytes":300,"requested_bytes":200}')
     assert replay.read_row("case", entry).figures["registered_per_requested"] == [1.5]
-    assert counts.read_totals("events: Ir Ge\ntotals: 70 2\n") == {"Ir": 70, "Ge": 2}
+    assert callgrind.read_totals("events: Ir Ge\ntotals: 70 2\n") == {"Ir": 70, "Ge": 2}
 
 
 def test_a_command_that_overruns_is_stopped(tmp_path):

@@ -1,0 +1,49 @@
+/* rmh-probe: fixed work on the library alone, for the figures that are counted and not timed. */
+#include "harness/fail.h"
+#include "probes.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char USAGE[] = "Usage: rmh-probe pair SIZE rmh_free|rmh_free_sized\n"
+                            "       rmh-probe churn\n"
+                            "       rmh-probe handoff\n"
+                            "       rmh-probe scale cached|slabs|runs base|blocks|pools|heap\n"
+                            "       rmh-probe resident LEAST_SIZE MOST_SIZE LIVE_BYTES\n";
+
+static uint32_t read_bytes(const char *text, uint32_t least)
+{
+    char *end;
+    unsigned long long bytes = strtoull(text, &end, 10);
+    if (*end != '\0' || bytes < least || bytes > UINT32_MAX) {
+        fail("'%s' is not a number of bytes from %u to %u", text, least, UINT32_MAX);
+    }
+    return (uint32_t)bytes;
+}
+
+static bool is(const char *text, const char *word)
+{
+    return strcmp(text, word) == 0;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc == 4 && is(argv[1], "pair") &&
+        (is(argv[3], "rmh_free") || is(argv[3], "rmh_free_sized"))) {
+        probe_pair(read_bytes(argv[2], 1), is(argv[3], "rmh_free_sized"));
+    } else if (argc == 2 && is(argv[1], "churn")) {
+        probe_churn();
+    } else if (argc == 2 && is(argv[1], "handoff")) {
+        probe_handoff();
+    } else if (argc == 4 && is(argv[1], "scale")) {
+        probe_scale(argv[2], argv[3]);
+    } else if (argc == 5 && is(argv[1], "resident")) {
+        uint32_t least = read_bytes(argv[2], 1);
+        probe_resident(least, read_bytes(argv[3], least), read_bytes(argv[4], 1));
+    } else {
+        fputs(USAGE, stderr);
+        return EXIT_USAGE;
+    }
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,48 @@
+"""Fails unless the library meets the targets for its counts, which no load can change."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from . import callgrind, probes, targets
+from .goals import MET
+from .results import Section
+from .runner import Runner
+
+SKIPPED = 77
+# A mix with fewer read-modify-writes per operation is served by the cache.
+SLOW_PATH_ATOMICS = 0.5
+
+
+def faults(section: Section) -> list[str]:
+    missed = [f"{target.title}: {target.verdict}: must be {target.goal}: "
+              + target.reached.replace("\\_", "_")
+              for target in targets.of_counts(section) if target.verdict != MET]
+    slow = [probes.scaled(mix, probes.BASE) for mix in probes.MIXES if mix != probes.CACHED_MIX]
+    return missed + [f"{row.case}: no longer takes the slow paths; change the mix in bench/probe"
+                     for row in section.rows if row.case in slow and row.has(probes.ATOMICS.figure)
+                     and probes.ATOMICS.value(row) < SLOW_PATH_ATOMICS]
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="report.guard", description=__doc__)
+    parser.add_argument("build", type=Path, help="a Release build tree with rmh-probe")
+    runner = Runner(parser.parse_args(arguments).build.resolve(), None, False)
+    if not callgrind.is_installed():
+        print("skipped: valgrind is not installed")
+        return SKIPPED
+    if not runner.probe.is_file():
+        parser.error(f"there is no {runner.probe}; build the target rmh-probe")
+    section = Section(probes.count(runner, probes.CASES))
+    print(f"{'Per operation':<45}{'Instructions':>14}{'Read-modify-writes':>20}")
+    for row in section.rows:
+        instructions, atomics = (f"{metric.value(row):g}" if row.has(metric.figure) else "-"
+                                 for metric in (probes.INSTRUCTIONS, probes.ATOMICS))
+        print(f"{row.case:<45}{instructions:>14}{atomics:>20}  {row.note}".rstrip())
+    found = faults(section)
+    print("\n".join(found) or "Every count meets its target.")
+    return 1 if found else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,67 @@
+"""The counts of rmh-probe, which the page and the guard share."""
+
+import re
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+
+from . import callgrind
+from .judge import SUBJECT, Metric
+from .origin import cores
+from .results import FAILED, TIMED_OUT, Row
+from .runner import Outcome, Runner, without_paths
+
+INSTRUCTIONS = Metric("library_instructions", "Instructions in the library", portable=True)
+ATOMICS = Metric("library_read_modify_writes", "Read-modify-writes in the library", portable=True,
+                 resolution=0.001)
+
+PAIRS = {f"{name} with {free}": ("pair", str(size), free)
+         for name, size in (("64 B", 64), ("1 KiB", 2**10), ("32 KiB", 2**15), ("1 MiB", 2**20))
+         for free in ("rmh_free", "rmh_free_sized")}
+CHURN, HANDOFF = "steady churn", "producer and consumer"
+CACHED_MIX = "16 B to 1 KiB"
+MIXES = {CACHED_MIX: "cached", "1 to 64 KiB, small cache": "slabs", "4 to 8 MiB": "runs"}
+BASE = "base"
+TENFOLD = {"10× live blocks": "blocks", "10× pools": "pools", "10× heap": "heap"}
+
+
+def scaled(mix: str, scale: str) -> str:
+    return f"{mix}, {scale}"
+
+
+CASES: dict[str, tuple[str, ...]] = {
+    **PAIRS, CHURN: ("churn",), HANDOFF: ("handoff",),
+    **{scaled(mix, scale): ("scale", MIXES[mix], argument)
+       for mix in MIXES for scale, argument in {BASE: "base", **TENFOLD}.items()}}
+
+
+def count(runner: Runner, cases: Iterable[str]) -> list[Row]:
+    pool = ThreadPoolExecutor(cores())  # Counts do not depend on the load.
+    try:
+        return list(pool.map(lambda case: _count(runner, case), cases))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _count(runner: Runner, case: str) -> Row:
+    outcome, profile = callgrind.run(runner, "counted_*", [runner.probe, *CASES[case]], 120)
+    row = read_row(case, outcome)
+    counts = callgrind.read_outside(profile, runner.probe.name)
+    if row.has("operations") and not counts.get(callgrind.INSTRUCTIONS):
+        row.status, row.note = FAILED, "callgrind counted nothing"
+    if row.has("operations"):
+        operations = row.figures["operations"][0]
+        row.add(ATOMICS.figure, counts.get(callgrind.READ_MODIFY_WRITES, 0) / operations)
+        if case != HANDOFF:  # There, the count includes waiting.
+            row.add(INSTRUCTIONS.figure, counts[callgrind.INSTRUCTIONS] / operations)
+    return row
+
+
+def read_row(case: str, outcome: Outcome) -> Row:
+    """The figures that rmh-probe printed, or why it gave none."""
+    row = Row(case, 1, SUBJECT)
+    if outcome.code != 0:
+        row.status = TIMED_OUT if outcome.code is None else FAILED
+        row.note = without_paths(outcome.errors[-300:])
+    for figure, value in re.findall(r"^(\w+) (\d+)$", outcome.output, re.MULTILINE):
+        row.add(figure, int(value))
+    return row

@@ -1,0 +1,164 @@
+"""What rmaheap aims for, and how far the saved results get."""
+
+from collections.abc import Sequence
+
+from . import probes
+from .goals import AT_LEAST, AT_MOST, MET, MISSED, UNDER, Goal, Reading, Target, each, mean
+from .judge import BASELINE, IDLE, MODELS, SUBJECT, Metric
+from .markdown import case_name, table
+from .results import Results, Row, Section
+from .sections import counts, metadata, replay, suite
+
+FAST_MALLOCS = ("jemalloc", "jemalloc-deep", "mimalloc", "tcmalloc")
+SHARED_BLOCKS = ("handoff-small", "handoff-big", "inherit")  # one thread frees another's
+STEADY, STALLED = "latency", "latency-registering"
+
+Key = tuple[str, int]
+
+
+def render(results: Results) -> list[str]:
+    targets = assess(results)
+    lines = [[target.title, str(target.goal), target.reached,
+              f"**{MISSED}**" if target.verdict == MISSED else target.verdict, target.ceiling]
+             for target in targets]
+    return [
+        f"{sum(target.verdict == MET for target in targets)} of {len(targets)} are met. Medians "
+        "are held against each goal, with no allowance for noise. Speeds are over the synthetic "
+        "rows of time per operation, at every thread count. A miss is followed by its ceiling, "
+        f"where there is one: what `{IDLE}` reaches, which no allocator can beat but by noise.",
+        table(["Target", "Goal", "Reached", "Verdict", "Ceiling"], lines, 5)]
+
+
+def assess(results: Results) -> list[Target]:
+    timed, counted, replayed, resident = (
+        results.get(name, Section()) for name in ("suite", "counts", "replay", "metadata"))
+    return [
+        *_speed(timed), _scaling(timed), _stall(timed), *of_counts(counted), *_packing(replayed),
+        each("Occupancy when a fixed heap first fails", Goal(AT_LEAST, 0.85, "%", 0.01),
+             _figures(timed, suite.OCCUPANCY)),
+        each("Resident metadata, as a share of the heap", Goal(AT_MOST, 0.025, "%", 0.01),
+             _figures(resident, metadata.SHARE))]
+
+
+def _speed(section: Section) -> list[Target]:
+    keys = _keys(section, suite.TIME)
+    mallocs, models = (_advantages(section, keys, peers) for peers in (FAST_MALLOCS, MODELS))
+    return [
+        each("Speed over the fastest of jemalloc (either setting), mimalloc and tcmalloc",
+             Goal(AT_LEAST, 1, "×"), mallocs),
+        mean("The same, in geometric mean", Goal(AT_LEAST, 2, "×"), mallocs),
+        mean("Speed over jemalloc on registered memory, in geometric mean with the key lookups",
+             Goal(AT_LEAST, 4, "×"), _advantages(section, keys, (BASELINE,))),
+        each("Speed over the best model of an earlier design", Goal(AT_LEAST, 1.5, "×"), models),
+        mean("The same, in geometric mean on 2 threads", Goal(AT_LEAST, 10, "×"),
+             _advantages(section, [key for key in keys if key[1] == 2], MODELS))]
+
+
+def _scaling(section: Section) -> Target:
+    cases = section.cases()
+
+    def gain(case: str, contender: str) -> float | None:
+        return _over(*(_median(suite.TIME, cases[case, threads], contender) for threads in (1, 2)))
+
+    readings = [_compare(case, gain(case, SUBJECT), gain(case, IDLE))
+                for case, threads in _keys(section, suite.TIME)
+                if threads == 2 and case not in SHARED_BLOCKS and IDLE in cases.get((case, 1), {})]
+    return each(f"Speed-up from 1 thread to 2 with private blocks, over that of `{IDLE}`",
+                Goal(AT_LEAST, 0.95, "×"), readings)
+
+
+def _stall(section: Section) -> Target:
+    cases = section.cases()
+    readings = [Reading(case_name(section, case, threads), _over(
+        _median(suite.TAIL, rows), _median(suite.TAIL, cases.get((STEADY, threads), {}))))
+        for (case, threads), rows in cases.items() if case == STALLED]
+    return each("99.99th percentile while a registration stalls, over that in steady state",
+                Goal(AT_MOST, 2, "×"), readings)
+
+
+def of_counts(section: Section) -> list[Target]:
+    """The targets that do not depend on the machine's load."""
+    def library(metric: Metric, *cases: str) -> list[Reading]:
+        return _figures(section, metric, [(case, 1) for case in cases])
+
+    def instructions(mix: str, scale: str) -> float | None:
+        return _median(probes.INSTRUCTIONS, section.cases().get((probes.scaled(mix, scale), 1), {}))
+
+    tenfold = [Reading(probes.scaled(mix, scale),
+                       _over(instructions(mix, scale), instructions(mix, probes.BASE)))
+               for mix in probes.MIXES for scale in probes.TENFOLD
+               if (probes.scaled(mix, scale), 1) in section.cases()]
+    return [
+        each("Instructions for a cached alloc and free", Goal(AT_MOST, 60),
+             library(probes.INSTRUCTIONS, *probes.PAIRS)),
+        each("Read-modify-writes per operation up to 1 KiB, in steady churn", Goal(UNDER, 0.01),
+             library(probes.ATOMICS, probes.CHURN)
+             + _figures(section, counts.ATOMICS, [("small", 1)])),
+        each("The same, between a producer and a consumer", Goal(UNDER, 0.1),
+             library(probes.ATOMICS, probes.HANDOFF)
+             + _figures(section, counts.ATOMICS, [("handoff-small", 2)])),
+        each("Instructions per operation with ten times the live blocks, pools or heap",
+             Goal(AT_MOST, 1.3, "×"), tenfold)]
+
+
+def _packing(section: Section) -> list[Target]:
+    cases = section.cases() if section.settings.get("live bytes") == replay.FULL_LIVE_BYTES else {}
+    traces = [key for key in cases if key[0].partition("/")[0] in replay.TRACES]
+    histograms = [key for key in cases if key not in traces]
+
+    def over_best(metric: Metric, keys: list[Key], peers: Sequence[str]) -> list[Reading]:
+        return [_compare(key[0], _median(metric, cases[key]), _least(metric, cases[key], peers))
+                for key in keys]
+
+    return [
+        each("Peak registered over peak requested, on public histograms at 1 GiB live",
+             Goal(AT_MOST, 1.25), _figures(section, replay.OVERHEAD, histograms)),
+        each("The same, over that of jemalloc on registered memory", Goal(AT_MOST, 1, "×"),
+             over_best(replay.OVERHEAD, histograms, (BASELINE,))),
+        each("Smallest cap for a public trace at 1 GiB live, over the best model's",
+             Goal(AT_MOST, 1.1, "×"), over_best(replay.CAP, traces, MODELS))]
+
+
+def _keys(section: Section, metric: Metric) -> list[Key]:
+    """The cases that have the figure, and those that might have had it, but gave no report."""
+    selected = metric.select(section)
+    return [key for key, rows in section.cases().items() if key in selected
+            or metric.covers(key[0]) and not any(row.figures for row in rows.values())]
+
+
+def _figures(section: Section, metric: Metric, keys: list[Key] | None = None) -> list[Reading]:
+    cases = section.cases()
+    return [Reading(case_name(section, *key), _median(metric, cases[key]))
+            for key in (_keys(section, metric) if keys is None else keys) if key in cases]
+
+
+def _advantages(section: Section, keys: list[Key], peers: Sequence[str]) -> list[Reading]:
+    """How many times faster rmaheap is than the fastest peer, in the cases that any peer runs."""
+    cases, readings = section.cases(), []
+    for key in keys:
+        rows = cases[key]
+        best, ours = _least(suite.TIME, rows, peers), _median(suite.TIME, rows)
+        no_report = ours is None and list(rows) == [SUBJECT]
+        if no_report or any(peer in rows for peer in peers):
+            readings.append(Reading(case_name(section, *key), _over(best, ours),
+                                    _over(best, _median(suite.TIME, rows, IDLE)),
+                                    compared=best is not None or ours is None))
+    return readings
+
+
+def _compare(name: str, ours: float | None, theirs: float | None) -> Reading:
+    return Reading(name, _over(ours, theirs), compared=theirs is not None or ours is None)
+
+
+def _median(metric: Metric, rows: dict[str, Row], contender: str = SUBJECT) -> float | None:
+    row = rows.get(contender)
+    return metric.value(row) if row is not None and row.has(metric.figure) else None
+
+
+def _least(metric: Metric, rows: dict[str, Row], peers: Sequence[str]) -> float | None:
+    medians = (_median(metric, rows, peer) for peer in peers)
+    return min((median for median in medians if median is not None), default=None)
+
+
+def _over(above: float | None, below: float | None) -> float | None:
+    return above / below if above and below else None

@@ -1,0 +1,153 @@
+"""The targets and their guard, on made-up figures."""
+
+from pathlib import Path
+
+import pytest
+
+from report import callgrind, guard, probes, results, targets
+from report.goals import AT_LEAST, AT_MOST, MET, MISSED, NOT_MEASURED, UNDER, Goal
+from report.results import Row, Section
+from report.runner import Outcome
+
+MALLOCS, MALLOC_MEAN, BASELINE_MEAN, MODELS, MODEL_MEAN, SCALING, STALL = range(7)
+HISTOGRAMS, HISTOGRAMS_BASELINE, CAP, OCCUPANCY, METADATA = range(11, 16)
+
+
+def rows(case, threads=1, figure="ns_per_operation", **medians):
+    """A median of None is a row that timed out, with a flattering figure."""
+    return [Row(case, threads, name.replace("_", "-"), "timed out" if median is None else "ok",
+                figures={figure: [1e-6] if median is None else [median / 9, median, median * 2]})
+            for name, median in medians.items()]
+
+
+def assess(target, *groups, section="suite", live="1G"):
+    saved = Section([row for group in groups for row in group], {"live bytes": live})
+    found = targets.assess({section: saved})[target]
+    return found.verdict, found.reached, found.ceiling
+
+
+@pytest.mark.parametrize("goal, value, holds, shown", [
+    (Goal(AT_LEAST, 1, "×"), 1, True, "1×"), (Goal(AT_LEAST, 1, "×"), 0.98, False, "0.98×"),
+    (Goal(AT_LEAST, 1), 0.9999, False, "0.9999"), (Goal(AT_MOST, 60), 60, True, "60"),
+    (Goal(AT_MOST, 1.25), 1.2512, False, "1.2512"), (Goal(UNDER, 0.01), 0.01, False, "0.01"),
+    (Goal(AT_MOST, 0.025, "%", 0.01), 0.02501, False, "2.501%")])
+def test_goals_are_strict_and_a_miss_never_looks_like_the_goal(goal, value, holds, shown):
+    assert (goal.holds(value), goal.show(value)) == (holds, shown)
+
+
+def test_missing_sections_are_not_measured():
+    assert {target.verdict for target in targets.assess({})} == {NOT_MEASURED}
+
+
+def test_the_kept_sample_is_assessed():
+    page = "\n".join(targets.render(results.load(Path(__file__).with_name("format-1.json"))))
+    assert "| at least 1× | 1 of 2 rows; worst 0.5× (pair) | **missed** | 5× on that row" in page
+    assert "| at most 60 | – | not measured |" in page
+
+
+def test_the_fastest_finished_malloc_is_chosen_for_each_row():
+    timed = (rows("a", rmaheap=10, jemalloc_deep=9.8, tcmalloc=30, glibc=1, nothing=4.9),
+             rows("b", 2, rmaheap=10, mimalloc=20, tcmalloc=None, nothing=2.5),
+             rows("lookup-1", rmaheap=10, jemalloc_ucx=1), rows("grow", rmaheap=9, tcmalloc=1))
+    assert assess(MALLOCS, *timed) == (
+        MISSED, "1 of 2 rows; worst 0.98× (a)", "2× on that row; meets 2 of 2 rows")
+    assert assess(MALLOC_MEAN, *timed) == (MISSED, "1.4× over 2 rows", "4×")
+
+
+def test_a_ceiling_says_when_it_covers_fewer_rows():
+    assert assess(BASELINE_MEAN, rows("a", rmaheap=10, jemalloc_ucx=10, nothing=2),
+                  rows("lookup-1", rmaheap=10, jemalloc_ucx=90)) == (
+        MISSED, "3× over 2 rows", "5× over the 1 row that `nothing` runs, where rmaheap has 1×")
+
+
+def test_models_are_averaged_on_two_threads_alone():
+    timed = (rows("a", 1, rmaheap=10, flag_scan=15),
+             rows("a", 2, rmaheap=1, flag_scan=30, span_lists=12, nothing=0.5),
+             rows("b", 2, rmaheap=1, flag_scan=None))
+    assert assess(MODELS, *timed) == (
+        MET, "2 of 2 rows; worst 1.5× (a); no peer finished 1 more", "")
+    assert assess(MODEL_MEAN, *timed) == (MET, "12× over 1 row; no peer finished 1 more", "")
+
+
+@pytest.mark.parametrize("unfinished", [
+    rows("b|", rmaheap=None, tcmalloc=9), [Row("b|", 1, "rmaheap", "failed")]])
+def test_a_row_that_rmaheap_does_not_finish_is_a_miss(unfinished):
+    timed = (rows("a", rmaheap=1, tcmalloc=9), unfinished)
+    assert assess(MALLOCS, *timed)[:2] == (MISSED, r"1 of 2 rows; worst did not finish (b\|)")
+    assert assess(MALLOC_MEAN, *timed)[:2] == (MISSED, "did not finish 1 row")
+
+
+def test_speed_up_is_held_against_doing_nothing_with_private_blocks():
+    assert assess(SCALING, rows("a", 1, rmaheap=9, nothing=4), rows("a", 2, rmaheap=12, nothing=5),
+                  rows("inherit", 1, rmaheap=1, nothing=1), rows("inherit", 2, rmaheap=9, nothing=1)
+                  )[:2] == (MISSED, "0 of 1 row; worst 0.938× (a)")
+
+
+def test_a_stall_is_held_against_the_same_thread_count():
+    tails = [rows(case, threads, "p9999_ns", rmaheap=tail) for case, threads, tail in (
+        ("latency", 1, 100), ("latency", 2, 400),
+        ("latency-registering", 1, 210), ("latency-registering", 2, 500))]
+    assert assess(STALL, *tails)[:2] == (MISSED, "1 of 2 rows; worst 2.1× (latency-registering)")
+
+
+def test_histograms_and_traces_have_their_own_targets_at_full_size():
+    data = (rows("cachelib/a", 1, "registered_per_requested", rmaheap=1.2, jemalloc_ucx=1),
+            rows("mooncake/b", 1, "smallest_cap_bytes", rmaheap=105, flag_scan=100, span_lists=200,
+                 register_each=50))
+    assert [assess(target, *data, section="replay")[:2]
+            for target in (HISTOGRAMS, HISTOGRAMS_BASELINE, CAP)] == [
+        (MET, "1 of 1 row; worst 1.2 (cachelib/a)"),
+        (MISSED, "0 of 1 row; worst 1.2× (cachelib/a)"),
+        (MET, "1 of 1 row; worst 1.05× (mooncake/b)")]
+    assert assess(HISTOGRAMS, *data, section="replay", live="64M")[0] == NOT_MEASURED
+
+
+def test_shares_are_percentages():
+    assert assess(OCCUPANCY, rows("fill-a", 1, "occupancy", rmaheap=0.84),
+                  rows("fill-b", 1, "occupancy", rmaheap=0.9))[:2] == (
+        MISSED, "1 of 2 rows; worst 84% (fill-a)")
+    assert assess(METADATA, rows("64 B", 1, "resident_per_registered", rmaheap=0.02),
+                  section="metadata")[:2] == (MET, "1 of 1 row; worst 2% (64 B)")
+
+
+def counted(changed_case=None, **changes):
+    """Every probe at or near its limit."""
+    section = Section()
+    for case in probes.CASES:
+        figures = {"instructions": 78 if "10×" in case else 60,
+                   "read_modify_writes": {probes.CHURN: 0.009, probes.HANDOFF: 0.09}.get(case, 5)}
+        figures |= changes if case == changed_case else {}
+        section.rows.append(Row(case, 1, "rmaheap", figures={
+            f"library_{name}": [value] for name, value in figures.items()}))
+    return section
+
+
+@pytest.mark.parametrize("case, changes", [
+    ("64 B with rmh_free", {"instructions": 61}),
+    ("1 MiB with rmh_free_sized", {"instructions": 61}),
+    (probes.CHURN, {"read_modify_writes": 0.01}), (probes.HANDOFF, {"read_modify_writes": 0.1}),
+    ("4 to 8 MiB, 10× pools", {"instructions": 79}),
+    ("4 to 8 MiB, base", {"read_modify_writes": 0})])
+def test_the_guard_names_the_count_that_is_past_its_limit(case, changes):
+    assert guard.faults(counted()) == []
+    (fault,) = guard.faults(counted(case, **changes))
+    assert case in fault
+
+
+def test_the_guard_fails_on_a_probe_that_fails_or_is_missing():
+    section = counted()
+    section.rows[0] = probes.read_row(section.rows[0].case, Outcome(1, "", "no /home/me/room"))
+    assert section.rows[0].note == "no room"
+    assert len(guard.faults(section)) == 1
+    assert len(guard.faults(Section())) == 4
+
+
+def test_the_guard_is_skipped_without_valgrind(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert guard.main([str(tmp_path)]) == 77
+
+
+def test_the_program_and_repeated_costs_of_calls_are_not_counted():
+    profile = ("events: Ir Ge\nob=/b/rmh-probe\nfn=counted\n5 100 1\ncob=/b/lib.so\ncalls=1 9\n"
+               "+1 47 2\nob=/b/lib.so\nfn=a\n9 30\ncalls=1 3\n* 17 2\nfn=b\n-6 17 2\ntotals: 147 3")
+    assert callgrind.read_outside(profile, "rmh-probe") == {"Ir": 47, "Ge": 2}
