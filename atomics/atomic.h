@@ -61,7 +61,7 @@ typedef _Atomic uint64_t atom_u64;
 /* Makes `*object` at least `value`. */
 static inline void atom_raise(atom_u64 *object, uint64_t value)
 {
-    uint64_t seen = atom_load(object, RELAXED);
+    uint64_t seen = atom_load(object, SEQ_CST);
     while (seen < value && !atom_cas(object, &seen, value)) {
     }
 }

@@ -24,14 +24,17 @@ static inline bool bitmap_test(const atom_u64 *words, size_t index)
 /* The first bit in [from, limit) that equals `value`, or `limit`. */
 static inline size_t bitmap_next(const atom_u64 *words, bool value, size_t from, size_t limit)
 {
-    uint64_t flip = value ? 0 : UINT64_MAX;
-    for (; from < limit; from = (from | (WORD_BITS - 1)) + 1) {
-        uint64_t word = (atom_load(&words[from / WORD_BITS], SEQ_CST) ^ flip) >> from % WORD_BITS;
-        if (word) {
-            return min_size(from + first_bit(word), limit);
-        }
+    if (from >= limit) {
+        return limit;
     }
-    return limit;
+    uint64_t flip = value ? 0 : UINT64_MAX;
+    size_t index = from / WORD_BITS;
+    size_t last = (limit - 1) / WORD_BITS;
+    uint64_t word = (atom_load(&words[index], SEQ_CST) ^ flip) & UINT64_MAX << from % WORD_BITS;
+    while (!word && index != last) {
+        word = atom_load(&words[++index], SEQ_CST) ^ flip;
+    }
+    return word ? min_size(index * WORD_BITS + first_bit(word), limit) : limit;
 }
 
 /* Where the stretch of clear bits that ends at `end` begins, looking back as far as `limit`. */

@@ -1,10 +1,11 @@
 #include "atomics/runs.h"
 
 #include "atomics/bitmap.h"
+#include "atomics/sync.h"
 
 struct run_query {
     struct summary_query base;
-    const struct runs *runs;
+    struct runs *runs;
     size_t count;
     size_t alignment;
     size_t origin;
@@ -16,12 +17,16 @@ static size_t group_end(const struct runs *runs, size_t group)
     return min_size((group + 1) * GROUP_BITS, runs->length);
 }
 
+static unsigned bound_for(size_t length, size_t reach)
+{
+    return length < reach ? (unsigned)length : SUMMARY_MAX;
+}
+
 /* Tells the summary that [start, end) is clear, for the groups that begin below `limit`. */
-static void announce(struct runs *runs, size_t start, size_t end, size_t limit)
+static void announce(struct runs *runs, size_t start, size_t end, size_t limit, size_t reach)
 {
     for (; start < limit; start = round_down(start, GROUP_BITS) + GROUP_BITS) {
-        size_t value = min_size(end - start, RUNS_MEASURED_MAX);
-        summary_raise(&runs->summary, start / GROUP_BITS, (unsigned)value);
+        summary_raise(&runs->summary, start / GROUP_BITS, bound_for(end - start, reach));
     }
 }
 
@@ -29,27 +34,36 @@ void runs_init(struct runs *runs, size_t length, atom_u64 *memory)
 {
     runs->words = memory;
     runs->length = length;
+    atomic_init(&runs->reach, RUNS_REACH_MIN);
     summary_init(&runs->summary, length, memory + bitmap_words(length));
-    announce(runs, 0, length, length);
+    announce(runs, 0, length, length, RUNS_REACH_MIN);
 }
 
-static unsigned longest_from_group(const struct runs *runs, size_t group)
+/* The longest clear stretch from any bit of a group, counted no further than `reach`. */
+static size_t longest_from_group(const struct runs *runs, size_t group, size_t reach)
 {
     size_t limit = group_end(runs, group);
     size_t longest = 0;
     size_t start = bitmap_next(runs->words, false, group * GROUP_BITS, limit);
     while (start < limit) {
-        size_t reach = min_size(start + RUNS_MEASURED_MAX, runs->length);
-        size_t end = bitmap_next(runs->words, true, start + 1, reach);
+        size_t end =
+            bitmap_next(runs->words, true, start + 1, min_size(start + reach, runs->length));
         longest = max_size(longest, end - start);
         start = bitmap_next(runs->words, false, end, limit);
     }
-    return (unsigned)longest;
+    return longest;
 }
 
 static unsigned measure_group(struct summary_query *base, size_t group)
 {
-    return longest_from_group(((struct run_query *)base)->runs, group);
+    const struct run_query *query = (struct run_query *)base;
+    size_t reach = RUNS_REACH_MIN;
+    if (query->count > reach && query->count <= RUNS_REACH_MAX) {
+        reach = query->count;
+        /* A release that misses this has cleared its bits already, and we measure them. */
+        atom_raise(&query->runs->reach, reach);
+    }
+    return bound_for(longest_from_group(query->runs, group, reach), reach);
 }
 
 static size_t find_in_group(struct summary_query *base, size_t group)
@@ -78,7 +92,7 @@ size_t runs_find(struct runs *runs, size_t count, size_t alignment, size_t origi
         return NOT_FOUND;
     }
     struct run_query query = {
-        .base = {(unsigned)min_size(count, RUNS_MEASURED_MAX), find_in_group, measure_group},
+        .base = {(unsigned)min_size(count, SUMMARY_MAX), find_in_group, measure_group},
         .runs = runs,
         .count = count,
         .alignment = alignment,
@@ -126,14 +140,27 @@ bool runs_claim(struct runs *runs, size_t start, size_t count)
 void runs_release(struct runs *runs, size_t start, size_t count)
 {
     size_t end = start + count;
-    for (size_t at = start; at < end; at = next_word(at)) {
-        atom_and(&runs->words[at / WORD_BITS], ~word_mask(at, end));
+    size_t last = (end - 1) / WORD_BITS;
+    size_t word = start / WORD_BITS;
+    atom_and(&runs->words[word], ~word_mask(start, end));
+    if (word != last) {
+        bool any_between = ++word != last;
+        for (; word != last; word++) {
+            /* Nobody else writes a word that is wholly ours. Release: pairs with claim_word(). */
+            atom_store(&runs->words[word], 0, RELEASE);
+        }
+        if (any_between) {
+            sync_fence(); /* Orders those stores like the read-modify-writes. */
+        }
+        atom_and(&runs->words[last], ~word_mask(last * WORD_BITS, end));
     }
+
     /* Of two neighbours that are released at once, at least one sees the other here. */
-    size_t before = start - min_size(start, RUNS_MEASURED_MAX);
-    size_t after = min_size(end + RUNS_MEASURED_MAX, runs->length);
-    announce(runs, bitmap_clear_since(runs->words, start, before),
-             bitmap_next(runs->words, true, end, after), end);
+    size_t reach = atom_load(&runs->reach, SEQ_CST);
+    size_t first = bitmap_clear_since(runs->words, start, start - min_size(start, reach));
+    size_t horizon = end + RUNS_REACH_MIN;
+    size_t after = bitmap_next(runs->words, true, end, min_size(horizon, runs->length));
+    announce(runs, first, after == horizon ? SIZE_MAX : after, end, reach);
 }
 
 size_t runs_next_taken(const struct runs *runs, size_t from)
@@ -148,10 +175,12 @@ size_t runs_next_clear(const struct runs *runs, size_t from)
 
 bool runs_reachable(const struct runs *runs)
 {
-    for (size_t group = 0; group * GROUP_BITS < runs->length; group++) {
-        if (summary_reach(&runs->summary, group) < longest_from_group(runs, group)) {
+    for (size_t at = 0, end = 0; (at = runs_next_clear(runs, at)) < runs->length;) {
+        end = at < end ? end : runs_next_taken(runs, at);
+        if (summary_reach(&runs->summary, at / GROUP_BITS) < min_size(end - at, SUMMARY_MAX)) {
             return false;
         }
+        at = min_size(end, group_end(runs, at / GROUP_BITS));
     }
     return true;
 }

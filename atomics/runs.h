@@ -9,15 +9,20 @@
 
 #include "atomics/summary.h"
 
-/* The summary counts no further than this, which bounds the work of a release. */
+/*
+ * The summary has the length of a clear stretch only up to some reach, and SUMMARY_MAX for a longer
+ * one. The reach bounds the work of a release, so it grows only as far as searches need.
+ */
 enum {
-    RUNS_MEASURED_MAX = 1024
+    RUNS_REACH_MIN = 1024,
+    RUNS_REACH_MAX = 16384,
 };
 
 struct runs {
     struct summary summary; /* per group, the longest clear stretch from any of its bits */
     atom_u64 *words;
     size_t length;
+    atom_u64 reach;
 };
 
 /* `memory` is bitmap_words_with_summary(length) zeroed words. */
@@ -28,6 +33,13 @@ void runs_init(struct runs *runs, size_t length, atom_u64 *memory);
  * a power of two; or NOT_FOUND. Claims nothing.
  */
 size_t runs_find(struct runs *runs, size_t count, size_t alignment, size_t origin);
+
+/* A quick test that runs_find() is worth calling. */
+static inline bool runs_may_fit(const struct runs *runs, size_t count)
+{
+    unsigned bound = summary_bound(&runs->summary);
+    return bound >= count || bound == SUMMARY_MAX;
+}
 
 /* Sets all of [start, start + count), or if any of it is taken, none. */
 bool runs_claim(struct runs *runs, size_t start, size_t count);

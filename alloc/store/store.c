@@ -77,8 +77,8 @@ static bool create_slab(const struct search *search, unsigned size_class, size_t
                         size_t alignment)
 {
     for (struct pool *pool = search->first; pool; pool = pool_list_follow(&pool->next)) {
-        if (summary_bound(&pool->pages.summary) >= min_size(pages, RUNS_MEASURED_MAX) &&
-            covers(search, pool) && create_slab_in(search, pool, size_class, pages, alignment)) {
+        if (runs_may_fit(&pool->pages, pages) && covers(search, pool) &&
+            create_slab_in(search, pool, size_class, pages, alignment)) {
             return true;
         }
     }

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Around the edges of a word, a group, the measured length and a level of the summary. */
-static const size_t LENGTHS[] = {1, 63, 64, 65, 511, 512, 513, 1023, 1025, 3000, 8193};
+static const size_t LENGTHS[] = {1, 63, 64, 65, 511, 512, 513, 1023, 1025, 3000, 8193, 40000};
 
 enum {
     CLAIMS_MAX = 48
@@ -143,7 +143,7 @@ static void one_bit_joins_stretches_longer_than_the_summary_counts(void **state)
     (void)state;
     enum {
         START = 700,
-        HALF = 3 * RUNS_MEASURED_MAX,
+        HALF = 3 * RUNS_REACH_MIN,
         LENGTH = 140000
     };
     struct runs runs = open_runs(LENGTH);
@@ -160,6 +160,32 @@ static void one_bit_joins_stretches_longer_than_the_summary_counts(void **state)
     test_free(runs.words);
 }
 
+static void long_stretch_that_is_too_short_is_passed_over_until_it_grows(void **state)
+{
+    (void)state;
+    enum {
+        START = 700,
+        HOLE = 5 * RUNS_REACH_MIN,
+        LENGTH = 140000
+    };
+    struct runs runs = open_runs(LENGTH);
+    assert_true(runs_claim(&runs, 0, LENGTH));
+    runs_release(&runs, START, HOLE);
+    assert_true(runs_may_fit(&runs, HOLE + 1));
+    assert_int_equal(runs_find(&runs, HOLE + 1, 1, 0), NOT_FOUND);
+    assert_false(runs_may_fit(&runs, HOLE + 1));
+    assert_int_equal(summary_bound(&runs.summary), HOLE);
+
+    runs_release(&runs, START + HOLE, 1);
+    assert_true(runs_reachable(&runs));
+    assert_int_equal(runs_find(&runs, HOLE + 1, 1, 0), START);
+
+    runs_release(&runs, START + HOLE + 1, LENGTH - (START + HOLE + 1));
+    assert_true(runs_may_fit(&runs, LENGTH - START));
+    assert_int_equal(runs_find(&runs, LENGTH - START, 1, 0), START);
+    test_free(runs.words);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -167,6 +193,7 @@ int main(void)
         cmocka_unit_test(claim_takes_all_or_nothing),
         cmocka_unit_test(run_never_passes_a_ragged_end),
         cmocka_unit_test(one_bit_joins_stretches_longer_than_the_summary_counts),
+        cmocka_unit_test(long_stretch_that_is_too_short_is_passed_over_until_it_grows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -75,3 +75,30 @@ static const struct sched_case summary = {
     .paths = {"slab_retired"},
 };
 SCHED_CASE(summary)
+
+enum {
+    HOLE_PAGES = 1600, /* further than a release looks back at first */
+    NEIGHBOUR_PAGES = 192,
+};
+
+static void leave_a_hole_before_a_neighbour(void)
+{
+    void *hole = take(HOLE_PAGES * PAGE, MUST_SUCCEED);
+    held[0] = take(NEIGHBOUR_PAGES * PAGE, MUST_SUCCEED);
+    give(hole);
+}
+
+static void search_for_more_than_the_hole(void)
+{
+    take_with((HOLE_PAGES + 1) * PAGE, 0, RMH_NO_WAIT, MAY_BE_FULL);
+}
+
+static const struct sched_case reach = {
+    .name = "run-reach",
+    .summary = "a search measures a long hole exactly while the run after it is released",
+    .config = HEAP_OF(HOLE_PAGES + NEIGHBOUR_PAGES),
+    .setup = leave_a_hole_before_a_neighbour,
+    .actors = {{attach, free_first}, {attach, search_for_more_than_the_hole}},
+    .paths = {"slab_retired"},
+};
+SCHED_CASE(reach)
