@@ -25,6 +25,13 @@ static size_t next_floor(size_t floor, unsigned size_class, size_t budget)
     return floor + (size_class == CLASS_NONE ? 0 : max_capacity(size_class, budget)) + BIN_GAP;
 }
 
+static void fill_class_table(uint8_t *table, size_t length, size_t step)
+{
+    for (size_t index = 0; index < length; index++) {
+        table[index] = (uint8_t)class_of_size(max_size(index * step, 1));
+    }
+}
+
 struct cache *cache_create(struct store *store, uintptr_t key, size_t budget)
 {
     size_t floors[CLASS_END + 1] = {BIN_GAP};
@@ -41,9 +48,8 @@ struct cache *cache_create(struct store *store, uintptr_t key, size_t budget)
         cache->floors[size_class] = cache->ceilings[size_class] = entries + floors[size_class];
         atomic_init(&cache->tops[size_class], cache->floors[size_class]);
     }
-    for (size_t index = 0; index < sizeof cache->class_table; index++) {
-        cache->class_table[index] = (uint8_t)class_of_size(max_size(index * BLOCK_MIN, 1));
-    }
+    fill_class_table(cache->small_classes, sizeof cache->small_classes, BLOCK_MIN);
+    fill_class_table(cache->large_classes, sizeof cache->large_classes, PAGE_BYTES);
     atomic_init(&cache->key, key);
     cache->open_key = key;
     cache->store = store;
@@ -94,6 +100,7 @@ static void set_capacity(struct cache *cache, unsigned size_class, size_t capaci
     size_t change = (capacity - capacity_of(cache, size_class)) * class_size(size_class);
     if (change != 0) {
         transit_open(transit);
+        cache->large_capacity += size_class >= CLASS_SHARED_END ? change : 0;
         cache->ceilings[size_class] = cache->floors[size_class] + capacity;
         /* Release: pairs with cache_set_is_shut(), which then sees the transit. */
         atom_store(&cache->granted_bytes, atom_load(&cache->granted_bytes, RELAXED) + change,
@@ -178,7 +185,8 @@ static unsigned next_victim(struct cache *cache, unsigned except)
 static void find_budget(struct cache *cache, unsigned size_class, struct transit *transit)
 {
     size_t size = class_size(size_class);
-    for (unsigned tried = 0; tried < LARGE_CLASSES && spare_bytes(cache) < size; tried++) {
+    unsigned lenders = cache->large_capacity != 0 ? LARGE_CLASSES : 0;
+    for (unsigned tried = 0; tried < lenders && spare_bytes(cache) < size; tried++) {
         unsigned lender = CLASS_END - 1 - cache->lender++ % LARGE_CLASSES;
         if (cache_count(cache, lender) < capacity_of(cache, lender) && lender != size_class) {
             set_capacity(cache, lender, capacity_of(cache, lender) - 1, transit);
@@ -270,7 +278,7 @@ void *cache_alloc(struct cache *cache, struct request *request, struct transit *
     }
     struct entry *top = atom_load(&cache->tops[size_class], RELAXED) - 1;
     atom_store(&cache->tops[size_class], top, RELEASE);
-    atom_store(top->state, BLOCK_LIVE, RELAXED);
+    atom_store(top->state, (uint8_t)size_class, RELAXED);
     return top->address;
 }
 

@@ -14,8 +14,8 @@
 #include "alloc/store/store.h"
 #include "atomics/sync.h"
 
-/* Up to here, a table finds the class faster than arithmetic does. */
-#define CLASS_TABLE_BYTES (64 * KIB)
+/* Tables find a class faster than arithmetic does: one by 64 B up to here, and one by pages. */
+#define SMALL_TABLE_BYTES (64 * KIB)
 
 /*
  * An open cache's key is its heap's address, which the fast paths have at hand. With KEY_FENCED
@@ -44,10 +44,11 @@ enum owner {
 };
 
 struct cache {
+    _Atomic uintptr_t key;
     _Atomic(struct entry *) tops[CLASS_END];
     struct entry *ceilings[CLASS_END];
-    _Atomic uintptr_t key;
-    uint8_t class_table[CLASS_TABLE_BYTES / BLOCK_MIN + 1];
+    uint8_t small_classes[SMALL_TABLE_BYTES / BLOCK_MIN + 1];
+    uint8_t large_classes[CLASS_BYTES_MAX / PAGE_BYTES + 1];
 
     _Atomic uint8_t busy;
     uint8_t owner; /* an enum owner; guarded by sync_lock() */
@@ -58,6 +59,7 @@ struct cache {
     struct store *store;
     size_t budget;
     atom_u64 granted_bytes;  /* the bins' capacities; while 0, the cache is empty and stays so */
+    size_t large_capacity;   /* the part of that in classes that can lend it */
     unsigned refusals;       /* of more capacity, for lack of budget */
     unsigned victim, lender; /* whose turn it is to give some up */
     size_t mapped_bytes;
@@ -77,6 +79,20 @@ static inline bool cache_has_key(const struct cache *cache, uintptr_t key)
     return atom_equals(&cache->key, key);
 }
 
+/* CLASS_NONE, whose bin is always empty and always full, if the size is too large to cache. */
+static inline size_t cache_class(const struct cache *cache, size_t size)
+{
+    size_t size_class = CLASS_NONE;
+    if (likely(size <= SMALL_TABLE_BYTES)) {
+        size_class = cache->small_classes[(size + BLOCK_MIN - 1) / BLOCK_MIN];
+    } else if (likely(size <= CLASS_BYTES_MAX)) {
+        size_class = cache->large_classes[(size + PAGE_BYTES - 1) / PAGE_BYTES];
+    }
+    /* Or else gcc works out what depends on the class in each branch, at a cost in moves. */
+    __asm__("" : "+r"(size_class));
+    return size_class;
+}
+
 /* Hands out a block, or returns NULL. The owner has just found the cache open under `key`. */
 static inline void *cache_pop(struct cache *cache, size_t size_class, uintptr_t key)
 {
@@ -92,7 +108,7 @@ static inline void *cache_pop(struct cache *cache, size_t size_class, uintptr_t 
         atom_store(&cache->tops[size_class], top + 1, RELEASE);
         return NULL;
     }
-    atom_store(top->state, BLOCK_LIVE, RELAXED);
+    atom_store(top->state, (uint8_t)size_class, RELAXED);
     return address;
 }
 

@@ -63,7 +63,7 @@ static rmh_status_t alloc_uncached(rmh_heap_t *heap, struct request *request, un
         }
     }
     uintptr_t address = slab_block(batch.slab, first_bit(batch.bits));
-    atom_store(map_state(&heap->store.map, address), BLOCK_LIVE, RELAXED);
+    map_mark_live(&heap->store.map, address);
     block_describe(heap, (void *)address, slab_block_size(batch.slab), block);
     transit_note(transit, EVENT_UNCACHED_ALLOC);
     return RMH_OK;
@@ -125,7 +125,7 @@ void *rmh_alloc(rmh_heap_t *heap, size_t size)
 {
     struct cache *cache = thread_recent_cache;
     if (likely(cache_has_key(cache, (uintptr_t)heap))) {
-        void *address = cache_pop(cache, block_class(cache, size), (uintptr_t)heap);
+        void *address = cache_pop(cache, cache_class(cache, size), (uintptr_t)heap);
         if (likely(address)) {
             return address;
         }

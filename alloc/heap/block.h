@@ -57,15 +57,6 @@ static inline void block_describe(const rmh_heap_t *heap, void *address, size_t 
     *block = (rmh_block_t){address, size, &map_pool(&heap->store.map, (uintptr_t)address)->region};
 }
 
-/* CLASS_NONE, whose bin is always empty and always full, if the size is too large to cache. */
-static inline size_t block_class(const struct cache *cache, size_t size)
-{
-    if (likely(size <= CLASS_TABLE_BYTES)) {
-        return cache->class_table[(size + BLOCK_MIN - 1) / BLOCK_MIN];
-    }
-    return size <= CLASS_BYTES_MAX ? class_of_size(size) : CLASS_NONE;
-}
-
 static inline bool block_alloc_cached(const rmh_heap_t *heap, struct cache *cache, size_t size,
                                       size_t alignment, unsigned flags, rmh_block_t *block)
 {
@@ -79,7 +70,7 @@ static inline bool block_alloc_cached(const rmh_heap_t *heap, struct cache *cach
         }
         size = ((size - 1) | (alignment - 1)) + 1;
     }
-    size_t size_class = block_class(cache, size);
+    size_t size_class = cache_class(cache, size);
     void *address = cache_pop(cache, size_class, (uintptr_t)heap);
     if (likely(address)) {
         block_describe(heap, address, class_size((unsigned)size_class), block);
@@ -87,15 +78,25 @@ static inline bool block_alloc_cached(const rmh_heap_t *heap, struct cache *cach
     return address;
 }
 
-/* The leaf of a block that one plain free would end, if the cache is open. Otherwise NULL. */
-static inline struct leaf *block_leaf_if_plain(const rmh_heap_t *heap, const struct cache *cache,
-                                               uintptr_t address)
+/* The leaf of an address where a block could start, if the cache is open. Otherwise NULL. */
+static inline struct leaf *block_leaf_if_open(const rmh_heap_t *heap, const struct cache *cache,
+                                              uintptr_t address)
 {
-    if (unlikely(!cache_has_key(cache, (uintptr_t)heap))) {
-        return NULL;
-    }
-    struct leaf *leaf = map_leaf_of_start(&heap->store.map, address);
-    return likely(leaf && atom_equals(leaf_state(leaf, address), BLOCK_LIVE)) ? leaf : NULL;
+    return likely(cache_has_key(cache, (uintptr_t)heap))
+               ? map_leaf_of_start(&heap->store.map, address)
+               : NULL;
+}
+
+/*
+ * Caches a block if it is live, unshared and of this class: one comparison checks all three. The
+ * class only has to be a good guess, and the push need not wait for the state to arrive.
+ */
+static inline bool block_push(struct cache *cache, size_t size_class, struct leaf *leaf,
+                              void *address)
+{
+    block_state *state = leaf_state(leaf, (uintptr_t)address);
+    return likely(atom_equals(state, size_class)) &&
+           cache_push(cache, size_class, (struct entry){address, state});
 }
 
 /* After a push: a taker who came meanwhile may have missed the block, and may be waiting for room.
@@ -111,9 +112,8 @@ static inline rmh_status_t block_free(rmh_heap_t *heap, struct cache *cache, voi
                                       struct cache *handle)
 {
     uintptr_t at = (uintptr_t)address;
-    struct leaf *leaf = block_leaf_if_plain(heap, cache, at);
-    if (likely(leaf && cache_push(cache, leaf_class(leaf, at),
-                                  (struct entry){address, leaf_state(leaf, at)}))) {
+    struct leaf *leaf = block_leaf_if_open(heap, cache, at);
+    if (likely(leaf && block_push(cache, leaf_class(leaf, at), leaf, address))) {
         return block_finish_push(heap, cache);
     }
     return block_free_slow(heap, address, handle);

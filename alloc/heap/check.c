@@ -84,6 +84,11 @@ static rmh_status_t check_block(struct audit *audit, struct slab slab, size_t in
         leaf_class(map_leaf(audit->map, address), address) != slab_cache_class(audit->map, slab)) {
         return corrupt("the address map puts the block at {hex} in the wrong slab", address);
     }
+    struct leaf *leaf = map_leaf(audit->map, address);
+    uint8_t state = atom_load(leaf_state(leaf, address), RELAXED);
+    if (live && state != BLOCK_SHARED && state != leaf_live_state(leaf, address)) {
+        return corrupt("the live block at {hex} is marked with the wrong class", address);
+    }
     return RMH_OK;
 }
 

@@ -186,19 +186,12 @@ static SLOW_PATH rmh_status_t free_sized_slow(rmh_heap_t *heap, void *address, s
     return block_free_slow(heap, address, NULL);
 }
 
-/* The bin comes from the size and the map only confirms it, so the push need not wait for the map.
- */
 rmh_status_t rmh_free_sized(rmh_heap_t *heap, void *address, size_t size)
 {
     struct cache *cache = thread_recent_cache;
-    uintptr_t at = (uintptr_t)address;
-    struct leaf *leaf = block_leaf_if_plain(heap, cache, at);
-    if (likely(leaf)) {
-        size_t size_class = block_class(cache, size);
-        if (likely(atom_equals(&leaf->classes[leaf_page(at)], size_class) &&
-                   cache_push(cache, size_class, (struct entry){address, leaf_state(leaf, at)}))) {
-            return block_finish_push(heap, cache);
-        }
+    struct leaf *leaf = block_leaf_if_open(heap, cache, (uintptr_t)address);
+    if (likely(leaf && block_push(cache, cache_class(cache, size), leaf, address))) {
+        return block_finish_push(heap, cache);
     }
     return free_sized_slow(heap, address, size);
 }

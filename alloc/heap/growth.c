@@ -14,6 +14,10 @@
 #define STEP_MAX (32 * MIB)
 #define STEP_SHARE 14
 
+/* A heap may take this many steps of a quarter the size, so they cost at most 24 more pools. */
+#define SHORT_STEPS_MAX 32
+#define SHORT_STEP_SHARE 4
+
 #define LARGE_BLOCK_BYTES (256 * KIB)
 
 /* Adopted ranges may leave a remainder under the cap that is too small for any pool. */
@@ -67,10 +71,14 @@ void growth_return_ticket(rmh_heap_t *heap)
     atom_sub(&heap->growth.tickets, UINT64_C(1));
 }
 
-size_t growth_step(const rmh_heap_t *heap, size_t block_bytes)
+static size_t full_step(const rmh_heap_t *heap)
 {
     size_t registered = atom_load(&heap->growth.registered_bytes, RELAXED);
-    size_t step = max_size(min_size(registered, STEP_MAX), registered / STEP_SHARE);
+    return max_size(min_size(registered, STEP_MAX), registered / STEP_SHARE);
+}
+
+static size_t step_for_blocks(const rmh_heap_t *heap, size_t step, size_t block_bytes)
+{
     step = max_size(step, CHUNK_BYTES);
     if (block_bytes <= LARGE_BLOCK_BYTES) {
         return round_up(step, CHUNK_BYTES);
@@ -78,6 +86,24 @@ size_t growth_step(const rmh_heap_t *heap, size_t block_bytes)
     /* A whole number of blocks, and under a cap no tail that the cap would have to pay for. */
     step = round_up(step, block_bytes);
     return heap->settings.max_bytes < ADDRESS_LIMIT / 2 ? step : round_up(step, CHUNK_BYTES);
+}
+
+size_t growth_step(const rmh_heap_t *heap, size_t block_bytes)
+{
+    return step_for_blocks(heap, full_step(heap), block_bytes);
+}
+
+size_t growth_step_on_demand(rmh_heap_t *heap, size_t block_bytes)
+{
+    uint64_t returns = cache_set_events(&heap->caches, EVENT_SPILL) +
+                       cache_set_events(&heap->caches, EVENT_UNCACHED_FREE);
+    bool creeping = atom_swap(&heap->growth.returns_seen, returns) != returns;
+    size_t step = full_step(heap);
+    if (creeping && step > STEP_MAX && heap->settings.max_pools == 0 &&
+        atom_add(&heap->growth.short_steps, 1) < SHORT_STEPS_MAX) {
+        step /= SHORT_STEP_SHARE;
+    }
+    return step_for_blocks(heap, step, block_bytes);
 }
 
 /* Charges one pool to max_pools. Returns how many were left, this one included, or 0. */
@@ -369,6 +395,7 @@ bool growth_discount(rmh_heap_t *heap, size_t length, size_t keep)
     while (registered >= length && registered - length >= keep) {
         if (atom_cas(&heap->growth.registered_bytes, &registered, registered - length)) {
             growth_unsettle(heap, length);
+            atom_store(&heap->growth.peak_used_bytes, 0, RELAXED);
             return true;
         }
     }

@@ -33,6 +33,12 @@ void growth_return_ticket(rmh_heap_t *heap);
 size_t growth_step(const rmh_heap_t *heap, size_t block_bytes);
 
 /*
+ * The same, for the holder of a ticket. A heap that must grow although blocks are coming back is
+ * probably near its peak, where most of a full step would never be used, so it takes a short one.
+ */
+size_t growth_step_on_demand(rmh_heap_t *heap, size_t block_bytes);
+
+/*
  * Registers a pool of `wanted` bytes, or as few as `least` if limits or the provider demand. Only
  * the address map knows it until growth_publish(). RMH_OK with a NULL pool: the cap has no room.
  */

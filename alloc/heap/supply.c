@@ -8,6 +8,10 @@
 #define TRANSIT_PATIENCE (200 * MILLISECOND)
 #define CACHE_PATIENCE MILLISECOND
 
+/* Caches that together hold less than this are not worth a drain before the heap grows. */
+#define HOARD_BYTES_MIN (128 * MIB)
+#define HOARD_FACTOR 3
+
 /* How often to look again while other threads keep moving memory. */
 enum {
     ROUNDS_MAX = 16
@@ -106,12 +110,17 @@ static void drain_caches(struct attempt *attempt)
     cache_set_drain(&attempt->heap->caches, patience, attempt->transit);
 }
 
-/* Caches may make the heap grow, but together by no more than its live size, or half a budget. */
-static bool caches_are_hoarding(const rmh_heap_t *heap)
+/*
+ * Caches may make the heap grow, but only to a multiple of the most that was seen in use. Going by
+ * what is in use now would drain them again and again under a load that swells and ebbs.
+ */
+static bool caches_are_hoarding(rmh_heap_t *heap)
 {
     size_t registered = atom_load(&heap->growth.registered_bytes, RELAXED);
-    size_t allowed = max_size(registered, heap->settings.cache_bytes) / 2;
-    return registered > allowed && cache_set_total(&heap->caches).bytes > allowed;
+    size_t cached = min_size(cache_set_total(&heap->caches).bytes, registered);
+    atom_raise(&heap->growth.peak_used_bytes, registered - cached);
+    return cached > min_size(heap->settings.cache_bytes / 2, HOARD_BYTES_MIN) &&
+           registered > HOARD_FACTOR * atom_load(&heap->growth.peak_used_bytes, RELAXED);
 }
 
 static enum step wait_for_growth(struct attempt *attempt)
@@ -139,8 +148,9 @@ static enum step grow_with_ticket(struct attempt *attempt)
     unsigned size_class = attempt->request->size_class;
     size_t block_bytes = size_class == CLASS_NONE ? attempt->pool_bytes : class_size(size_class);
     struct pool *pool;
-    rmh_status_t status = growth_register(heap, attempt->pool_bytes, growth_step(heap, block_bytes),
-                                          &pool, attempt->transit);
+    size_t wanted = growth_step_on_demand(heap, block_bytes);
+    rmh_status_t status =
+        growth_register(heap, attempt->pool_bytes, wanted, &pool, attempt->transit);
     if (!pool) {
         return status == RMH_OK ? RETRY : finish(attempt, status);
     }

@@ -17,13 +17,15 @@
 
 struct pool;
 
-/* One of these for every 64 B. It is BLOCK_LIVE while a caller holds the block that starts there.
+/*
+ * One of these for every 64 B. It is not BLOCK_FREE while a caller holds the block that starts
+ * there. If one plain free would put that block in a cache, it is the block's class.
  */
 typedef _Atomic uint8_t block_state;
 enum {
-    BLOCK_FREE,
-    BLOCK_LIVE,
-    BLOCK_SHARED, /* live, and SIDE_REFERENCES counts its other holders */
+    BLOCK_FREE = CLASS_NONE,
+    BLOCK_UNCACHED = CLASS_END, /* live, and goes back to the store when freed */
+    BLOCK_SHARED,               /* live, and SIDE_REFERENCES counts its other holders */
 };
 
 /* The two words of the slab that starts at a page; slab.h gives their meaning. */
@@ -94,6 +96,20 @@ static inline block_state *leaf_state(struct leaf *leaf, uintptr_t address)
 static inline unsigned leaf_class(struct leaf *leaf, uintptr_t address)
 {
     return atom_load(&leaf->classes[leaf_page(address)], RELAXED);
+}
+
+/* The state of a live block that has one holder. */
+static inline uint8_t leaf_live_state(struct leaf *leaf, uintptr_t address)
+{
+    unsigned size_class = leaf_class(leaf, address);
+    return (uint8_t)(size_class == CLASS_NONE ? BLOCK_UNCACHED : size_class);
+}
+
+/* For a block that the caller alone holds. */
+static inline void map_mark_live(const struct map *map, uintptr_t address)
+{
+    struct leaf *leaf = map_leaf(map, address);
+    atom_store(leaf_state(leaf, address), leaf_live_state(leaf, address), RELAXED);
 }
 
 /* For an address in a pool. */

@@ -113,6 +113,7 @@ bool slab_resize(struct map *map, struct slab slab, size_t pages, struct transit
     }
     /* The shape first, so that no page is ever free and still inside a slab. */
     slab_create(map, slab.base, pages, CLASS_NONE);
+    map_mark_live(map, slab.base);
     if (new_end < old_end) {
         runs_release(&pool->pages, new_end, old_end - new_end);
     }

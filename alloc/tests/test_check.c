@@ -110,7 +110,7 @@ static void block_in_two_places_is_found(void **state)
 {
     struct scene *scene = *state;
     atom_u64 *word = &words_at(scene, scene->slab.base)->free_bits;
-    assert_damage(scene, *scene->cached->state, BLOCK_LIVE, "is live, cached and not free");
+    assert_damage(scene, *scene->cached->state, BLOCK_UNCACHED, "is live, cached and not free");
     assert_damage(scene, *word, *word | bit_of(scene, scene->live), "is live, not cached and free");
     assert_damage(scene, *word, *word | bit_of(scene, (uintptr_t)scene->cached->address),
                   "is not live, cached and free");
@@ -166,6 +166,7 @@ static void wrong_address_map_is_found(void **state)
     struct scene *scene = *state;
     struct leaf *leaf = leaf_at(scene, scene->live);
     assert_damage(scene, leaf->classes[leaf_page(scene->live)], 2, "in the wrong slab");
+    assert_damage(scene, *state_at(scene, scene->live), BLOCK_UNCACHED, "with the wrong class");
     leaf = leaf_at(scene, scene->long_block);
     assert_damage(scene, leaf->to_slab[leaf_page(scene->long_block)],
                   (uint32_t)pool_page(scene->pool, scene->long_block), "in the wrong slab");
@@ -268,7 +269,7 @@ static void null_arguments_are_refused(void **state)
 static void live_mark_where_no_block_starts_is_found(void **state)
 {
     struct scene *scene = *state;
-    *state_at(scene, scene->free_page + SMALL) = BLOCK_LIVE;
+    *state_at(scene, scene->free_page + SMALL) = BLOCK_UNCACHED;
     assert_status(rmh_check(scene->heap), RMH_ERR_CORRUPT);
     assert_error_mentions("where no block starts");
 }

@@ -3,6 +3,28 @@
 #include "support/blocks.h"
 #include "support/fixture.h"
 
+static void cache_and_store_agree_on_the_class_of_every_size(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG());
+    for (size_t usable = 0; usable <= 4 * MIB;) {
+        size_t least = usable + 1;
+        rmh_block_t block; /* The first of its class, so it comes from the store. */
+        assert_ok(rmh_alloc_block(heap, least, 0, 0, &block));
+        usable = block.size;
+        assert_ok(rmh_free_sized(heap, block.address, least));
+        const size_t edges[] = {least, usable};
+        for (size_t i = 0; i < COUNT_OF(edges); i++) {
+            assert_ptr_equal(rmh_alloc(heap, edges[i]), block.address);
+            assert_status(rmh_free_sized(heap, block.address, usable + 1), RMH_ERR_INVALID);
+            assert_ok(rmh_free_sized(heap, block.address, edges[i]));
+        }
+    }
+    assert_ok(rmh_check(heap));
+    heap_close(heap, &fake);
+}
+
 static void sized_free_refuses_more_than_the_block_has(void **state)
 {
     (void)state;
@@ -201,6 +223,7 @@ static void checked_heap_accepts_one_of_two_frees(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(cache_and_store_agree_on_the_class_of_every_size),
         cmocka_unit_test(sized_free_refuses_more_than_the_block_has),
         cmocka_unit_test(batch_is_granted_whole_or_not_at_all),
         cmocka_unit_test(batch_free_goes_on_past_bad_addresses),

@@ -96,6 +96,19 @@ static void large_block_takes_and_gives_back_pages(void **state)
     heap_close(heap, &fake);
 }
 
+static void shrunk_block_is_not_cached_at_its_old_size(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = open_with_hooks(&fake);
+    assert_ok(try_alloc(heap, MIB, 0, 0));
+    void *address = rmh_alloc(heap, MIB);
+    rmh_block_t block;
+    assert_ok(rmh_resize(heap, address, 8 * KIB, &block));
+    assert_status(rmh_free_sized(heap, address, MIB), RMH_ERR_INVALID);
+    free_and_close(heap, &fake, address);
+}
+
 static void growth_stops_at_a_neighbour_and_at_the_end_of_the_pool(void **state)
 {
     (void)state;
@@ -224,6 +237,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(small_block_resizes_up_to_its_usable_size),
         cmocka_unit_test(large_block_takes_and_gives_back_pages),
+        cmocka_unit_test(shrunk_block_is_not_cached_at_its_old_size),
         cmocka_unit_test(growth_stops_at_a_neighbour_and_at_the_end_of_the_pool),
         cmocka_unit_test(bad_input_leaves_the_block_as_it_was),
         cmocka_unit_test(realloc_and_zero_go_through_the_hooks),
