@@ -45,8 +45,7 @@ static void *alloc_block(void *local, size_t size)
 /* The status is dropped so that this is a tail call, as it is for the other contenders. */
 static void free_block(void *local, void *block, size_t size)
 {
-    (void)size;
-    (void)rmh_free(local, block);
+    (void)rmh_free_sized(local, block, size);
 }
 
 static const rmh_region_t *region_of(void *local, const void *address)
@@ -67,7 +66,7 @@ static contender_usage_t usage(void)
 
 static const contender_t rmaheap = {
     .name = "rmaheap",
-    .summary = "the shared library with default settings, on UCX-registered memory",
+    .summary = "the shared library with default settings and sized free, on UCX-registered memory",
     .kind = CONTENDER_REGISTERED,
     .open = open_heap,
     .close = close_heap,

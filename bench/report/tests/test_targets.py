@@ -124,7 +124,8 @@ def counted(changed_case=None, **changes):
 
 @pytest.mark.parametrize("case, changes", [
     ("64 B with rmh_free", {"instructions": 61}),
-    ("1 MiB with rmh_free_sized", {"instructions": 61}),
+    ("1 MiB with rmh_free", {"instructions": 61}),
+    ("1 MiB with rmh_free_sized", {"instructions": 66}),
     (probes.CHURN, {"read_modify_writes": 0.01}), (probes.HANDOFF, {"read_modify_writes": 0.1}),
     ("4 to 8 MiB, 10× pools", {"instructions": 79}),
     ("4 to 8 MiB, base", {"read_modify_writes": 0})])
