@@ -14,7 +14,7 @@
 #define STEP_MAX (32 * MIB)
 #define STEP_SHARE 14
 
-/* A heap may take this many steps of a quarter the size, so they cost at most 24 more pools. */
+/* A heap may take this many steps of down to a quarter the size: at most 24 more pools. */
 #define SHORT_STEPS_MAX 32
 #define SHORT_STEP_SHARE 4
 
@@ -101,7 +101,7 @@ size_t growth_step_on_demand(rmh_heap_t *heap, size_t block_bytes)
     size_t step = full_step(heap);
     if (creeping && step > STEP_MAX && heap->settings.max_pools == 0 &&
         atom_add(&heap->growth.short_steps, 1) < SHORT_STEPS_MAX) {
-        step /= SHORT_STEP_SHARE;
+        step = max_size(step / SHORT_STEP_SHARE, STEP_MAX);
     }
     return step_for_blocks(heap, step, block_bytes);
 }

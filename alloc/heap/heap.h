@@ -24,7 +24,7 @@ struct growth {
     atom_u64 publications;  /* equal to that when every such pool has been listed */
     atom_u64 tickets;
     atom_u64 peak_registered_bytes;
-    atom_u64 peak_used_bytes; /* outside the caches when the heap grew, since it last shrank */
+    atom_u64 peak_used_bytes; /* hoard.h; since the heap last shrank */
     atom_u64 returns_seen;    /* of blocks to the store, when it last grew on demand */
     atom_u64 short_steps;
     atom_u64 registration_ns; /* spent in the provider, on attempts that failed too */

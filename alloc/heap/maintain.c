@@ -2,6 +2,7 @@
 
 #include "alloc/base/error.h"
 #include "alloc/heap/growth.h"
+#include "alloc/heap/hoard.h"
 #include "alloc/heap/room.h"
 #include "alloc/heap/trim.h"
 
@@ -25,23 +26,6 @@ static size_t registered_bytes(const rmh_heap_t *heap)
 static uint64_t activity(const rmh_heap_t *heap)
 {
     return cache_set_transits(&heap->caches) + 1;
-}
-
-/* The bytes of free pages outside the headroom. It stops counting at `enough`. */
-static size_t free_bytes(const rmh_heap_t *heap, size_t enough)
-{
-    size_t bytes = 0;
-    sync_read_begin();
-    FOR_EACH_POOL (pool, &heap->store.pools) {
-        const struct runs *pages = &pool->pages;
-        for (size_t end = 0, start; pool->kind != POOL_HEADROOM && bytes < enough &&
-                                    (start = runs_next_clear(pages, end)) < pages->length;) {
-            end = runs_next_taken(pages, start + 1);
-            bytes += (end - start) * PAGE_BYTES;
-        }
-    }
-    sync_read_end();
-    return bytes;
 }
 
 /* Adds a pool, unless the caps have no room or another thread is doing so. */
@@ -95,7 +79,13 @@ static rmh_status_t stock_spare(struct round *round)
     if (now_at == state->stocked_at || sync_now() < state->retry_time) {
         return RMH_OK;
     }
-    for (size_t have = free_bytes(heap, spare), added; have < spare; have += added) {
+    size_t have = store_free_bytes(&heap->store, spare);
+    if (have < spare && caches_are_hoarding(heap)) {
+        cache_set_drain(&heap->caches, 0, &round->transit);
+        round->drained = true;
+        have = store_free_bytes(&heap->store, spare);
+    }
+    for (size_t added; have < spare; have += added) {
         rmh_status_t status = grow(round, PAGE_BYTES, round_up(spare - have, CHUNK_BYTES), &added);
         if (added == 0) {
             state->retry_time = status == RMH_OK ? 0 : sync_now() + RETRY_DELAY;
@@ -110,7 +100,7 @@ static rmh_status_t stock_spare(struct round *round)
 static size_t bytes_to_keep(const rmh_heap_t *heap, size_t floor)
 {
     size_t registered = registered_bytes(heap);
-    size_t used = registered - min_size(registered, free_bytes(heap, SIZE_MAX));
+    size_t used = registered - min_size(registered, store_free_bytes(&heap->store, SIZE_MAX));
     return max_size(floor, used + heap->settings.spare_bytes);
 }
 

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #define CACHE_BYTES_DEFAULT GIB
+#define HOARD_BYTES_DEFAULT (128 * MIB)
 
 enum {
     KNOWN_FLAGS = RMH_NO_CACHE | RMH_IGNORE_ENV | RMH_RECYCLE_POOLS | RMH_FIXED | RMH_MAINTAINED |
@@ -180,6 +181,8 @@ static rmh_status_t resolve_sizes(const rmh_config_t *config, struct settings *s
         settings->cache_bytes =
             min_size(CACHE_BYTES_DEFAULT, settings->max_bytes / CACHE_SHARE_OF_CAP);
     }
+    settings->hoard_bytes =
+        min_size(settings->cache_bytes / 2, config->cache_bytes ? SIZE_MAX : HOARD_BYTES_DEFAULT);
     return RMH_OK;
 }
 

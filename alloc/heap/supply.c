@@ -2,15 +2,12 @@
 
 #include "alloc/base/error.h"
 #include "alloc/heap/growth.h"
+#include "alloc/heap/hoard.h"
 #include "alloc/heap/trim.h"
 
 /* How long to wait for a thread that has stopped with memory in transit. */
 #define TRANSIT_PATIENCE (200 * MILLISECOND)
 #define CACHE_PATIENCE MILLISECOND
-
-/* Caches that together hold less than this are not worth a drain before the heap grows. */
-#define HOARD_BYTES_MIN (128 * MIB)
-#define HOARD_FACTOR 3
 
 /* How often to look again while other threads keep moving memory. */
 enum {
@@ -108,19 +105,6 @@ static void drain_caches(struct attempt *attempt)
 {
     uint64_t patience = attempt->may_wait ? CACHE_PATIENCE : 0;
     cache_set_drain(&attempt->heap->caches, patience, attempt->transit);
-}
-
-/*
- * Caches may make the heap grow, but only to a multiple of the most that was seen in use. Going by
- * what is in use now would drain them again and again under a load that swells and ebbs.
- */
-static bool caches_are_hoarding(rmh_heap_t *heap)
-{
-    size_t registered = atom_load(&heap->growth.registered_bytes, RELAXED);
-    size_t cached = min_size(cache_set_total(&heap->caches).bytes, registered);
-    atom_raise(&heap->growth.peak_used_bytes, registered - cached);
-    return cached > min_size(heap->settings.cache_bytes / 2, HOARD_BYTES_MIN) &&
-           registered > HOARD_FACTOR * atom_load(&heap->growth.peak_used_bytes, RELAXED);
 }
 
 static enum step wait_for_growth(struct attempt *attempt)

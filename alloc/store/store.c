@@ -230,6 +230,22 @@ bool store_fits(struct store *store, const struct request *request)
     return fits;
 }
 
+size_t store_free_bytes(const struct store *store, size_t enough)
+{
+    size_t bytes = 0;
+    sync_read_begin();
+    FOR_EACH_POOL (pool, &store->pools) {
+        const struct runs *pages = &pool->pages;
+        for (size_t end = 0, start; pool->kind != POOL_HEADROOM && bytes < enough &&
+                                    (start = runs_next_clear(pages, end)) < pages->length;) {
+            end = runs_next_taken(pages, start + 1);
+            bytes += (end - start) * PAGE_BYTES;
+        }
+    }
+    sync_read_end();
+    return bytes;
+}
+
 struct batch store_take_first(struct store *store, struct pool *pool, const struct request *request,
                               struct transit *transit)
 {

@@ -41,6 +41,9 @@ bool store_take_any(struct store *store, const struct request *request, struct b
 /* Whether store_take_any() would succeed without the headroom. Takes nothing. */
 bool store_fits(struct store *store, const struct request *request);
 
+/* The bytes of free pages outside the headroom. It stops counting at `enough`. */
+size_t store_free_bytes(const struct store *store, size_t enough);
+
 /* Takes from a pool of at least request_pool_bytes() that no other thread can see yet. */
 struct batch store_take_first(struct store *store, struct pool *pool, const struct request *request,
                               struct transit *transit);

@@ -221,7 +221,7 @@ static size_t next_step(blocks_t *blocks, rmh_heap_t *heap, const fake_provider_
 {
     size_t before = fake->bytes;
     while (fake->bytes == before) {
-        blocks_add(blocks, heap, 64 * KIB, 1);
+        blocks_add(blocks, heap, 256 * KIB, 1);
     }
     return fake->bytes - before;
 }
@@ -230,9 +230,9 @@ static void heap_near_its_peak_takes_short_steps_but_only_so_many(void **state)
 {
     (void)state;
     fake_provider_t fake;
-    rmh_heap_t *heap = heap_open(&fake, CONFIG(.initial_bytes = GIB, .flags = RMH_NO_CACHE));
+    rmh_heap_t *heap = heap_open(&fake, CONFIG(.initial_bytes = 2 * GIB, .flags = RMH_NO_CACHE));
     blocks_t blocks = {0};
-    assert_in_range(next_step(&blocks, heap, &fake), GIB / 16, GIB / 12);
+    assert_in_range(next_step(&blocks, heap, &fake), GIB / 8, GIB / 6);
     size_t short_steps = 0;
     for (size_t round = 0; round < 36; round++) {
         blocks_free_at(&blocks, heap, 0);
@@ -241,37 +241,6 @@ static void heap_near_its_peak_takes_short_steps_but_only_so_many(void **state)
     }
     assert_int_equal(short_steps, 32);
     blocks_free_all(&blocks, heap);
-    heap_close(heap, &fake);
-}
-
-/* Teaches a cache to hold `count` blocks, and leaves them there. */
-static void cycle_through(rmh_cache_t *cache, size_t size, size_t count)
-{
-    rmh_block_t blocks[16];
-    for (size_t round = 0; round < 16; round++) {
-        for (size_t i = 0; i < count; i++) {
-            assert_ok(rmh_cache_alloc(cache, size, 0, 0, &blocks[i]));
-        }
-        for (size_t i = 0; i < count; i++) {
-            assert_ok(rmh_cache_free(cache, blocks[i].address));
-        }
-    }
-}
-
-static void idle_caches_grow_the_heap_only_to_three_times_its_peak_use(void **state)
-{
-    (void)state;
-    const size_t size = 4 * MIB;
-    const size_t count = 16;
-    fake_provider_t fake;
-    rmh_heap_t *heap = heap_open(&fake, CONFIG());
-    for (size_t i = 0; i < 20; i++) {
-        rmh_cache_t *cache;
-        assert_ok(rmh_cache_create(heap, &cache));
-        cycle_through(cache, size, count);
-        assert_true(stats_of(heap).cached_bytes >= size * count);
-    }
-    assert_in_range(fake.peak_bytes, 0, 3 * size * count + 32 * MIB);
     heap_close(heap, &fake);
 }
 
@@ -332,7 +301,6 @@ int main(void)
         cmocka_unit_test(refused_pool_shrinks_until_the_limit_is_used_up),
         cmocka_unit_test(growing_to_64_gib_takes_few_registrations_and_churn_takes_none),
         cmocka_unit_test(heap_near_its_peak_takes_short_steps_but_only_so_many),
-        cmocka_unit_test(idle_caches_grow_the_heap_only_to_three_times_its_peak_use),
         cmocka_unit_test(reserved_blocks_need_no_further_registration),
         cmocka_unit_test(reserve_says_why_it_cannot),
     };
