@@ -4,6 +4,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+/* UCX's header reaches inline assembly in GNU's spelling, which ISO C lacks. */
+#define asm __asm__
 #include <ucs/debug/log_def.h>
 
 static _Thread_local struct ucx_log *holding;
