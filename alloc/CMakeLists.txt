@@ -7,12 +7,12 @@ target_sources(rmh_sources INTERFACE
     provider/provider.c provider/ucx.c provider/ucx_log.c provider/ucx_bytes.c provider/ucx_loop.c
     provider/ucx_pool.c provider/host.c provider/nodes.c provider/pages.c provider/placement.c
     provider/range.c
-    heap/adopt.c heap/fits.c heap/hoard.c heap/maintain.c
+    heap/adopt.c heap/fits.c heap/hoard.c heap/cap.c heap/step.c heap/maintain.c
     heap/alloc.c heap/free.c heap/handle.c heap/resize.c heap/room.c
     heap/check.c heap/growth.c heap/heap.c heap/lookup.c heap/reserve.c heap/settings.c
     heap/stats.c heap/supply.c heap/trace.c heap/track.c heap/trim.c heap/walk.c
     remote/defer.c
-    remote/borrower.c remote/lender.c remote/ring.c
+    remote/book.c remote/borrower.c remote/lender.c remote/ring.c
     remote/descriptor.c remote/directory.c remote/news.c remote/peer.c remote/table.c
     remote/told.c remote/wire.c heap/hold.c
     symmetric/blocks.c symmetric/group.c symmetric/grow.c symmetric/mesh.c symmetric/segment.c

@@ -173,14 +173,25 @@ size_t runs_next_clear(const struct runs *runs, size_t from)
     return bitmap_next(runs->words, false, from, runs->length);
 }
 
+bool runs_next_stretch(const struct runs *runs, struct stretch *stretch)
+{
+    size_t start = runs_next_clear(runs, stretch->start + stretch->length);
+    if (start == runs->length) {
+        return false;
+    }
+    *stretch = (struct stretch){start, runs_next_taken(runs, start + 1) - start};
+    return true;
+}
+
 bool runs_reachable(const struct runs *runs)
 {
-    for (size_t at = 0, end = 0; (at = runs_next_clear(runs, at)) < runs->length;) {
-        end = at < end ? end : runs_next_taken(runs, at);
-        if (summary_reach(&runs->summary, at / GROUP_BITS) < min_size(end - at, SUMMARY_MAX)) {
-            return false;
+    for (struct stretch clear = {0}; runs_next_stretch(runs, &clear);) {
+        size_t end = clear.start + clear.length;
+        for (size_t at = clear.start; at < end; at = group_end(runs, at / GROUP_BITS)) {
+            if (summary_reach(&runs->summary, at / GROUP_BITS) < min_size(end - at, SUMMARY_MAX)) {
+                return false;
+            }
         }
-        at = min_size(end, group_end(runs, at / GROUP_BITS));
     }
     return true;
 }

@@ -51,6 +51,14 @@ void runs_release(struct runs *runs, size_t start, size_t count);
 size_t runs_next_taken(const struct runs *runs, size_t from);
 size_t runs_next_clear(const struct runs *runs, size_t from);
 
+struct stretch {
+    size_t start;
+    size_t length;
+};
+
+/* Moves on to the next clear stretch, if there is one. The first follows a zeroed `stretch`. */
+bool runs_next_stretch(const struct runs *runs, struct stretch *stretch);
+
 /* Whether a search would come to every clear stretch. True whenever no release is under way. */
 bool runs_reachable(const struct runs *runs);
 

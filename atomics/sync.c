@@ -1,6 +1,7 @@
 #include "atomics/sync.h"
 
 #include "atomics/backoff.h"
+#include "atomics/cancel.h"
 
 #include <linux/membarrier.h>
 #include <pthread.h>
@@ -146,10 +147,10 @@ void sync_read_end(void)
 
 void sync_grace_period(void)
 {
-    int cancel_state; /* liburcu sleeps at a cancellation point while it holds its locks. */
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    /* liburcu sleeps at a cancellation point while it holds its locks. */
+    int cancel_state = sync_cancel_disable();
     urcu_bp_synchronize_rcu();
-    pthread_setcancelstate(cancel_state, NULL);
+    sync_cancel_restore(cancel_state);
     ANNOTATE_GRACE_PERIOD();
 }
 

@@ -33,4 +33,10 @@ void error_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
 #define fail_null(call, argument)                                                                  \
     fail(RMH_ERR_INVALID, "{text}: the {text} argument is NULL", call, argument)
 
+/* Records that vm_reserve() has refused, and evaluates to RMH_ERR_NO_MEMORY. */
+#define fail_to_map(bytes, purpose)                                                                \
+    fail(RMH_ERR_NO_MEMORY,                                                                        \
+         "cannot map {size} of address space for {text}: raise the limit (ulimit -v)", bytes,      \
+         purpose)
+
 #endif

@@ -39,6 +39,9 @@ static inline void cache_set_owner_fence(const struct cache_set *set)
     cache_owner_fence(set->key);
 }
 
+/* For callers that may block anyway. */
+#define DRAIN_PATIENCE (100 * MILLISECOND)
+
 /*
  * Drains every cache, waiting up to `patience` nanoseconds for owners that are inside theirs and
  * for other takers. The caller must not be inside its own.

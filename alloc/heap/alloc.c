@@ -13,6 +13,18 @@ rmh_status_t count_failure(rmh_heap_t *heap, rmh_status_t status)
     return status;
 }
 
+rmh_status_t block_check_size(const rmh_heap_t *heap, size_t size, size_t alignment)
+{
+    if (alignment & (alignment - 1)) {
+        return fail(RMH_ERR_INVALID, "an alignment of {count} is invalid: use a power of two, or 0",
+                    alignment);
+    }
+    if (size > heap->settings.max_pool_bytes || alignment > BLOCK_MAX) {
+        return fail_too_big(heap, size, alignment);
+    }
+    return RMH_OK;
+}
+
 rmh_status_t block_check_request(const rmh_heap_t *heap, size_t size, size_t alignment,
                                  unsigned flags, const void *result)
 {
@@ -23,18 +35,11 @@ rmh_status_t block_check_request(const rmh_heap_t *heap, size_t size, size_t ali
         return fail(RMH_ERR_INVALID, "cannot allocate with unknown flags {hex}: clear them",
                     flags & ~(unsigned)ALLOC_FLAGS);
     }
-    if (alignment & (alignment - 1)) {
-        return fail(RMH_ERR_INVALID, "an alignment of {count} is invalid: use a power of two, or 0",
-                    alignment);
-    }
     if (flags & RMH_ZERO && !heap->settings.provider.zero) {
         return fail(RMH_ERR_UNSUPPORTED, "cannot allocate with RMH_ZERO: the heap never touches "
                                          "its memory, so give the provider a zero function");
     }
-    if (size > heap->settings.max_pool_bytes || alignment > BLOCK_MAX) {
-        return fail_too_big(heap, size, alignment);
-    }
-    return RMH_OK;
+    return block_check_size(heap, size, alignment);
 }
 
 rmh_status_t block_zero(const rmh_heap_t *heap, const rmh_block_t *block, size_t from, size_t to)

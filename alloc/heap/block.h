@@ -30,6 +30,8 @@ bool block_free_lent(rmh_heap_t *heap, void *address, struct cache *cache);
 /* Ends a cached free that a taker has overlapped. */
 rmh_status_t block_free_late(rmh_heap_t *heap, struct cache *cache);
 
+/* The second checks everything about an allocation, the first only these two arguments. */
+rmh_status_t block_check_size(const rmh_heap_t *heap, size_t size, size_t alignment);
 rmh_status_t block_check_request(const rmh_heap_t *heap, size_t size, size_t alignment,
                                  unsigned flags, const void *result);
 

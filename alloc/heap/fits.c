@@ -1,6 +1,7 @@
 /* Fits: asking whether a block could be had, without taking it. */
 #include "alloc/base/error.h"
-#include "alloc/heap/growth.h"
+#include "alloc/heap/block.h"
+#include "alloc/heap/cap.h"
 #include "alloc/heap/room.h"
 #include "alloc/heap/supply.h"
 #include "alloc/heap/trim.h"
@@ -30,7 +31,7 @@ static rmh_status_t fits(rmh_heap_t *heap, const struct request *request)
         return fail_too_big(heap, request->size, request->alignment);
     }
     uint64_t before = cache_set_transits(&heap->caches);
-    bool hopeless = growth_outlook(heap, pool_bytes) == OUTLOOK_CAPPED &&
+    bool hopeless = cap_outlook(heap, pool_bytes) == OUTLOOK_CAPPED &&
                     cache_set_total(&heap->caches).blocks == 0 &&
                     !(heap->settings.flags & RMH_RECYCLE_POOLS && trim_could_fit(heap, pool_bytes));
     if (store_fits(&heap->store, request)) {
@@ -49,12 +50,9 @@ rmh_status_t rmh_fits(rmh_heap_t *heap, size_t size, size_t alignment)
     if (!heap) {
         return fail_null("rmh_fits", "heap");
     }
-    if (alignment & (alignment - 1)) {
-        return fail(RMH_ERR_INVALID, "an alignment of {count} is invalid: use a power of two, or 0",
-                    alignment);
-    }
-    if (size > heap->settings.max_pool_bytes || alignment > BLOCK_MAX) {
-        return fail_too_big(heap, size, alignment);
+    rmh_status_t status = block_check_size(heap, size, alignment);
+    if (status != RMH_OK) {
+        return status;
     }
     struct request request = request_for(size, alignment);
     loans_collect(&heap->loans, heap);

@@ -1,55 +1,11 @@
 #include "alloc/heap/growth.h"
 
 #include "alloc/base/error.h"
+#include "alloc/heap/cap.h"
 #include "alloc/provider/provider.h"
-
-#include <pthread.h>
+#include "atomics/cancel.h"
 
 #define SECOND_TICKET_DELAY (10 * MILLISECOND)
-
-/*
- * The heap doubles while it is small, then adds STEP_MAX at a time, then a share of itself.
- * Pools are pinned, so the share is the smallest that reaches 64 GiB in under 96 registrations.
- */
-#define STEP_MAX (32 * MIB)
-#define STEP_SHARE 14
-
-/* A heap may take this many steps of down to a quarter the size: at most 24 more pools. */
-#define SHORT_STEPS_MAX 32
-#define SHORT_STEP_SHARE 4
-
-#define LARGE_BLOCK_BYTES (256 * KIB)
-
-/* Adopted ranges may leave a remainder under the cap that is too small for any pool. */
-static size_t bytes_left(const rmh_heap_t *heap, size_t charged)
-{
-    return round_down(heap->settings.max_bytes - charged, heap->settings.pool_unit);
-}
-
-bool growth_allows_bytes(const rmh_heap_t *heap, size_t bytes)
-{
-    return bytes_left(heap, atom_load(&heap->growth.charged_bytes, SEQ_CST)) >= bytes;
-}
-
-static enum outlook outlook_for_pools(const rmh_heap_t *heap)
-{
-    size_t most = heap->settings.max_pools;
-    if (most == 0 || atom_load(&heap->growth.charged_pools, SEQ_CST) < most) {
-        return OUTLOOK_ROOM;
-    }
-    size_t settled = atom_load(&heap->growth.settled_pools, SEQ_CST);
-    return settled == most ? OUTLOOK_CAPPED : OUTLOOK_PENDING;
-}
-
-enum outlook growth_outlook(const rmh_heap_t *heap, size_t bytes)
-{
-    size_t charged = atom_load(&heap->growth.charged_bytes, SEQ_CST);
-    if (bytes_left(heap, charged) >= bytes) {
-        return outlook_for_pools(heap);
-    }
-    size_t settled = atom_load(&heap->growth.settled_bytes, SEQ_CST);
-    return charged == settled ? OUTLOOK_CAPPED : OUTLOOK_PENDING;
-}
 
 bool growth_take_ticket(rmh_heap_t *heap, const struct backoff *wait, struct transit *transit)
 {
@@ -69,101 +25,6 @@ bool growth_take_ticket(rmh_heap_t *heap, const struct backoff *wait, struct tra
 void growth_return_ticket(rmh_heap_t *heap)
 {
     atom_sub(&heap->growth.tickets, UINT64_C(1));
-}
-
-static size_t full_step(const rmh_heap_t *heap)
-{
-    size_t registered = atom_load(&heap->growth.registered_bytes, RELAXED);
-    return max_size(min_size(registered, STEP_MAX), registered / STEP_SHARE);
-}
-
-static size_t step_for_blocks(const rmh_heap_t *heap, size_t step, size_t block_bytes)
-{
-    step = max_size(step, CHUNK_BYTES);
-    if (block_bytes <= LARGE_BLOCK_BYTES) {
-        return round_up(step, CHUNK_BYTES);
-    }
-    /* A whole number of blocks, and under a cap no tail that the cap would have to pay for. */
-    step = round_up(step, block_bytes);
-    return heap->settings.max_bytes < ADDRESS_LIMIT / 2 ? step : round_up(step, CHUNK_BYTES);
-}
-
-size_t growth_step(const rmh_heap_t *heap, size_t block_bytes)
-{
-    return step_for_blocks(heap, full_step(heap), block_bytes);
-}
-
-size_t growth_step_on_demand(rmh_heap_t *heap, size_t block_bytes)
-{
-    uint64_t returns = cache_set_events(&heap->caches, EVENT_SPILL) +
-                       cache_set_events(&heap->caches, EVENT_UNCACHED_FREE);
-    bool creeping = atom_swap(&heap->growth.returns_seen, returns) != returns;
-    size_t step = full_step(heap);
-    if (creeping && step > STEP_MAX && heap->settings.max_pools == 0 &&
-        atom_add(&heap->growth.short_steps, 1) < SHORT_STEPS_MAX) {
-        step = max_size(step / SHORT_STEP_SHARE, STEP_MAX);
-    }
-    return step_for_blocks(heap, step, block_bytes);
-}
-
-/* Charges one pool to max_pools. Returns how many were left, this one included, or 0. */
-static size_t charge_pool(rmh_heap_t *heap)
-{
-    size_t most = heap->settings.max_pools;
-    if (most == 0) {
-        return SIZE_MAX;
-    }
-    uint64_t charged = atom_load(&heap->growth.charged_pools, RELAXED);
-    while (charged < most && !atom_cas(&heap->growth.charged_pools, &charged, charged + 1)) {
-    }
-    return most - charged;
-}
-
-static void count_pools(const rmh_heap_t *heap, atom_u64 *counter, int change)
-{
-    if (heap->settings.max_pools != 0) {
-        atom_add(counter, (uint64_t)change);
-    }
-}
-
-void growth_settle(rmh_heap_t *heap, size_t length)
-{
-    count_pools(heap, &heap->growth.settled_pools, 1);
-    atom_add(&heap->growth.settled_bytes, length);
-}
-
-void growth_unsettle(rmh_heap_t *heap, size_t length)
-{
-    atom_sub(&heap->growth.settled_bytes, length);
-    count_pools(heap, &heap->growth.settled_pools, -1);
-}
-
-/* The smallest next pool with which `pools` more can reach max_bytes, the last taking the rest. */
-static size_t share_of_cap(const rmh_heap_t *heap, size_t pools)
-{
-    const struct settings *settings = &heap->settings;
-    if (settings->max_pools == 0 || settings->max_bytes >= ADDRESS_LIMIT / 2) {
-        return 0;
-    }
-    size_t left = bytes_left(heap, atom_load(&heap->growth.charged_bytes, RELAXED));
-    size_t later = min_size(pools - 1, divide_up(left, settings->max_pool_bytes));
-    size_t needed = left - min_size(left, later * settings->max_pool_bytes);
-    return max_size(needed, left >> min_size(pools - 1, 63));
-}
-
-/* Charges as much of `wanted` as the cap allows and returns it, or 0 if that is under `least`. */
-static size_t charge(rmh_heap_t *heap, size_t least, size_t wanted, size_t unit)
-{
-    uint64_t charged = atom_load(&heap->growth.charged_bytes, RELAXED);
-    for (;;) {
-        size_t bytes = min_size(wanted, round_down(heap->settings.max_bytes - charged, unit));
-        if (bytes < least) {
-            return 0;
-        }
-        if (atom_cas(&heap->growth.charged_bytes, &charged, charged + bytes)) {
-            return bytes;
-        }
-    }
 }
 
 static rmh_status_t fail_metadata(size_t length)
@@ -213,10 +74,9 @@ static void tell(const rmh_heap_t *heap, rmh_event_t event, const struct pool *p
 {
     if (heap->settings.on_event) {
         struct failure earlier = error_get();
-        int cancel_state;
-        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+        int cancel_state = sync_cancel_disable();
         heap->settings.on_event(heap->settings.event_context, event, &pool->region);
-        pthread_setcancelstate(cancel_state, NULL);
+        sync_cancel_restore(cancel_state);
         error_set(earlier);
     }
 }
@@ -259,31 +119,31 @@ static rmh_status_t register_pool(rmh_heap_t *heap, size_t least, size_t wanted,
                                   enum pool_kind kind, struct pool **pool, struct transit *transit)
 {
     *pool = NULL;
-    size_t pools_left = charge_pool(heap);
+    size_t pools_left = cap_charge_pool(heap);
     if (pools_left == 0) {
         return RMH_OK;
     }
     if (kind == POOL_ORDINARY) {
         /* In multiples of what was wanted, which holds a whole number of blocks. */
-        wanted = round_up(max_size(wanted, share_of_cap(heap, pools_left)), wanted);
+        wanted = round_up(max_size(wanted, cap_share(heap, pools_left)), wanted);
     }
     size_t unit = heap->settings.pool_unit;
     least = round_up(least, unit);
     wanted = min_size(round_up(max_size(wanted, least), unit), heap->settings.max_pool_bytes);
 
     rmh_status_t status = RMH_OK;
-    size_t length = charge(heap, least, wanted, unit);
+    size_t length = cap_charge_bytes(heap, least, wanted, unit);
     while (length != 0 && (status = make_pool(heap, length, kind, pool)) != RMH_OK) {
         size_t smaller = 0;
         if (length > least && (status == RMH_ERR_REGISTER || status == RMH_ERR_NO_MEMORY)) {
             smaller = max_size(round_down(length / 2, unit), least);
             transit_note(transit, EVENT_POOL_HALVED);
         }
-        atom_sub(&heap->growth.charged_bytes, length - smaller);
+        cap_refund_bytes(heap, length - smaller);
         length = smaller;
     }
     if (!*pool) {
-        count_pools(heap, &heap->growth.charged_pools, -1);
+        cap_refund(heap, 0);
     }
     return status;
 }
@@ -301,7 +161,7 @@ void growth_publish(rmh_heap_t *heap, struct pool *pool, struct transit *transit
     pool_list_append(&heap->store.pools, pool);
     atom_add(&heap->growth.publications, 1);
     /* Before it counts as registered, so that trim cannot unsettle it first. */
-    growth_settle(heap, length);
+    cap_settle(heap, length);
     size_t registered = atom_add(&heap->growth.registered_bytes, length) + length;
     atom_raise(&heap->growth.peak_registered_bytes, registered);
     transit_note(transit, EVENT_POOL_ADDED);
@@ -363,7 +223,7 @@ static rmh_status_t adopt_charged(rmh_heap_t *heap, const rmh_region_t *region, 
 
 static rmh_status_t fail_to_charge(const rmh_heap_t *heap, size_t length)
 {
-    if (growth_outlook(heap, length) != OUTLOOK_CAPPED) {
+    if (cap_outlook(heap, length) != OUTLOOK_CAPPED) {
         return fail(RMH_ERR_AGAIN, "cannot adopt a range now: another thread is still registering "
                                    "or releasing a pool; try again");
     }
@@ -377,29 +237,16 @@ rmh_status_t growth_adopt(rmh_heap_t *heap, const rmh_region_t *region, enum poo
                           struct transit *transit)
 {
     size_t length = region->length;
-    if (charge_pool(heap) == 0) {
+    if (cap_charge_pool(heap) == 0) {
         return fail_to_charge(heap, length);
     }
-    size_t charged = charge(heap, length, length, PAGE_BYTES);
+    size_t charged = cap_charge_bytes(heap, length, length, PAGE_BYTES);
     rmh_status_t status =
         charged ? adopt_charged(heap, region, kind, transit) : fail_to_charge(heap, length);
     if (status != RMH_OK) {
-        growth_refund(heap, charged);
+        cap_refund(heap, charged);
     }
     return status;
-}
-
-bool growth_discount(rmh_heap_t *heap, size_t length, size_t keep)
-{
-    uint64_t registered = atom_load(&heap->growth.registered_bytes, SEQ_CST);
-    while (registered >= length && registered - length >= keep) {
-        if (atom_cas(&heap->growth.registered_bytes, &registered, registered - length)) {
-            growth_unsettle(heap, length);
-            atom_store(&heap->growth.peak_used_bytes, 0, RELAXED);
-            return true;
-        }
-    }
-    return false;
 }
 
 void growth_deregister(rmh_heap_t *heap, struct pool *pool)
@@ -410,10 +257,4 @@ void growth_deregister(rmh_heap_t *heap, struct pool *pool)
     if (pool->kind != POOL_ADOPTED_AS_IS) {
         provider_release(&heap->settings.provider, &pool->region);
     }
-}
-
-void growth_refund(rmh_heap_t *heap, size_t length)
-{
-    atom_sub(&heap->growth.charged_bytes, length);
-    count_pools(heap, &heap->growth.charged_pools, -1);
 }

@@ -61,9 +61,7 @@ rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
     }
     rmh_heap_t *made = vm_reserve(sizeof *made);
     if (!made) {
-        return fail(RMH_ERR_NO_MEMORY,
-                    "cannot map {size} of address space for a heap: raise the limit (ulimit -v)",
-                    sizeof *made);
+        return fail_to_map(sizeof *made, "a heap");
     }
     made->settings = settings;
     made->process = getpid();

@@ -12,7 +12,7 @@ enum {
     STATUS_COUNT = 16
 };
 
-/* growth.h */
+/* growth.h, cap.h and step.h */
 struct growth {
     atom_u64 charged_bytes; /* against the cap: from before a registration to after its release */
     atom_u64 registered_bytes; /* of the listed pools */

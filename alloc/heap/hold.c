@@ -1,11 +1,12 @@
 #include "alloc/heap/hold.h"
 
+#include "alloc/heap/cap.h"
 #include "alloc/heap/growth.h"
 
 static void release(rmh_heap_t *heap, struct pool *pool)
 {
     growth_deregister(heap, pool);
-    growth_refund(heap, pool->region.length);
+    cap_refund(heap, pool->region.length);
     pool_list_retire(&heap->store.pools, pool);
 }
 
@@ -25,7 +26,7 @@ bool hold_end(rmh_heap_t *heap, struct pool *pool)
     if (atom_sub(&pool->holds, UINT64_C(1)) != HOLD_RETIRED + 1) {
         return false;
     }
-    growth_unsettle(heap, pool->region.length);
+    cap_unsettle(heap, pool->region.length);
     atom_sub(&heap->growth.lingering_bytes, pool->region.length);
     release(heap, pool);
     return true;
@@ -39,7 +40,7 @@ bool hold_retire(rmh_heap_t *heap, struct pool *pool)
         return true;
     }
     atom_add(&heap->growth.lingering_bytes, pool->region.length);
-    growth_settle(heap, pool->region.length);
+    cap_settle(heap, pool->region.length);
     /* After the mark, so whoever sees this count also sees that the pool is retired. */
     atom_add(&heap->audience.retirements, 1);
     return hold_end(heap, pool);

@@ -1,9 +1,11 @@
 #include "alloc/heap/maintain.h"
 
 #include "alloc/base/error.h"
+#include "alloc/heap/cap.h"
 #include "alloc/heap/growth.h"
 #include "alloc/heap/hoard.h"
 #include "alloc/heap/room.h"
+#include "alloc/heap/step.h"
 #include "alloc/heap/trim.h"
 
 #define RETRY_DELAY (100 * MILLISECOND)
@@ -36,7 +38,7 @@ static rmh_status_t grow(struct round *round, size_t least, size_t wanted, size_
     if (!growth_take_ticket(heap, &(struct backoff){0}, &round->transit)) {
         return RMH_OK;
     }
-    wanted = max_size(wanted, growth_step(heap, least));
+    wanted = max_size(wanted, step_size(heap, least));
     rmh_status_t status = growth_add(heap, least, wanted, added, &round->transit);
     growth_return_ticket(heap);
     round->grew |= *added != 0;
@@ -61,7 +63,7 @@ static rmh_status_t serve_refused(struct round *round)
     }
     size_t added;
     rmh_status_t status = grow(round, bytes, bytes, &added);
-    if (status == RMH_OK && added == 0 && growth_outlook(heap, bytes) != OUTLOOK_CAPPED) {
+    if (status == RMH_OK && added == 0 && cap_outlook(heap, bytes) != OUTLOOK_CAPPED) {
         atom_raise(&heap->maintenance.refused_bytes, bytes);
     }
     return status;
@@ -72,7 +74,7 @@ static rmh_status_t stock_spare(struct round *round)
     rmh_heap_t *heap = round->heap;
     struct maintenance *state = &heap->maintenance;
     size_t spare = heap->settings.spare_bytes;
-    if (spare == 0 || growth_outlook(heap, PAGE_BYTES) != OUTLOOK_ROOM) {
+    if (spare == 0 || cap_outlook(heap, PAGE_BYTES) != OUTLOOK_ROOM) {
         return RMH_OK;
     }
     uint64_t now_at = activity(heap);

@@ -1,21 +1,18 @@
 /* Reserve: growing ahead of a known demand. */
 #include "alloc/base/error.h"
+#include "alloc/heap/cap.h"
 #include "alloc/heap/growth.h"
 #include "alloc/heap/room.h"
+#include "alloc/heap/step.h"
 #include "alloc/heap/supply.h"
 #include "alloc/heap/trim.h"
-
-#define CACHE_PATIENCE (100 * MILLISECOND)
 
 static size_t room_in_pool(const struct map *map, const struct pool *pool,
                            const struct request *request)
 {
-    const struct runs *pages = &pool->pages;
     size_t room = 0;
-    for (size_t start = runs_next_clear(pages, 0); start < pages->length;) {
-        size_t end = runs_next_taken(pages, start + 1);
-        room += store_blocks_in_run(request, end - start);
-        start = runs_next_clear(pages, end);
+    for (struct stretch run = {0}; runs_next_stretch(&pool->pages, &run);) {
+        room += store_blocks_in_run(request, run.length);
     }
     struct slab slab;
     for (size_t page = 0; slab_next(map, pool, &page, &slab);) {
@@ -39,12 +36,6 @@ static size_t blocks_missing(rmh_heap_t *heap, const struct request *request, si
     return count;
 }
 
-static size_t block_bytes(const struct request *request)
-{
-    return request->size_class == CLASS_NONE ? request_pool_bytes(request)
-                                             : class_size(request->size_class);
-}
-
 /* Adds one pool towards the `*missing` blocks, unless another thread has made room meanwhile. */
 static rmh_status_t add_pool(rmh_heap_t *heap, const struct request *request, size_t count,
                              size_t *missing, struct transit *transit)
@@ -53,8 +44,8 @@ static rmh_status_t add_pool(rmh_heap_t *heap, const struct request *request, si
     if (*missing == 0) {
         return RMH_OK;
     }
-    size_t size = block_bytes(request);
-    size_t wanted = max_size(round_up(*missing * size, CHUNK_BYTES), growth_step(heap, size));
+    size_t size = request_block_bytes(request);
+    size_t wanted = max_size(round_up(*missing * size, CHUNK_BYTES), step_size(heap, size));
     size_t added;
     rmh_status_t status = growth_add(heap, size, wanted, &added, transit);
     *missing -= min_size(*missing, store_blocks_in_run(request, added / PAGE_BYTES));
@@ -65,9 +56,9 @@ static rmh_status_t add_pool(rmh_heap_t *heap, const struct request *request, si
 static void make_room(rmh_heap_t *heap, const struct request *request, size_t count,
                       struct transit *transit)
 {
-    cache_set_drain(&heap->caches, CACHE_PATIENCE, transit);
+    cache_set_drain(&heap->caches, DRAIN_PATIENCE, transit);
     if (heap->settings.flags & RMH_RECYCLE_POOLS && blocks_missing(heap, request, count, false)) {
-        size_t bytes = blocks_missing(heap, request, count, true) * block_bytes(request);
+        size_t bytes = blocks_missing(heap, request, count, true) * request_block_bytes(request);
         if (trim_could_fit(heap, bytes)) {
             trim_to_fit(heap, bytes, transit);
         }
@@ -77,14 +68,14 @@ static void make_room(rmh_heap_t *heap, const struct request *request, size_t co
 static rmh_status_t reserve(rmh_heap_t *heap, const struct request *request, size_t count,
                             struct transit *transit)
 {
-    size_t size = block_bytes(request);
+    size_t size = request_block_bytes(request);
     size_t missing = blocks_missing(heap, request, count, false);
     uint64_t transits = 0;
     bool made_room = false;
     struct backoff wait = {0};
     rmh_status_t status = RMH_OK;
     while (missing != 0 && status == RMH_OK) {
-        enum outlook outlook = growth_outlook(heap, missing * size);
+        enum outlook outlook = cap_outlook(heap, missing * size);
         if (outlook == OUTLOOK_ROOM && growth_take_ticket(heap, &wait, transit)) {
             status = add_pool(heap, request, count, &missing, transit);
             growth_return_ticket(heap);
@@ -102,7 +93,7 @@ static rmh_status_t reserve(rmh_heap_t *heap, const struct request *request, siz
                    transits != cache_set_transits(&heap->caches)) {
             status = fail(RMH_ERR_AGAIN, "cannot reserve now: the heap is at its cap, and other "
                                          "threads have memory in transit; try again");
-        } else if (growth_allows_bytes(heap, missing * size)) {
+        } else if (cap_allows_bytes(heap, missing * size)) {
             status = fail(RMH_ERR_FULL,
                           "cannot reserve {count} blocks of {size}: {count} of them do not fit in "
                           "{count} pools; free blocks or raise max_pools (RMH_MAX_POOLS)",
@@ -134,21 +125,22 @@ rmh_status_t rmh_reserve(rmh_heap_t *heap, size_t size, size_t count)
         return fail_too_big(heap, size, 0);
     }
     struct request request = request_for(size, 0);
-    if (block_bytes(&request) > heap->settings.max_pool_bytes) {
+    if (request_block_bytes(&request) > heap->settings.max_pool_bytes) {
         request.size_class = CLASS_NONE;
     }
-    if (count > most_blocks(&heap->settings, block_bytes(&request))) {
+    if (count > most_blocks(&heap->settings, request_block_bytes(&request))) {
         return fail(RMH_ERR_TOO_BIG,
                     "cannot reserve {count} blocks of {size}: the heap may not exceed {size}; ask "
                     "for fewer or raise max_bytes (RMH_MAX_BYTES)",
-                    count, block_bytes(&request), heap->settings.max_bytes);
+                    count, request_block_bytes(&request), heap->settings.max_bytes);
     }
     struct failure earlier = error_get();
     loans_collect(&heap->loans, heap);
     struct transit transit = thread_transit(&heap->caches, thread_find_cache(&heap->caches));
     rmh_status_t status = reserve(heap, &request, count, &transit);
-    struct failure outcome = status == RMH_OK ? earlier : error_get();
+    if (status == RMH_OK) {
+        error_set(earlier);
+    }
     room_poll(heap, thread_find_cache(&heap->caches));
-    error_set(outcome);
     return status;
 }

@@ -1,10 +1,11 @@
 #include "alloc/heap/room.h"
 
 #include "alloc/base/error.h"
-#include "alloc/heap/growth.h"
+#include "alloc/heap/cap.h"
 #include "alloc/heap/supply.h"
 
-#define CACHE_PATIENCE (10 * MILLISECOND)
+/* How long to wait for threads that are inside their caches. */
+#define NOTICE_PATIENCE (10 * MILLISECOND)
 
 /* Keeps the search finite if the kernel starts to refuse membarrier. */
 enum {
@@ -93,14 +94,14 @@ rmh_status_t rmh_notify_room(rmh_heap_t *heap, size_t size)
     cache_set_taker_fence(&heap->caches); /* Pairs with the fence in room_poll(). */
 
     loans_collect(&heap->loans, heap);
-    if (atom_load(&heap->unheard_room, SEQ_CST) && growth_outlook(heap, size) == OUTLOOK_ROOM) {
+    if (atom_load(&heap->unheard_room, SEQ_CST) && cap_outlook(heap, size) == OUTLOOK_ROOM) {
         room_announce(heap);
     }
 
     /* A thread that is ending cannot give the notice, so the lock keeps it from moving blocks. */
     struct cache *cache = thread_find_cache(&heap->caches);
     sync_lock();
-    empty_caches(heap, cache, CACHE_PATIENCE);
+    empty_caches(heap, cache, NOTICE_PATIENCE);
     sync_unlock();
     look_for_room(heap);
     return RMH_OK;

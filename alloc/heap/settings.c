@@ -147,6 +147,20 @@ static rmh_status_t resolve_capacity(const rmh_config_t *config, struct settings
     return check_max_pools(settings);
 }
 
+static void resolve_cache(const rmh_config_t *config, struct settings *settings)
+{
+    if (config->flags & RMH_NO_CACHE) {
+        settings->cache_bytes = 0;
+    } else if (config->cache_bytes) {
+        settings->cache_bytes = config->cache_bytes;
+    } else {
+        settings->cache_bytes =
+            min_size(CACHE_BYTES_DEFAULT, settings->max_bytes / CACHE_SHARE_OF_CAP);
+    }
+    settings->hoard_bytes =
+        min_size(settings->cache_bytes / 2, config->cache_bytes ? SIZE_MAX : HOARD_BYTES_DEFAULT);
+}
+
 static rmh_status_t resolve_sizes(const rmh_config_t *config, struct settings *settings)
 {
     size_t unit = settings->pool_unit = pool_unit(settings->provider.granularity);
@@ -169,21 +183,8 @@ static rmh_status_t resolve_sizes(const rmh_config_t *config, struct settings *s
     }
     settings->initial_bytes = min_size(round_up(config->initial_bytes, unit), settings->max_bytes);
     status = resolve_capacity(config, settings);
-    if (status != RMH_OK) {
-        return status;
-    }
-
-    if (config->flags & RMH_NO_CACHE) {
-        settings->cache_bytes = 0;
-    } else if (config->cache_bytes) {
-        settings->cache_bytes = config->cache_bytes;
-    } else {
-        settings->cache_bytes =
-            min_size(CACHE_BYTES_DEFAULT, settings->max_bytes / CACHE_SHARE_OF_CAP);
-    }
-    settings->hoard_bytes =
-        min_size(settings->cache_bytes / 2, config->cache_bytes ? SIZE_MAX : HOARD_BYTES_DEFAULT);
-    return RMH_OK;
+    resolve_cache(config, settings);
+    return status;
 }
 
 rmh_status_t settings_resolve(const rmh_config_t *given, struct settings *settings)

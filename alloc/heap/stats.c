@@ -10,11 +10,9 @@ _Static_assert(sizeof((rmh_stats_t){0}.failures) == STATUS_COUNT * sizeof(uint64
 struct free_space stats_free_space(const struct pool *pool)
 {
     struct free_space space = {0};
-    const struct runs *pages = &pool->pages;
-    for (size_t start, end = 0; (start = runs_next_clear(pages, end)) < pages->length;) {
-        end = runs_next_taken(pages, start + 1);
-        space.bytes += (end - start) * PAGE_BYTES;
-        space.longest_run_bytes = max_size(space.longest_run_bytes, (end - start) * PAGE_BYTES);
+    for (struct stretch run = {0}; runs_next_stretch(&pool->pages, &run);) {
+        space.bytes += run.length * PAGE_BYTES;
+        space.longest_run_bytes = max_size(space.longest_run_bytes, run.length * PAGE_BYTES);
     }
     return space;
 }

@@ -1,13 +1,16 @@
 #include "alloc/heap/supply.h"
 
 #include "alloc/base/error.h"
+#include "alloc/heap/cap.h"
 #include "alloc/heap/growth.h"
 #include "alloc/heap/hoard.h"
+#include "alloc/heap/step.h"
 #include "alloc/heap/trim.h"
 
 /* How long to wait for a thread that has stopped with memory in transit. */
 #define TRANSIT_PATIENCE (200 * MILLISECOND)
-#define CACHE_PATIENCE MILLISECOND
+/* And for one that is inside its cache. */
+#define BUSY_PATIENCE MILLISECOND
 
 /* How often to look again while other threads keep moving memory. */
 enum {
@@ -76,7 +79,7 @@ rmh_status_t fail_full(const rmh_heap_t *heap, size_t size)
                     "acknowledgements, or drop them",
                     size, lingering);
     }
-    if (growth_allows_bytes(heap, size) && settings->max_pools != 0) {
+    if (cap_allows_bytes(heap, size) && settings->max_pools != 0) {
         return fail(RMH_ERR_FULL,
                     "cannot allocate {size}: none of the {count} pools allowed has room; free "
                     "blocks, release empty pools (rmh_trim, RMH_RECYCLE_POOLS) or raise max_pools "
@@ -103,7 +106,7 @@ static bool take_any(struct attempt *attempt)
 
 static void drain_caches(struct attempt *attempt)
 {
-    uint64_t patience = attempt->may_wait ? CACHE_PATIENCE : 0;
+    uint64_t patience = attempt->may_wait ? BUSY_PATIENCE : 0;
     cache_set_drain(&attempt->heap->caches, patience, attempt->transit);
 }
 
@@ -129,10 +132,8 @@ static enum step grow_with_ticket(struct attempt *attempt)
     }
     transit_close(attempt->transit);
 
-    unsigned size_class = attempt->request->size_class;
-    size_t block_bytes = size_class == CLASS_NONE ? attempt->pool_bytes : class_size(size_class);
     struct pool *pool;
-    size_t wanted = growth_step_on_demand(heap, block_bytes);
+    size_t wanted = step_on_demand(heap, request_block_bytes(attempt->request));
     rmh_status_t status =
         growth_register(heap, attempt->pool_bytes, wanted, &pool, attempt->transit);
     if (!pool) {
@@ -203,7 +204,7 @@ static enum step scrape(struct attempt *attempt)
 
     uint64_t before = cache_set_transits(&heap->caches);
     bool shut = cache_set_is_shut(&heap->caches);
-    enum outlook outlook = growth_outlook(heap, attempt->pool_bytes);
+    enum outlook outlook = cap_outlook(heap, attempt->pool_bytes);
     if (take_any(attempt)) {
         return finish(attempt, RMH_OK);
     }
@@ -251,7 +252,7 @@ rmh_status_t supply(rmh_heap_t *heap, const struct request *request, unsigned fl
             break;
         }
         transit_close(transit);
-        bool room = growth_outlook(heap, attempt.pool_bytes) == OUTLOOK_ROOM;
+        bool room = cap_outlook(heap, attempt.pool_bytes) == OUTLOOK_ROOM;
         if ((room ? grow(&attempt) : scrape(&attempt)) == DONE) {
             break;
         }

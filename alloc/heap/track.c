@@ -22,10 +22,7 @@ struct tracker {
 
 static void gauge_raise(struct gauge *gauge, uint64_t bytes)
 {
-    uint64_t now = atom_add(&gauge->now, bytes) + bytes;
-    uint64_t peak = atom_load(&gauge->peak, RELAXED);
-    while (peak < now && !atom_cas(&gauge->peak, &peak, now)) {
-    }
+    atom_raise(&gauge->peak, atom_add(&gauge->now, bytes) + bytes);
 }
 
 static uint64_t next_tick(struct tracker *tracker)
@@ -61,9 +58,7 @@ rmh_status_t track_create(const struct settings *settings, struct tracker **trac
     }
     struct tracker *made = vm_reserve(sizeof *made);
     if (!made) {
-        return fail(RMH_ERR_NO_MEMORY,
-                    "cannot map {size} of address space for tracking: raise the limit (ulimit -v)",
-                    sizeof *made);
+        return fail_to_map(sizeof *made, "tracking");
     }
     made->recording = settings->trace_path != NULL;
     rmh_status_t status = made->recording ? trace_open(&made->trace, settings->trace_path) : RMH_OK;
@@ -103,8 +98,7 @@ rmh_status_t track_finish(struct tracker *tracker, struct store *store)
         return RMH_OK;
     }
     uint64_t end = next_tick(tracker);
-    for (struct pool *pool = pool_list_follow(&store->pools.first); pool;
-         pool = pool_list_follow(&pool->next)) {
+    FOR_EACH_POOL (pool, &store->pools) {
         record_survivors(tracker, &store->map, pool, end);
     }
     return trace_finish(&tracker->trace);

@@ -1,11 +1,9 @@
 #include "alloc/heap/trim.h"
 
 #include "alloc/base/error.h"
-#include "alloc/heap/growth.h"
+#include "alloc/heap/cap.h"
 #include "alloc/heap/hold.h"
 #include "alloc/heap/room.h"
-
-#define CACHE_PATIENCE (100 * MILLISECOND)
 
 static struct pool *youngest_empty(rmh_heap_t *heap, size_t keep)
 {
@@ -28,7 +26,7 @@ static struct pool *seal_one(rmh_heap_t *heap, size_t keep, struct transit *tran
     while ((pool = youngest_empty(heap, keep))) {
         transit_open(transit);
         if (runs_claim(&pool->pages, 0, pool->pages.length)) {
-            if (growth_discount(heap, pool->region.length, keep)) {
+            if (cap_discount(heap, pool->region.length, keep)) {
                 break;
             }
             runs_release(&pool->pages, 0, pool->pages.length);
@@ -64,7 +62,7 @@ static size_t lingering_bytes(const rmh_heap_t *heap)
 static bool peers_will_make_room(const rmh_heap_t *heap, size_t bytes)
 {
     size_t lingering = lingering_bytes(heap);
-    return lingering != 0 && growth_allows_bytes(heap, bytes - min_size(bytes, lingering));
+    return lingering != 0 && cap_allows_bytes(heap, bytes - min_size(bytes, lingering));
 }
 
 bool trim_could_fit(rmh_heap_t *heap, size_t bytes)
@@ -76,15 +74,15 @@ bool trim_could_fit(rmh_heap_t *heap, size_t bytes)
     }
     sync_read_end();
     if (empty == 0 || peers_will_make_room(heap, bytes)) {
-        return growth_outlook(heap, bytes) == OUTLOOK_ROOM;
+        return cap_outlook(heap, bytes) == OUTLOOK_ROOM;
     }
-    return growth_allows_bytes(heap, bytes - min_size(bytes, empty + lingering_bytes(heap)));
+    return cap_allows_bytes(heap, bytes - min_size(bytes, empty + lingering_bytes(heap)));
 }
 
 bool trim_to_fit(rmh_heap_t *heap, size_t bytes, struct transit *transit)
 {
     struct trimmed trimmed = {0};
-    while (growth_outlook(heap, bytes) != OUTLOOK_ROOM && !peers_will_make_room(heap, bytes) &&
+    while (cap_outlook(heap, bytes) != OUTLOOK_ROOM && !peers_will_make_room(heap, bytes) &&
            retire_one(heap, 0, &trimmed, transit)) {
         transit_note(transit, EVENT_POOL_RECYCLED);
     }
@@ -112,7 +110,7 @@ size_t rmh_trim(rmh_heap_t *heap, size_t keep_bytes)
     }
     loans_collect(&heap->loans, heap);
     struct transit transit = thread_transit(&heap->caches, thread_find_cache(&heap->caches));
-    cache_set_drain(&heap->caches, CACHE_PATIENCE, &transit);
+    cache_set_drain(&heap->caches, DRAIN_PATIENCE, &transit);
 
     struct trimmed trimmed = trim_pools(heap, keep_bytes, &transit);
     if (trimmed.made_room) {

@@ -66,9 +66,7 @@ rmh_status_t borrower_open(struct ucp_ep *endpoint, const unsigned char *greetin
     }
     struct borrower *made = vm_reserve(borrower_bytes(&ring));
     if (!made) {
-        return fail(RMH_ERR_NO_MEMORY,
-                    "cannot map {size} of address space for loans: raise the limit (ulimit -v)",
-                    borrower_bytes(&ring));
+        return fail_to_map(borrower_bytes(&ring), "loans");
     }
     made->ring = ring;
     made->endpoint = endpoint;

@@ -14,7 +14,7 @@
 /* NULL is a borrower that was offered no loans, and every call takes it. */
 struct borrower;
 
-/* Takes what lender_greet() wrote, which is untrusted. Gives NULL if `length` is 0. */
+/* Takes what book_greet() wrote, which is untrusted. Gives NULL if `length` is 0. */
 rmh_status_t borrower_open(struct ucp_ep *endpoint, const unsigned char *greeting, size_t length,
                            struct borrower **borrower);
 

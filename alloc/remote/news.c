@@ -98,6 +98,12 @@ struct news_writer news_begin(void *buffer, size_t capacity)
     };
 }
 
+rmh_status_t news_fail_no_room(const struct news_writer *writer)
+{
+    return fail(RMH_ERR_INVALID, "cannot write the news into {size}: give it RMH_NEWS_BYTES",
+                writer->capacity);
+}
+
 unsigned char *news_put_greeting(struct news_writer *writer, size_t length)
 {
     writer->length += length;

@@ -8,7 +8,7 @@
  *   16  8  id of the peer, not 0
  *   24  8  sequence: 1 in a peer's first message, and one more in each that follows
  *   32  8  horizon: every pool with an id up to this has now been added, or is gone for good
- *   40  4  length of the greeting (lender.h), which only the first message has
+ *   40  4  length of the greeting (book.h), which only the first message has
  *   44  4  number of retired pools
  *   48  4  number of added pools
  *
@@ -94,6 +94,8 @@ static inline bool news_has_room(const struct news_writer *writer, size_t bytes)
 {
     return wire_within(writer->length, bytes, writer->capacity);
 }
+
+rmh_status_t news_fail_no_room(const struct news_writer *writer);
 
 /* Returns where the caller is to write it. */
 unsigned char *news_put_greeting(struct news_writer *writer, size_t length);

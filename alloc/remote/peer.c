@@ -99,13 +99,12 @@ rmh_status_t rmh_peer_news(rmh_peer_t *peer, void *buffer, size_t capacity, size
         return RMH_OK;
     }
     struct news_writer writer = news_begin(buffer, capacity);
-    size_t greeting_bytes = first ? lender_greeting_bytes(peer->lender) : 0;
+    size_t greeting_bytes = first ? book_greeting_bytes(lender_book(peer->lender)) : 0;
     if (!news_has_room(&writer, greeting_bytes)) {
-        return fail(RMH_ERR_INVALID, "cannot write the news into {size}: give it RMH_NEWS_BYTES",
-                    capacity);
+        return news_fail_no_room(&writer);
     }
     if (first) {
-        lender_greet(peer->lender, news_put_greeting(&writer, greeting_bytes));
+        book_greet(lender_book(peer->lender), news_put_greeting(&writer, greeting_bytes));
     }
     struct failure earlier = error_get();
     uint64_t horizon = peer->told.horizon;
@@ -171,7 +170,7 @@ rmh_status_t rmh_lend(rmh_peer_t *peer, void *address, size_t length, rmh_descri
                     address);
     }
     uint32_t generation;
-    status = lender_lend(peer->lender, address, &fields.slot, &generation);
+    status = book_lend(lender_book(peer->lender), address, &fields.slot, &generation);
     if (status == RMH_OK) {
         fields.generation = generation;
         descriptor_encode(&fields, descriptor);
@@ -186,8 +185,9 @@ rmh_status_t rmh_loan_ended(rmh_peer_t *peer, const rmh_descriptor_t *descriptor
     }
     struct descriptor fields;
     rmh_status_t status = descriptor_decode_loan(descriptor, peer->sent.heap_id, &fields);
-    return status == RMH_OK ? lender_ended(peer->lender, fields.slot, (uint32_t)fields.generation)
-                            : status;
+    return status == RMH_OK
+               ? book_ended(lender_book(peer->lender), fields.slot, (uint32_t)fields.generation)
+               : status;
 }
 
 rmh_status_t rmh_peer_stats(rmh_peer_t *peer, rmh_peer_stats_t *stats)
@@ -200,6 +200,6 @@ rmh_status_t rmh_peer_stats(rmh_peer_t *peer, rmh_peer_stats_t *stats)
         .retired_pools = told_count_retired(&peer->told),
         .refused_acks = peer->refused_acks,
     };
-    lender_stats(peer->lender, &ours);
+    book_stats(lender_book(peer->lender), &ours);
     return sized_write("rmh_peer_stats_t", &ours, sizeof ours, stats);
 }

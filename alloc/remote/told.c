@@ -12,12 +12,6 @@ bool told_is_current(const struct told *told, const rmh_heap_t *heap)
            atom_load(&heap->audience.retirements, SEQ_CST) == told->retirements;
 }
 
-static rmh_status_t fail_no_room(const struct news_writer *writer)
-{
-    return fail(RMH_ERR_INVALID, "cannot write the news into {size}: give it RMH_NEWS_BYTES",
-                writer->capacity);
-}
-
 static rmh_status_t write_retired(struct told *told, const rmh_heap_t *heap, uint64_t sequence,
                                   struct news_writer *writer)
 {
@@ -26,7 +20,7 @@ static rmh_status_t write_retired(struct told *told, const rmh_heap_t *heap, uin
         struct told_pool *entry = &told->pools[i];
         if (entry->retired_in == 0 && hold_is_retired(entry->pool)) {
             if (!news_has_room(writer, NEWS_RETIRED_BYTES)) {
-                return fail_no_room(writer);
+                return news_fail_no_room(writer);
             }
             news_put_retired(writer, entry->pool->region.id);
             entry->retired_in = sequence;
@@ -80,7 +74,7 @@ static rmh_status_t write_if_new(struct told *told, struct pool *pool, struct ne
                     region->id, key_length, NEWS_KEY_MAX);
     }
     if (!news_has_room(writer, NEWS_ADDED_BYTES + key_length)) {
-        return fail_no_room(writer);
+        return news_fail_no_room(writer);
     }
     if (!make_space(told)) {
         return fail(RMH_ERR_NO_MEMORY, "cannot record the pools that a peer knows: free memory");

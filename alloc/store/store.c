@@ -36,6 +36,12 @@ size_t request_pool_bytes(const struct request *request)
     return (bare_pages(request) - 1) * PAGE_BYTES + max_size(request->alignment, PAGE_BYTES);
 }
 
+size_t request_block_bytes(const struct request *request)
+{
+    return request->size_class == CLASS_NONE ? request_pool_bytes(request)
+                                             : class_size(request->size_class);
+}
+
 static size_t pages_for(unsigned size_class, size_t blocks)
 {
     return divide_up(blocks * class_size(size_class), PAGE_BYTES);
@@ -235,11 +241,10 @@ size_t store_free_bytes(const struct store *store, size_t enough)
     size_t bytes = 0;
     sync_read_begin();
     FOR_EACH_POOL (pool, &store->pools) {
-        const struct runs *pages = &pool->pages;
-        for (size_t end = 0, start; pool->kind != POOL_HEADROOM && bytes < enough &&
-                                    (start = runs_next_clear(pages, end)) < pages->length;) {
-            end = runs_next_taken(pages, start + 1);
-            bytes += (end - start) * PAGE_BYTES;
+        struct stretch run = {0};
+        while (pool->kind != POOL_HEADROOM && bytes < enough &&
+               runs_next_stretch(&pool->pages, &run)) {
+            bytes += run.length * PAGE_BYTES;
         }
     }
     sync_read_end();

@@ -30,6 +30,9 @@ struct request request_for(size_t size, size_t alignment);
 /* The smallest pool that is sure to satisfy a request, wherever it is mapped. */
 size_t request_pool_bytes(const struct request *request);
 
+/* What each of many such blocks takes of a pool. */
+size_t request_block_bytes(const struct request *request);
+
 /* Takes blocks of the request's class from a slab that has some, or else from a new slab. */
 bool store_take(struct store *store, const struct request *request, struct batch *batch,
                 struct transit *transit);

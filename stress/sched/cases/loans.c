@@ -35,7 +35,7 @@ static void release_ring(void *context, const rmh_region_t *region)
 static struct ring_entry lend(void *address, unsigned tolerated)
 {
     struct ring_entry entry = {0};
-    rmh_status_t status = lender_lend(lender, address, &entry.slot, &entry.generation);
+    rmh_status_t status = book_lend(lender_book(lender), address, &entry.slot, &entry.generation);
     if (status != RMH_OK && !(tolerated >> status & 1)) {
         fault("a block cannot be lent: %s", rmh_last_error());
     }
