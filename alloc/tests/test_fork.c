@@ -1,4 +1,4 @@
-/* Scenario L3: forking under load, on UCX. The parent is unharmed, and no child hangs. */
+/* Forking under load, on UCX. The parent is unharmed, and no child hangs. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>

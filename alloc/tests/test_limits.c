@@ -89,7 +89,6 @@ static void pool_cap_is_named_and_survives_failures(void **state)
     heap_close(heap, &fake);
 }
 
-/* Scenario L1. */
 static void headroom_serves_receives_and_parked_senders_learn_of_room(void **state)
 {
     (void)state;

@@ -47,19 +47,13 @@ static void recycling_retires_no_more_than_the_request_needs(void **state)
     heap_close(heap, &fake);
 }
 
-static void count_notices(void *notices, rmh_event_t event, const rmh_region_t *region)
-{
-    (void)region;
-    *(int *)notices += event == RMH_EVENT_ROOM;
-}
-
 static void room_made_just_before_asking_is_announced_once(void **state)
 {
     (void)state;
     int notices = 0;
     fake_provider_t fake;
-    rmh_heap_t *heap = heap_open(
-        &fake, CONFIG(.max_bytes = 2 * MIB, .on_event = count_notices, .event_context = &notices));
+    rmh_heap_t *heap = heap_open(&fake, CONFIG(.max_bytes = 2 * MIB, .on_event = count_room_notices,
+                                               .event_context = &notices));
     rmh_peer_t *peer = peer_of_empty_pools(heap, 1);
     rmh_trim(heap, 0);
     assert_status(try_alloc(heap, MIB, 0, 0), RMH_ERR_FULL);

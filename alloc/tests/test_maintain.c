@@ -1,10 +1,10 @@
 /* Maintenance: growth ahead of demand, and memory that goes back after a burst. */
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "support/blocks.h"
 #include "support/fixture.h"
+#include "support/mappings.h"
 
 /* Each round lasts longer than an idle_ms of 1. */
 static void maintain_slowly(rmh_heap_t *heap, unsigned rounds)
@@ -78,22 +78,7 @@ static void refusal_of_the_provider_is_reported(void **state)
     heap_close(heap, &fake);
 }
 
-/* A figure from /proc/self/status, in bytes. */
-static size_t process_bytes(const char *name)
-{
-    FILE *file = fopen("/proc/self/status", "r");
-    require(file != NULL);
-    size_t bytes = 0;
-    for (char line[256]; fgets(line, sizeof line, file);) {
-        if (strncmp(line, name, strlen(name)) == 0) {
-            bytes = strtoul(line + strlen(name), NULL, 10) * KIB;
-        }
-    }
-    require(fclose(file) == 0);
-    return bytes;
-}
-
-/* Scenario L2. Pages are pinned only where there is a NIC. */
+/* Pages are pinned only where there is a NIC. */
 static void resident_and_pinned_bytes_fall_after_a_burst(void **state)
 {
     (void)state;

@@ -206,7 +206,9 @@ static void every_status_has_a_name_of_its_own(void **state)
     (void)state;
     const char *unknown = rmh_status_string((rmh_status_t)1000);
     assert_non_null(unknown);
-    for (int status = RMH_OK; status <= RMH_ERR_UNSUPPORTED; status++) {
+    /* Fails when a status is added, so that the loop keeps up. */
+    assert_string_equal(rmh_status_string((rmh_status_t)(RMH_ERR_IO + 1)), unknown);
+    for (int status = RMH_OK; status <= RMH_ERR_IO; status++) {
         const char *name = rmh_status_string((rmh_status_t)status);
         assert_string_not_equal(name, "");
         assert_string_not_equal(name, unknown);

@@ -11,21 +11,6 @@
 
 #define ABSENT_NODE (UINT64_C(1) << 63)
 
-static rmh_heap_t *open_placed(rmh_config_t config)
-{
-    rmh_heap_t *heap;
-    config.flags |= RMH_IGNORE_ENV;
-    assert_ok(rmh_heap_create(&config, &heap));
-    return heap;
-}
-
-static rmh_block_t alloc_block(rmh_heap_t *heap, size_t size)
-{
-    rmh_block_t block;
-    assert_ok(rmh_alloc_block(heap, size, 0, 0, &block));
-    return block;
-}
-
 static void assert_refused(rmh_config_t config, rmh_status_t status, const char *cause)
 {
     rmh_heap_t *heap;
@@ -37,8 +22,8 @@ static void assert_falls_back_unless_strict(rmh_config_t config, rmh_status_t st
                                             const char *cause)
 {
     config.placement |= RMH_PLACE_NO_DUMP;
-    rmh_heap_t *heap = open_placed(config);
-    rmh_block_t block = alloc_block(heap, 64 * KIB);
+    rmh_heap_t *heap = heap_open_with(config);
+    rmh_block_t block = must_alloc_block(heap, 64 * KIB);
     memset(block.address, 1, block.size);
     assert_int_equal(block.region->placement, RMH_PLACE_NO_DUMP);
     assert_int_equal(block.region->memory_type, UCS_MEMORY_TYPE_HOST);
@@ -77,8 +62,8 @@ static void missing_devices_fall_back_or_are_refused(void **state)
 static void huge_pages_are_reported_as_the_kernel_sees_them(void **state)
 {
     (void)state;
-    rmh_heap_t *heap = open_placed(CONFIG(.placement = RMH_PLACE_HUGE));
-    const rmh_region_t *region = alloc_block(heap, 3 * MIB).region;
+    rmh_heap_t *heap = heap_open_with(CONFIG(.placement = RMH_PLACE_HUGE));
+    const rmh_region_t *region = must_alloc_block(heap, 3 * MIB).region;
     memset(region->base, 1, region->length);
     assert_int_equal(region->length % (2 * MIB), 0);
     assert_int_equal(!!(region->placement & RMH_PLACE_HUGE), mapping_has_flag(region->base, "ht"));
@@ -91,8 +76,8 @@ static void prefaulted_pool_is_resident_and_left_out_of_dumps(void **state)
 {
     (void)state;
     uint64_t wanted = RMH_PLACE_PREFAULT | RMH_PLACE_NO_DUMP;
-    rmh_heap_t *heap = open_placed(CONFIG(.placement = wanted | RMH_PLACE_LAZY));
-    const rmh_region_t *region = alloc_block(heap, 4 * MIB).region;
+    rmh_heap_t *heap = heap_open_with(CONFIG(.placement = wanted | RMH_PLACE_LAZY));
+    const rmh_region_t *region = must_alloc_block(heap, 4 * MIB).region;
     assert_int_equal(region->placement, wanted);
     assert_true(mapping_bytes(region->base, "Rss:") >= region->length);
     assert_true(mapping_has_flag(region->base, "dd"));
@@ -102,8 +87,8 @@ static void prefaulted_pool_is_resident_and_left_out_of_dumps(void **state)
 static void lazy_pool_is_not_resident(void **state)
 {
     (void)state;
-    rmh_heap_t *heap = open_placed(CONFIG(.placement = RMH_PLACE_LAZY | RMH_PLACE_STRICT));
-    const rmh_region_t *region = alloc_block(heap, 8 * MIB).region;
+    rmh_heap_t *heap = heap_open_with(CONFIG(.placement = RMH_PLACE_LAZY | RMH_PLACE_STRICT));
+    const rmh_region_t *region = must_alloc_block(heap, 8 * MIB).region;
     assert_int_equal(region->placement, RMH_PLACE_LAZY);
     assert_true(mapping_bytes(region->base, "Rss:") < region->length);
     assert_ok(rmh_heap_destroy(heap, RMH_FORCE));
@@ -112,9 +97,9 @@ static void lazy_pool_is_not_resident(void **state)
 static void expandable_heap_keeps_and_reuses_its_addresses(void **state)
 {
     (void)state;
-    rmh_heap_t *heap = open_placed(CONFIG(.placement = RMH_PLACE_EXPANDABLE | RMH_PLACE_STRICT));
-    rmh_block_t first = alloc_block(heap, 4 * MIB);
-    rmh_block_t second = alloc_block(heap, first.region->length + 2 * MIB);
+    rmh_heap_t *heap = heap_open_with(CONFIG(.placement = RMH_PLACE_EXPANDABLE | RMH_PLACE_STRICT));
+    rmh_block_t first = must_alloc_block(heap, 4 * MIB);
+    rmh_block_t second = must_alloc_block(heap, first.region->length + 2 * MIB);
     char *base = second.region->base;
     size_t length = second.region->length;
     assert_ptr_equal(base, (char *)first.region->base + first.region->length);
@@ -125,7 +110,7 @@ static void expandable_heap_keeps_and_reuses_its_addresses(void **state)
     assert_int_equal(rmh_trim(heap, 0), length);
     assert_int_equal(mapping_bytes(base, "Rss:"), 0);
     assert_false(mapping_has_flag(base, "wr"));
-    assert_ptr_equal(alloc_block(heap, length).region->base, base);
+    assert_ptr_equal(must_alloc_block(heap, length).region->base, base);
     assert_ok(rmh_heap_destroy(heap, RMH_FORCE));
 }
 

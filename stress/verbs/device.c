@@ -1,6 +1,6 @@
 #include "device.h"
 
-#include "support/check.h"
+#include "support/mappings.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,15 +28,5 @@ void skip_without_verbs(void)
 
 size_t pinned_bytes(void)
 {
-    static const char label[] = "VmPin:";
-    FILE *status = fopen("/proc/self/status", "r");
-    require(status != NULL);
-    char line[256];
-    bool found = false;
-    while (!found && fgets(line, sizeof line, status)) {
-        found = strncmp(line, label, strlen(label)) == 0;
-    }
-    fclose(status);
-    require(found);
-    return strtoull(line + strlen(label), NULL, 10) * KIB;
+    return process_bytes("VmPin:");
 }

@@ -11,10 +11,7 @@
 
 static rmh_heap_t *open_placed(uint64_t placement, uint64_t nodes)
 {
-    rmh_heap_t *heap;
-    assert_ok(rmh_heap_create(
-        &CONFIG(.placement = placement, .numa_nodes = nodes, .flags = RMH_IGNORE_ENV), &heap));
-    return heap;
+    return heap_open_with(CONFIG(.placement = placement, .numa_nodes = nodes));
 }
 
 /* The put shows that the NIC and the CPU still mean the same pages. */

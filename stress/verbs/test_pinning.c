@@ -3,13 +3,6 @@
 #include "peer.h"
 #include "support/fixture.h"
 
-static rmh_block_t alloc_block(rmh_heap_t *heap, size_t size)
-{
-    rmh_block_t block;
-    assert_ok(rmh_alloc_block(heap, size, 0, 0, &block));
-    return block;
-}
-
 static void assert_put_lands(struct peer *peer, uint64_t word, void *address, ucp_rkey_h key)
 {
     assert_int_equal(peer_put(peer, word, address, key), UCS_OK);
@@ -24,7 +17,7 @@ static void kernel_pins_exactly_the_registered_bytes(void **state)
     size_t empty = pinned_bytes();
     const size_t sizes[] = {1, 100 * KIB, 3 * MIB + 1, 17 * MIB, 40 * MIB + 4 * KIB};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-        alloc_block(heap, sizes[i]);
+        must_alloc_block(heap, sizes[i]);
         assert_true(pinned_bytes() - empty >= sizes[i]);
         assert_int_equal(pinned_bytes() - empty, stats_of(heap).registered_bytes);
     }
@@ -53,8 +46,8 @@ static void trim_unpins_what_it_releases(void **state)
     (void)state;
     rmh_heap_t *heap = ucx_heap_open(NULL);
     size_t empty = pinned_bytes();
-    rmh_block_t kept = alloc_block(heap, 64);
-    rmh_block_t freed = alloc_block(heap, kept.region->length + MIB);
+    rmh_block_t kept = must_alloc_block(heap, 64);
+    rmh_block_t freed = must_alloc_block(heap, kept.region->length + MIB);
     size_t freed_pool = freed.region->length;
     size_t full = pinned_bytes();
 
@@ -75,8 +68,8 @@ static void trim_revokes_only_the_keys_of_released_pools(void **state)
     rmh_heap_t *heap = ucx_heap_open(NULL);
     struct peer peer;
     peer_open(&peer, heap);
-    rmh_block_t kept = alloc_block(heap, 64);
-    rmh_block_t freed = alloc_block(heap, kept.region->length + MIB);
+    rmh_block_t kept = must_alloc_block(heap, 64);
+    rmh_block_t freed = must_alloc_block(heap, kept.region->length + MIB);
     ucp_rkey_h kept_key = peer_unpack(&peer, kept.region);
     ucp_rkey_h revoked_key = peer_unpack(&peer, freed.region);
     assert_put_lands(&peer, 1, kept.address, kept_key);

@@ -2,7 +2,7 @@
 
 #include <ucp/api/ucp.h>
 
-static rmh_heap_t *create(rmh_config_t config)
+rmh_heap_t *heap_open_with(rmh_config_t config)
 {
     rmh_heap_t *heap = NULL;
     config.flags |= RMH_IGNORE_ENV;
@@ -20,7 +20,7 @@ rmh_heap_t *heap_open(fake_provider_t *fake, rmh_config_t config)
 rmh_heap_t *heap_open_on(fake_provider_t *fake, rmh_config_t config)
 {
     config.provider = &fake->provider;
-    return create(config);
+    return heap_open_with(config);
 }
 
 void heap_close(rmh_heap_t *heap, const fake_provider_t *fake)
@@ -35,7 +35,7 @@ void heap_close(rmh_heap_t *heap, const fake_provider_t *fake)
 
 rmh_heap_t *ucx_heap_open(struct ucp_context *context)
 {
-    return create(CONFIG(.ucp_context = context));
+    return heap_open_with(CONFIG(.ucp_context = context));
 }
 
 struct ucp_context *ucx_context_open(bool mt_workers_shared)
@@ -65,4 +65,17 @@ rmh_status_t try_alloc(rmh_heap_t *heap, size_t size, size_t alignment, unsigned
         require(rmh_free(heap, block.address) == RMH_OK);
     }
     return status;
+}
+
+rmh_block_t must_alloc_block(rmh_heap_t *heap, size_t size)
+{
+    rmh_block_t block;
+    assert_ok(rmh_alloc_block(heap, size, 0, 0, &block));
+    return block;
+}
+
+void count_room_notices(void *notices, rmh_event_t event, const rmh_region_t *region)
+{
+    (void)region;
+    *(int *)notices += event == RMH_EVENT_ROOM;
 }

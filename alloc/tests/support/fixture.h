@@ -12,6 +12,9 @@
 /* An rmh_config_t with the given designated fields. */
 #define CONFIG(...) ((rmh_config_t){.struct_size = sizeof(rmh_config_t), __VA_ARGS__})
 
+/* A heap on UCX, unless `config` names a provider. */
+rmh_heap_t *heap_open_with(rmh_config_t config);
+
 /* A heap on `fake`, which this initialises first. */
 rmh_heap_t *heap_open(fake_provider_t *fake, rmh_config_t config);
 
@@ -31,5 +34,11 @@ rmh_stats_t stats_of(const rmh_heap_t *heap);
 
 /* The status of an allocation that the test does not keep. */
 rmh_status_t try_alloc(rmh_heap_t *heap, size_t size, size_t alignment, unsigned flags);
+
+/* An allocation that must be granted, and that the test keeps. */
+rmh_block_t must_alloc_block(rmh_heap_t *heap, size_t size);
+
+/* An `on_event` whose context is an int. */
+void count_room_notices(void *notices, rmh_event_t event, const rmh_region_t *region);
 
 #endif

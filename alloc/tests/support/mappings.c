@@ -46,3 +46,17 @@ int node_of(const void *address)
     syscall(SYS_get_mempolicy, &node, NULL, 0UL, address, MPOL_F_NODE | MPOL_F_ADDR);
     return node;
 }
+
+size_t process_bytes(const char *field)
+{
+    FILE *file = fopen("/proc/self/status", "r");
+    require(file != NULL);
+    char line[256];
+    bool found = false;
+    while (!found && fgets(line, sizeof line, file)) {
+        found = strncmp(line, field, strlen(field)) == 0;
+    }
+    fclose(file);
+    require(found);
+    return strtoull(line + strlen(field), NULL, 10) * KIB;
+}

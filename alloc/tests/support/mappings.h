@@ -1,4 +1,4 @@
-/* Mappings: what the kernel says about an address. Nothing here asks the heap or UCX. */
+/* Mappings: what the kernel says about memory. Nothing here asks the heap or UCX. */
 #ifndef RMH_TEST_MAPPINGS_H
 #define RMH_TEST_MAPPINGS_H
 
@@ -13,5 +13,8 @@ bool mapping_has_flag(const void *address, const char *flag);
 
 /* The node of the page, which this faults in; or -1 if the kernel will not say. */
 int node_of(const void *address);
+
+/* A figure of the whole process, such as "VmPin:" in /proc/self/status, in bytes. */
+size_t process_bytes(const char *field);
 
 #endif

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "check.h"
+#include "splitmix.h"
 
 random_t random_from_environment(void)
 {
@@ -20,14 +21,9 @@ random_t random_from_environment(void)
     return random;
 }
 
-/* SplitMix64, by Steele, Lea and Flood. */
 uint64_t random_next(random_t *random)
 {
-    random->state += 0x9e3779b97f4a7c15;
-    uint64_t bits = random->state;
-    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-    return bits ^ (bits >> 31);
+    return splitmix_next(&random->state);
 }
 
 size_t random_below(random_t *random, size_t bound)

@@ -31,7 +31,7 @@ static struct peer add_peer(size_t max_loans)
 {
     struct peer peer = {0};
     assert_ok(lender_open(heap, max_loans, &peer.lender));
-    lender_greet(peer.lender, peer.greeting);
+    book_greet(lender_book(peer.lender), peer.greeting);
     assert_ok(ring_read_greeting(peer.greeting, sizeof peer.greeting, &peer.ring));
     peer.words = (uint64_t *)(uintptr_t)peer.ring.address;
     return peer;
@@ -40,7 +40,7 @@ static struct peer add_peer(size_t max_loans)
 static struct ring_entry lend(struct peer *peer, void *address)
 {
     struct ring_entry loan;
-    assert_ok(lender_lend(peer->lender, address, &loan.slot, &loan.generation));
+    assert_ok(book_lend(lender_book(peer->lender), address, &loan.slot, &loan.generation));
     return loan;
 }
 
@@ -57,7 +57,7 @@ static void give_back(struct peer *peer, struct ring_entry loan)
 static rmh_peer_stats_t counts(const struct peer *peer)
 {
     rmh_peer_stats_t stats;
-    lender_stats(peer->lender, &stats);
+    book_stats(lender_book(peer->lender), &stats);
     return stats;
 }
 
@@ -95,10 +95,11 @@ static void torn_and_overtaken_puts_wait(void **state)
                 ((char *)&peer.words[ring_word(&peer.ring, peer.tail)])[i] = ((char *)&word)[i];
             }
         }
-        assert_status(lender_ended(peer.lender, first.slot, first.generation), RMH_ERR_BUSY);
+        assert_status(book_ended(lender_book(peer.lender), first.slot, first.generation),
+                      RMH_ERR_BUSY);
         write_at(&peer, peer.tail, first);
         assert_int_equal(rmh_collect(heap), 2);
-        assert_ok(lender_ended(peer.lender, first.slot, first.generation));
+        assert_ok(book_ended(lender_book(peer.lender), first.slot, first.generation));
     }
     assert_int_equal(counts(&peer).refused_frees, 0);
     close_heap(&peer);
@@ -158,20 +159,14 @@ static void heap_collects_before_it_grows_or_fails(void **state)
     }
 }
 
-static void count_notices(void *notices, rmh_event_t event, const rmh_region_t *region)
-{
-    (void)region;
-    *(int *)notices += event == RMH_EVENT_ROOM;
-}
-
 static void asking_for_the_notice_of_room_collects(void **state)
 {
     (void)state;
     int notices = 0;
     fake_provider_init(&fake);
     fake.writable = true;
-    heap = heap_open_on(
-        &fake, CONFIG(.max_bytes = 2 * MIB, .on_event = count_notices, .event_context = &notices));
+    heap = heap_open_on(&fake, CONFIG(.max_bytes = 2 * MIB, .on_event = count_room_notices,
+                                      .event_context = &notices));
     struct peer peer = add_peer(1);
     give_back(&peer, lend(&peer, rmh_alloc(heap, 2 * MIB)));
     assert_ok(rmh_notify_room(heap, MIB));
@@ -189,11 +184,14 @@ static void loans_are_limited_and_lending_collects(void **state)
     struct ring_entry loan = lend(&peer, rmh_alloc(heap, 64));
     char *next = rmh_alloc(heap, 128);
     struct ring_entry no;
-    assert_status(lender_lend(peer.lender, next, &no.slot, &no.generation), RMH_ERR_FULL);
+    assert_status(book_lend(lender_book(peer.lender), next, &no.slot, &no.generation),
+                  RMH_ERR_FULL);
     give_back(&peer, loan);
-    assert_status(lender_lend(peer.lender, next + 64, &no.slot, &no.generation), RMH_ERR_NOT_LIVE);
+    assert_status(book_lend(lender_book(peer.lender), next + 64, &no.slot, &no.generation),
+                  RMH_ERR_NOT_LIVE);
     loan = lend(&peer, next);
-    assert_status(lender_ended(peer.lender, loan.slot, loan.generation + 1), RMH_ERR_INVALID);
+    assert_status(book_ended(lender_book(peer.lender), loan.slot, loan.generation + 1),
+                  RMH_ERR_INVALID);
     close_heap(&peer);
 }
 
@@ -272,7 +270,7 @@ static void repeated_frees_never_overrun_the_ring(void **state)
     struct peer peer = add_peer(2);
     struct borrower *borrower;
     assert_ok(borrower_open(connect_to_itself(worker), peer.greeting,
-                            lender_greeting_bytes(peer.lender), &borrower));
+                            book_greeting_bytes(lender_book(peer.lender)), &borrower));
     for (uint64_t round = 1; round <= 9; round++) {
         struct ring_entry loan = lend(&peer, rmh_alloc(heap, 64));
         for (int i = 0; i < 6; i++) {
