@@ -1,6 +1,14 @@
 cmake_minimum_required(VERSION 3.21)
-project(rmaheap VERSION 0.1.0 LANGUAGES C
-        DESCRIPTION "Memory already registered for remote access through UCX")
+
+include(cmake/Version.cmake)
+set(rmh_description "Memory already registered for remote access through UCX")
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+    project(rmaheap VERSION ${rmh_version} DESCRIPTION ${rmh_description} LANGUAGES C)
+else()
+    # Given to project(), our version would also become that of a parent which states none.
+    project(rmaheap DESCRIPTION ${rmh_description} LANGUAGES C)
+    set(PROJECT_VERSION ${rmh_version})
+endif()
 
 include(cmake/Settings.cmake)
 include(cmake/Mpi.cmake)
@@ -12,4 +20,7 @@ if(NOT RMH_LIBRARY_ONLY)
     add_subdirectory(examples)
     add_subdirectory(stress)
     add_subdirectory(bench)
+endif()
+if(PROJECT_IS_TOP_LEVEL)
+    add_subdirectory(packaging)
 endif()

@@ -1,7 +1,7 @@
 # The allocator as sources, for each build of the seam to compile in its own way.
 add_library(rmh_sources INTERFACE)
 target_sources(rmh_sources INTERFACE
-    base/error.c base/size_text.c base/sized.c base/vm.c
+    base/error.c base/size_text.c base/sized.c base/version.c base/vm.c
     store/map.c store/pool.c store/pool_list.c store/slab.c store/store.c
     cache/cache.c cache/cache_set.c cache/thread.c
     provider/provider.c provider/ucx.c provider/ucx_log.c provider/ucx_bytes.c provider/ucx_loop.c
@@ -26,7 +26,7 @@ add_library(rmh_objects OBJECT)
 target_link_libraries(rmh_objects PRIVATE rmh_sources rmh_sync)
 target_compile_options(rmh_objects PRIVATE -fno-lto -fno-plt -falign-functions=64)
 set_target_properties(rmh_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
-                      C_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION OFF)
+                      C_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION OFF UNITY_BUILD OFF)
 
 # It is never unloaded, because threads run its destructor when they end.
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/rmaheap.map)
@@ -46,14 +46,15 @@ set_target_properties(rmaheap_static PROPERTIES OUTPUT_NAME rmaheap LINKER_LANGU
 foreach(target rmaheap rmaheap_static)
     add_library(rmaheap::${target} ALIAS ${target})
     target_include_directories(${target} PUBLIC
-        $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
-        $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+        $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
     # Programs pass the heap's handles to UCX, so they get it too.
     target_link_libraries(${target} PUBLIC PkgConfig::RMH_UCX
                           PRIVATE PkgConfig::RMH_URCU Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
 
-include(${PROJECT_SOURCE_DIR}/cmake/Install.cmake)
+if(RMH_INSTALL)
+    include(${PROJECT_SOURCE_DIR}/cmake/Install.cmake)
+endif()
 
 if(CMAKE_C_COMPILER_ID STREQUAL Clang AND RMH_SANITIZE AND NOT RMH_LIBRARY_ONLY)
     add_subdirectory(remote/fuzz)

@@ -3,8 +3,10 @@
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/rmaheap)
-install(TARGETS rmaheap rmaheap_static EXPORT rmaheap-targets)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/alloc/include/ TYPE INCLUDE)
+install(TARGETS rmaheap rmaheap_static EXPORT rmaheap-targets
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/alloc/include/ TYPE INCLUDE
+        FILES_MATCHING PATTERN *.h PATTERN *.hpp)
 install(EXPORT rmaheap-targets NAMESPACE rmaheap:: DESTINATION ${package_dir})
 
 # Later releases keep every program working, so any newer version will do.

@@ -1,19 +1,22 @@
 # Options, dependencies and compiler flags that every directory shares.
 
-include(GNUInstallDirs)
-
+# The cache is the parent's if there is one. It sets these options as plain variables, or not at all.
 if(PROJECT_IS_TOP_LEVEL)
-    set(library_only OFF)
     if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
         set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
     endif()
     set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-else()
-    set(library_only ON)
+    option(RMH_LIBRARY_ONLY "Build the library without tools, examples or tests" OFF)
+    option(RMH_INSTALL "Add the install rules" ON)
+    option(RMH_WERROR "Treat warnings as errors" OFF)
+    set(RMH_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+elseif(NOT DEFINED RMH_LIBRARY_ONLY)
+    set(RMH_LIBRARY_ONLY ON)
 endif()
-option(RMH_LIBRARY_ONLY "Build the library without tools, examples or tests" ${library_only})
-option(RMH_WERROR "Treat warnings as errors" OFF)
-set(RMH_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+if(RMH_INSTALL OR NOT RMH_LIBRARY_ONLY)
+    include(GNUInstallDirs)
+endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
