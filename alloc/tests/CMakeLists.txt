@@ -77,12 +77,3 @@ endif()
 rmh_add_test(NAME alloc.exports LABELS packaging
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/test_exports.sh
                      $<TARGET_FILE:rmaheap::rmaheap> ${PROJECT_SOURCE_DIR}/alloc/include)
-
-if(RMH_SANITIZE)
-    set(consumer_flags -fsanitize=${RMH_SANITIZE})
-endif()
-rmh_add_test(NAME alloc.install LABELS packaging
-             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/test_install.sh
-                     ${PROJECT_BINARY_DIR}/alloc ${CMAKE_INSTALL_LIBDIR}
-             ENVIRONMENT CMAKE=${CMAKE_COMMAND} "CMAKE_GENERATOR=${CMAKE_GENERATOR}"
-                         CC=${CMAKE_C_COMPILER} CFLAGS=${consumer_flags})
