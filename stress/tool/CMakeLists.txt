@@ -1,7 +1,7 @@
 file(GLOB scenarios CONFIGURE_DEPENDS scenarios/*.c)
 add_library(rmh_stress_objects OBJECT
-    checked.c ledger.c loan.c main.c options.c output.c overlap.c peer.c preempt.c random.c
-    registry.c report.c runner.c shelf.c subject.c tally.c watcher.c ${scenarios})
+    adopted.c checked.c clock.c ledger.c main.c options.c output.c overlap.c peer.c preempt.c
+    random.c registry.c report.c runner.c shelf.c subject.c tally.c watcher.c ${scenarios})
 target_include_directories(rmh_stress_objects PRIVATE . ${PROJECT_SOURCE_DIR})
 target_link_libraries(rmh_stress_objects PUBLIC rmaheap::rmaheap Threads::Threads)
 

@@ -1,4 +1,5 @@
 /* rmh-stress. The scenarios run in a child process, so that a crash or a hang can be reported. */
+#include "clock.h"
 #include "output.h"
 #include "report.h"
 #include "runner.h"

@@ -1,12 +1,10 @@
-/* Seeded choices, by SplitMix64. */
+/* Seeded choices. */
+#include "alloc/tests/support/splitmix.h"
 #include "scenario.h"
 
 uint64_t random_next(uint64_t *state)
 {
-    uint64_t bits = *state += UINT64_C(0x9e3779b97f4a7c15);
-    bits = (bits ^ (bits >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ (bits >> 27)) * UINT64_C(0x94d049bb133111eb);
-    return bits ^ (bits >> 31);
+    return splitmix_next(state);
 }
 
 uint64_t random_below(uint64_t *state, uint64_t bound)

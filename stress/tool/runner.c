@@ -1,5 +1,6 @@
 #include "runner.h"
 
+#include "clock.h"
 #include "preempt.h"
 #include "subject.h"
 #include "tally.h"

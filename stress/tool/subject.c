@@ -68,7 +68,7 @@ static void trim_empty_heap(const subject_t *subject)
 {
     size_t kept = subject->config.flags & RMH_FIXED
                       ? subject_stats(subject).registered_bytes
-                      : subject->config.headroom_bytes + loans_bytes(subject->loans);
+                      : subject->config.headroom_bytes + adopted_bytes(subject->adopted);
     rmh_trim(subject->heap, 0);
     subject_audit(subject, 0, 0);
     size_t left = subject_stats(subject).registered_bytes;
@@ -88,7 +88,7 @@ void subject_close(subject_t *subject, bool trim_first)
         fault("cannot destroy an empty heap: %s", rmh_last_error());
     }
     ledger_audit(&subject->ledger, 0, 0);
-    loans_recall(subject);
+    adopted_release_all(subject);
     if (subject->watcher.bytes != 0) {
         fault("destroy left %zu bytes registered", (size_t)subject->watcher.bytes);
     }

@@ -2,8 +2,8 @@
 #ifndef STRESS_SUBJECT_H
 #define STRESS_SUBJECT_H
 
+#include "adopted.h"
 #include "ledger.h"
-#include "loan.h"
 #include "watcher.h"
 
 struct subject {
@@ -12,7 +12,7 @@ struct subject {
     watcher_t watcher;
     rmh_config_t config;
     ledger_t ledger; /* kept if the round takes events */
-    loan_t *loans;
+    adopted_t *adopted;
 };
 
 subject_t *subject_open(const round_t *round);

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 #include <unistd.h>
 
 tally_t *tally;
@@ -54,19 +53,4 @@ void *must_calloc(size_t count, size_t size)
         fault("the tool itself is out of memory");
     }
     return memory;
-}
-
-double seconds_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
-void sleep_seconds(double seconds)
-{
-    double end = seconds_now() + seconds;
-    struct timespec until = {(time_t)end, (long)((end - (double)(time_t)end) * 1e9)};
-    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR) {
-    }
 }

@@ -38,7 +38,5 @@ extern tally_t *tally;
 
 void tally_create(void);
 void tally_add_paths(const rmh_heap_t *heap);
-double seconds_now(void);
-void sleep_seconds(double seconds);
 
 #endif

@@ -1,7 +1,7 @@
 #include "watcher.h"
 
+#include "clock.h"
 #include "overlap.h"
-#include "tally.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "../subject.h"
 
 enum {
-    MAX_LOANS = 16
+    MAX_RANGES = 16
 };
 
 static void configure(round_t *round, uint64_t *random)
@@ -13,20 +13,20 @@ static void configure(round_t *round, uint64_t *random)
     round->config.max_bytes = random_below(random, 2) ? 8 * MIB : 0;
 }
 
-static void lend(worker_t *worker)
+static void adopt_range(worker_t *worker)
 {
     const rmh_config_t *config = &worker->subject->config;
     /* The watcher would count a range that the tool registers against the heap's cap. */
     bool registered = !config->max_bytes && random_below(&worker->random, 2);
     size_t length = 64 * KIB * (1 + random_below(&worker->random, 16));
-    loan_make(worker->subject, length, registered ? RMH_REGISTERED : 0);
+    adopted_add(worker->subject, length, registered ? RMH_REGISTERED : 0);
 }
 
 static void work(worker_t *worker)
 {
     for (unsigned turn = 0; keep_going(worker); turn++) {
-        if (worker->index == 0 && turn % 4 == 0 && turn / 4 < MAX_LOANS) {
-            lend(worker);
+        if (worker->index == 0 && turn % 4 == 0 && turn / 4 < MAX_RANGES) {
+            adopt_range(worker);
         }
         shelf_churn(worker, shelf_of(worker), 64);
         if (random_below(&worker->random, 8) == 0) {

@@ -1,6 +1,6 @@
 /* Senders fill a capped or fixed heap and park; headroom serves receives. */
+#include "../clock.h"
 #include "../subject.h"
-#include "../tally.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* Only rmh_maintain grows and trims, while requests go on. */
+#include "../clock.h"
 #include "../shelf.h"
 #include "../subject.h"
-#include "../tally.h"
 
 enum {
     MAX_IDLE_POLLS = 2000

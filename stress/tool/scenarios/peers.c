@@ -5,13 +5,14 @@
  * A lent block stays in the tool's books until just before its peer may free it, so the heap must
  * not reuse it sooner. The last thread to finish sees the peers off, so the audit finds none.
  */
-#include "../tally.h"
+#include "../clock.h"
 #include "peers_protocol.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -41,7 +42,7 @@ struct crowd {
     struct peer peer[PEERS];
 };
 
-static const scenario_t peers;
+static const scenario_t SCENARIO;
 
 /*
  * A lent block's next user follows its last by way of the peer process, which TSan cannot see.
@@ -67,7 +68,7 @@ static void setup(worker_t *worker)
     for (unsigned i = 0; i < PEERS; i++) {
         struct peer *peer = &crowd->peer[i];
         pthread_mutex_init(&peer->lock, NULL);
-        peer->pid = link_start_peer(&peer->link, &peers, round->heap, i == over_tcp);
+        peer->pid = link_start_peer(&peer->link, &SCENARIO, round->heap, i == over_tcp);
         expect_status("rmh_peer_add", rmh_peer_add(round->heap, BATCH_LIMIT, &peer->handle),
                       RMH_OK);
     }
@@ -289,7 +290,7 @@ static void teardown(worker_t *worker)
     free(crowd);
 }
 
-static const scenario_t peers = {
+static const scenario_t SCENARIO = {
     .name = "peers",
     .summary = "peers follow growth and trim and free one-sidedly; one is killed",
     .needs_ucx = true,
@@ -299,7 +300,7 @@ static const scenario_t peers = {
     .teardown = teardown,
     .peer = peers_peer_main,
 };
-REGISTER_SCENARIO(peers)
+REGISTER_SCENARIO(SCENARIO)
 
 /*
  * Over TCP, UCX plays the NIC: it copies a peer's free into the ring while other threads poll it.

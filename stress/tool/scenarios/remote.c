@@ -31,7 +31,7 @@ struct batch {
     struct order orders[BATCH_LIMIT];
 };
 
-static const scenario_t remote;
+static const scenario_t SCENARIO;
 
 static void configure(round_t *round, uint64_t *random)
 {
@@ -48,7 +48,7 @@ static void setup(worker_t *worker)
     for (unsigned i = 0; i < peers->count; i++) {
         struct peer *peer = &peers->peer[i];
         pthread_mutex_init(&peer->lock, NULL);
-        peer->pid = link_start_peer(&peer->link, &remote, worker->round->heap, i == 1);
+        peer->pid = link_start_peer(&peer->link, &SCENARIO, worker->round->heap, i == 1);
     }
     worker->round->state = peers;
 }
@@ -116,7 +116,7 @@ static void teardown(worker_t *worker)
     free(peers);
 }
 
-static const scenario_t remote = {
+static const scenario_t SCENARIO = {
     .name = "remote",
     .summary = "other processes get from and put into blocks as they are recycled",
     .needs_ucx = true,
@@ -126,4 +126,4 @@ static const scenario_t remote = {
     .teardown = teardown,
     .peer = remote_peer_main,
 };
-REGISTER_SCENARIO(remote)
+REGISTER_SCENARIO(SCENARIO)
