@@ -17,3 +17,7 @@ target_link_options(rmh-sched PRIVATE
 foreach(mode exhaustive random freeze)
     rmh_add_test(NAME sched.${mode} COMMAND rmh-sched --mode ${mode} LABELS sched TIMEOUT 600)
 endforeach()
+
+rmh_add_test(NAME sched_bound LABELS unit
+             COMMAND rmh-sched --case last-resort --mode exhaustive --preemptions 4294967296)
+set_tests_properties(sched_bound PROPERTIES PASS_REGULAR_EXPRESSION "too large")

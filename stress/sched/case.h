@@ -15,6 +15,12 @@
 
 #define PAGE (4 * KIB)
 
+/* The `config` of a heap of one page, which a cache may hold whole, and any further fields. */
+#define ONE_PAGE_HEAP(...)                                                                         \
+    {                                                                                              \
+        .initial_bytes = PAGE, .max_bytes = PAGE, .cache_bytes = PAGE, __VA_ARGS__                 \
+    }
+
 /* The failures that an allocation may meet without its being a fault. */
 enum {
     MUST_SUCCEED = 0,

@@ -15,7 +15,6 @@
 #include <string.h>
 
 enum {
-    MAX_SWITCHES = 64,
     CONFLICT_BITS = 1 << 22,
     OBJECT_SLOTS = 1 << 13
 };
@@ -43,7 +42,7 @@ static uint64_t conflicts[CONFLICT_BITS / WORD_BITS];
 static size_t access_key(const struct step *step)
 {
     uintptr_t site = (uintptr_t)step->site - (uintptr_t)access_key;
-    return scramble(site * PAGE + (uintptr_t)step->object % PAGE) % CONFLICT_BITS;
+    return splitmix_scramble(site * PAGE + (uintptr_t)step->object % PAGE) % CONFLICT_BITS;
 }
 
 static bool is_known_conflict(const struct step *step)
@@ -67,7 +66,7 @@ static struct usage *usage_of(const void *object)
         used = 0;
         return NULL;
     }
-    size_t slot = scramble((uintptr_t)object) % OBJECT_SLOTS;
+    size_t slot = splitmix_scramble((uintptr_t)object) % OBJECT_SLOTS;
     while (table[slot].run == run && table[slot].object != object) {
         slot = (slot + 1) % OBJECT_SLOTS;
     }

@@ -4,6 +4,11 @@
 
 #include "case.h"
 
+/* The most that one schedule can hold, preemptions included. */
+enum {
+    MAX_SWITCHES = 64
+};
+
 /* Every schedule with up to `preemptions` preemptions, but for ones equivalent to another. */
 size_t explore_exhaustive(const struct sched_case *sched_case, unsigned preemptions);
 

@@ -14,7 +14,7 @@ static const char USAGE[] =
     "Runs the allocator under a deterministic scheduler. Exits with 1 at the first fault.\n"
     "  --case NAME        one case; default: all\n"
     "  --mode MODE        exhaustive, random or freeze; default: all three\n"
-    "  --preemptions N    the bound for exhaustive; default: 2\n"
+    "  --preemptions N    the bound for exhaustive, up to 64; default: 2\n"
     "  --seed N           the first seed for random and freeze; default: 1\n"
     "  --count N          seeds per case; default: 300 for random, 2 for freeze\n"
     "  --schedule TEXT    replays one schedule of --case, as a fault printed it\n"
@@ -47,13 +47,16 @@ static _Noreturn void refuse(const char *problem, const char *text)
     exit(2);
 }
 
-static uint64_t number(const char *text)
+static uint64_t number(const char *text, uint64_t most)
 {
     char *end;
     errno = 0;
     uint64_t value = strtoull(text, &end, 10);
     if (*text < '0' || *text > '9' || *end || errno) {
         refuse("not a number:", text);
+    }
+    if (value > most) {
+        refuse("too large:", text);
     }
     return value;
 }
@@ -75,13 +78,13 @@ static struct options parse(int argc, char **argv)
             options.mode = optarg;
             break;
         case 'p':
-            options.preemptions = number(optarg);
+            options.preemptions = number(optarg, MAX_SWITCHES);
             break;
         case 's':
-            options.seed = number(optarg);
+            options.seed = number(optarg, UINT64_MAX);
             break;
         case 'n':
-            options.count = number(optarg);
+            options.count = number(optarg, SIZE_MAX);
             break;
         case 'r':
             options.schedule = optarg;

@@ -68,7 +68,7 @@ static struct choice choose_highest(struct policy *policy, size_t index, const s
 
 static struct priorities priorities_from(uint64_t seed, size_t typical_steps)
 {
-    struct priorities priorities = {{choose_highest}, scramble(seed), .victim = NO_THREAD};
+    struct priorities priorities = {{choose_highest}, splitmix_scramble(seed), .victim = NO_THREAD};
     priorities.drop_odds = typical_steps / (1 + random_below(&priorities.random, MAX_DROPS)) + 2;
     for (int thread = 0; thread < MAX_THREADS; thread++) {
         priorities.ranks[thread] = (long)random_below(&priorities.random, 1 << 20);

@@ -1,11 +1,6 @@
 /* Caches: draining another thread's, and thread exit. */
 #include "case.h"
 
-#define ONE_PAGE_HEAP                                                                              \
-    {                                                                                              \
-        .initial_bytes = PAGE, .max_bytes = PAGE, .cache_bytes = PAGE                              \
-    }
-
 /* Leaves both blocks of the heap's only slab in this thread's cache. */
 static void cache_everything(void)
 {
@@ -27,7 +22,7 @@ static void pop_push_pop(void)
 static const struct sched_case drain = {
     .name = "cache-drain",
     .summary = "a thread drains a cache while its owner pops and pushes",
-    .config = ONE_PAGE_HEAP,
+    .config = ONE_PAGE_HEAP(),
     .actors = {{cache_everything, pop_push_pop}, {attach, take_one}},
     .paths = {"cache_drained", "cache_bypassed", "cache_busy"},
 };
@@ -36,7 +31,7 @@ SCHED_CASE(drain)
 static const struct sched_case drain_fenced = {
     .name = "cache-drain-fenced",
     .summary = "the same where the kernel refuses membarrier",
-    .config = ONE_PAGE_HEAP,
+    .config = ONE_PAGE_HEAP(),
     .no_membarrier = true,
     .actors = {{cache_everything, pop_push_pop}, {attach, take_one}},
     .paths = {"cache_drained", "cache_bypassed", "cache_busy"},
@@ -55,7 +50,7 @@ static void do_nothing(void)
 static const struct sched_case strand = {
     .name = "cache-strand",
     .summary = "cached blocks of one class make way for another, while their thread ends",
-    .config = ONE_PAGE_HEAP,
+    .config = ONE_PAGE_HEAP(),
     .actors = {{cache_everything, do_nothing}, {attach, take_the_page}},
     .paths = {"cache_drained", "slab_retired"},
 };
@@ -64,7 +59,7 @@ SCHED_CASE(strand)
 static const struct sched_case two_takers = {
     .name = "cache-two-takers",
     .summary = "two threads drain the main thread's cache at once",
-    .config = ONE_PAGE_HEAP,
+    .config = ONE_PAGE_HEAP(),
     .setup = cache_everything,
     .actors = {{attach, take_one}, {attach, take_one}},
     .paths = {"cache_drained"},
@@ -74,7 +69,7 @@ SCHED_CASE(two_takers)
 static const struct sched_case exit_destroy = {
     .name = "exit-destroy",
     .summary = "a thread that holds a cache ends while its heap is destroyed",
-    .config = ONE_PAGE_HEAP,
+    .config = ONE_PAGE_HEAP(),
     .actors = {{cache_everything, do_nothing}, {NULL, destroy_heap, true}},
 };
 SCHED_CASE(exit_destroy)

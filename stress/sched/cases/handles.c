@@ -1,11 +1,6 @@
 /* Cache handles, which other threads drain as they do a thread's own cache. */
 #include "case.h"
 
-#define ONE_PAGE_HEAP                                                                              \
-    {                                                                                              \
-        .initial_bytes = PAGE, .max_bytes = PAGE, .cache_bytes = PAGE                              \
-    }
-
 static rmh_cache_t *handle;
 static void *popped;
 
@@ -48,7 +43,7 @@ static void destroy_handle(void)
 static const struct sched_case drain = {
     .name = "handle-drain",
     .summary = "a handle that has moved to another thread is drained while in use",
-    .config = ONE_PAGE_HEAP,
+    .config = ONE_PAGE_HEAP(),
     .setup = cache_a_block,
     .actors = {{attach, pop}, {attach, drain_caches, true}},
     .paths = {"cache_drained"},
@@ -58,7 +53,7 @@ SCHED_CASE(drain)
 static const struct sched_case destroy = {
     .name = "handle-destroy",
     .summary = "a handle is destroyed while it is being drained",
-    .config = ONE_PAGE_HEAP,
+    .config = ONE_PAGE_HEAP(),
     .setup = cache_a_block,
     .actors = {{attach, destroy_handle, true}, {attach, drain_caches, true}},
     .paths = {"cache_drained"},

@@ -3,11 +3,6 @@
 #include "alloc/remote/ring.h"
 #include "case.h"
 
-#define ONE_PAGE_HEAP                                                                              \
-    {                                                                                              \
-        .initial_bytes = PAGE, .max_bytes = PAGE, .cache_bytes = PAGE                              \
-    }
-
 /* The oracle's pools are only addresses, so the ring comes from here. */
 static _Alignas(PAGE) uint64_t ring_memory[PAGE / sizeof(uint64_t)];
 static bool ring_is_registered;
@@ -99,7 +94,7 @@ static void freed_once(void)
 static const struct sched_case collect_lend = {
     .name = "loan-collect-lend",
     .summary = "one thread collects the only loan while another needs its slot",
-    .config = ONE_PAGE_HEAP,
+    .config = ONE_PAGE_HEAP(),
     .setup = lend_half,
     .actors = {{attach, collect}, {attach, lend_the_rest}},
     .verify = freed_once,
@@ -109,7 +104,7 @@ SCHED_CASE(collect_lend)
 static const struct sched_case collect_drop = {
     .name = "loan-collect-drop",
     .summary = "one thread collects while another drops the peer and takes its block",
-    .config = ONE_PAGE_HEAP,
+    .config = ONE_PAGE_HEAP(),
     .setup = lend_half,
     .actors = {{attach, collect}, {attach, drop_and_take}},
     .verify = freed_once,
@@ -119,7 +114,7 @@ SCHED_CASE(collect_drop)
 static const struct sched_case collect_full = {
     .name = "loan-collect-full",
     .summary = "the heap is not full while another thread collects its last block",
-    .config = ONE_PAGE_HEAP,
+    .config = ONE_PAGE_HEAP(),
     .setup = lend_half,
     .actors = {{attach, collect}, {attach, take_without_waiting}},
     .verify = freed_once,

@@ -1,11 +1,6 @@
 /* Two frees of one block: with a reference each, and without. */
 #include "case.h"
 
-#define ONE_PAGE_HEAP(heap_flags)                                                                  \
-    {                                                                                              \
-        .initial_bytes = PAGE, .max_bytes = PAGE, .cache_bytes = PAGE, .flags = (heap_flags)       \
-    }
-
 static void *shared;
 static unsigned holders;
 static unsigned accepted;
@@ -59,7 +54,7 @@ static void drop_and_take_both(void)
 static const struct sched_case last_two = {
     .name = "reference-last-two",
     .summary = "two threads drop the last two references",
-    .config = ONE_PAGE_HEAP(0),
+    .config = ONE_PAGE_HEAP(),
     .setup = hold_twice,
     .actors = {{attach, drop_reference}, {attach, drop_reference}},
 };
@@ -68,7 +63,7 @@ SCHED_CASE(last_two)
 static const struct sched_case add_drop = {
     .name = "reference-add-drop",
     .summary = "one holder adds a reference while the other drops its own and allocates",
-    .config = ONE_PAGE_HEAP(RMH_NO_CACHE),
+    .config = ONE_PAGE_HEAP(.flags = RMH_NO_CACHE),
     .setup = hold_twice,
     .actors = {{attach, add_one_and_drop_both}, {attach, drop_and_take_both}},
 };
@@ -102,7 +97,7 @@ static void one_free_was_accepted(void)
 static const struct sched_case double_free = {
     .name = "checked-double-free",
     .summary = "two threads free one block of a checked heap at once",
-    .config = ONE_PAGE_HEAP(RMH_CHECKED),
+    .config = ONE_PAGE_HEAP(.flags = RMH_CHECKED),
     .setup = hold_unrecorded,
     .actors = {{attach, try_to_free}, {attach, try_to_free}},
     .verify = one_free_was_accepted,
@@ -119,7 +114,7 @@ static void share_and_unshare(void)
 static const struct sched_case double_free_shared = {
     .name = "checked-once-shared",
     .summary = "the same for a block that has had references, and whose slab the first free ends",
-    .config = ONE_PAGE_HEAP(RMH_CHECKED | RMH_NO_CACHE),
+    .config = ONE_PAGE_HEAP(.flags = RMH_CHECKED | RMH_NO_CACHE),
     .setup = share_and_unshare,
     .actors = {{attach, try_to_free}, {attach, try_to_free}},
     .verify = one_free_was_accepted,

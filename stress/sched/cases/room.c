@@ -1,12 +1,6 @@
 /* The notice of room, asked for while the free that makes the room is under way. */
 #include "case.h"
 
-#define ONE_PAGE_HEAP(heap_flags)                                                                  \
-    {                                                                                              \
-        .initial_bytes = PAGE, .max_bytes = PAGE, .cache_bytes = PAGE, .flags = (heap_flags),      \
-        .on_event = count_notice                                                                   \
-    }
-
 static void *held;
 static unsigned notices;
 static unsigned calls_returned;
@@ -54,7 +48,7 @@ static void ask_for_notice(void)
 static const struct sched_case cached = {
     .name = "room-cached",
     .summary = "a notice is asked for while a block is freed into another thread's cache",
-    .config = ONE_PAGE_HEAP(0),
+    .config = ONE_PAGE_HEAP(.on_event = count_notice),
     .actors = {{fill_the_heap, free_held}, {attach, ask_for_notice, true}},
     .paths = {"cache_drained"},
 };
@@ -63,7 +57,7 @@ SCHED_CASE(cached)
 static const struct sched_case cached_fenced = {
     .name = "room-cached-fenced",
     .summary = "the same on a heap that may not use membarrier",
-    .config = ONE_PAGE_HEAP(RMH_NO_MEMBARRIER),
+    .config = ONE_PAGE_HEAP(.flags = RMH_NO_MEMBARRIER, .on_event = count_notice),
     .no_membarrier = true,
     .actors = {{fill_the_heap, free_held}, {attach, ask_for_notice, true}},
     .paths = {"cache_drained"},
@@ -73,7 +67,7 @@ SCHED_CASE(cached_fenced)
 static const struct sched_case uncached = {
     .name = "room-uncached",
     .summary = "a notice is asked for while a block is freed into its slab",
-    .config = ONE_PAGE_HEAP(RMH_NO_CACHE),
+    .config = ONE_PAGE_HEAP(.flags = RMH_NO_CACHE, .on_event = count_notice),
     .actors = {{fill_the_heap, free_held}, {attach, ask_for_notice, true}},
 };
 SCHED_CASE(uncached)
@@ -93,7 +87,7 @@ static void flush(void)
 static const struct sched_case flushed = {
     .name = "room-flushed",
     .summary = "a notice is asked for while another thread flushes the room out of its cache",
-    .config = ONE_PAGE_HEAP(0),
+    .config = ONE_PAGE_HEAP(.on_event = count_notice),
     .actors = {{cache_the_room, flush}, {attach, ask_for_notice, true}},
 };
 SCHED_CASE(flushed)
