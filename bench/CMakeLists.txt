@@ -26,6 +26,7 @@ add_executable(rmh-bench
     harness/options.c
     harness/output.c
     harness/preload.c
+    harness/process.c
     harness/registry.c
     harness/sample.c
     harness/script.c
@@ -36,6 +37,8 @@ add_executable(rmh-bench
     shim/shim.cpp
     ${entries})
 target_include_directories(rmh-bench PRIVATE .)
+set_source_files_properties(harness/script.c PROPERTIES
+                            INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/alloc/tests)
 # Without the PLT, a linked contender is one indirect jump away, as a preloaded one is.
 # Alignment keeps the harness's cost from moving with unrelated edits.
 target_compile_options(rmh-bench PRIVATE -fno-plt -falign-functions=64 -falign-loops=64)

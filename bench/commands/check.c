@@ -2,6 +2,7 @@
 #include "commands.h"
 #include "harness/options.h"
 #include "harness/output.h"
+#include "harness/process.h"
 #include "harness/spawn.h"
 
 #include <pthread.h>

@@ -1,15 +1,8 @@
 /* rmaheap's shared library with default settings, on the same source as the other contenders. */
 #include "contender.h"
-#include "harness/fail.h"
+#include "harness/status.h"
 
 static rmh_heap_t *heap;
-
-static void require(rmh_status_t status)
-{
-    if (status != RMH_OK) {
-        fail("rmaheap: %s", rmh_last_error());
-    }
-}
 
 static void open_heap(const source_settings_t *memory)
 {
@@ -21,19 +14,19 @@ static void open_heap(const source_settings_t *memory)
         .max_pool_bytes = memory->pool_bytes,
         .flags = RMH_IGNORE_ENV,
     };
-    require(rmh_heap_create(&config, &heap));
+    require_ok(rmh_heap_create(&config, &heap));
 }
 
 /* Fails under live blocks, which is how a refused free comes to light. */
 static void close_heap(void)
 {
-    require(rmh_heap_destroy(heap, 0));
+    require_ok(rmh_heap_destroy(heap, 0));
 }
 
 static void *attach(unsigned index)
 {
     (void)index;
-    require(rmh_thread_attach(heap));
+    require_ok(rmh_thread_attach(heap));
     return heap;
 }
 
@@ -56,7 +49,7 @@ static const rmh_region_t *region_of(void *local, const void *address)
 static contender_usage_t usage(void)
 {
     rmh_stats_t stats = {.struct_size = sizeof stats};
-    require(rmh_heap_stats(heap, &stats));
+    require_ok(rmh_heap_stats(heap, &stats));
     return (contender_usage_t){
         .registered_bytes = stats.registered_bytes,
         .metadata_bytes = stats.metadata_bytes,

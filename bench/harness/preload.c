@@ -1,7 +1,7 @@
 #include "preload.h"
 #include "fail.h"
 #include "output.h"
-#include "spawn.h"
+#include "process.h"
 
 #include <dlfcn.h>
 #include <errno.h>

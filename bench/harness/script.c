@@ -1,15 +1,12 @@
 #include "script.h"
 #include "fail.h"
+#include "support/splitmix.h"
 
 #include <stdlib.h>
 
-/* SplitMix64, by Steele, Lea and Flood. */
 uint32_t random_between(uint64_t *state, uint32_t least, uint32_t most)
 {
-    uint64_t bits = *state += 0x9e3779b97f4a7c15;
-    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-    bits ^= bits >> 31;
+    uint64_t bits = splitmix_next(state);
     return least + (uint32_t)(((bits >> 32) * ((uint64_t)most - least + 1)) >> 32);
 }
 

@@ -1,16 +1,12 @@
 #include "spawn.h"
+#include "process.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 enum {
     MAX_WORDS = 16
@@ -21,15 +17,6 @@ typedef struct command {
     char words[MAX_WORDS][96];
     char *argv[MAX_WORDS + 1];
 } command_t;
-
-const char *own_path(void)
-{
-    static char path[PATH_MAX];
-    if (path[0] == '\0' && readlink("/proc/self/exe", path, sizeof path - 1) < 0) {
-        fail("cannot read /proc/self/exe: %s", strerror(errno));
-    }
-    return path;
-}
 
 __attribute__((format(printf, 2, 3))) static void add(command_t *command, const char *format, ...)
 {
@@ -71,26 +58,6 @@ static void describe(command_t *command, const plan_t *plan)
     }
 }
 
-/* Returns the child's standard output. */
-static FILE *start(const command_t *command, pid_t *child)
-{
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0) {
-        fail("cannot open a pipe: %s", strerror(errno));
-    }
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    int error = posix_spawn(child, own_path(), &actions, NULL, command->argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    FILE *output = fdopen(ends[0], "r");
-    if (error != 0 || output == NULL) {
-        fail("cannot start %s: %s", own_path(), strerror(error != 0 ? error : errno));
-    }
-    return output;
-}
-
 static void explain(const command_t *command, int status)
 {
     fprintf(stderr,
@@ -114,7 +81,7 @@ bool spawn_measure(const plan_t *plan, sample_t *sample)
     command_t command = {0};
     describe(&command, plan);
     pid_t child;
-    FILE *output = start(&command, &child);
+    FILE *output = process_start(command.argv, false, &child);
     *sample = (sample_t){0};
     bool answered = answers_in_time(plan, output);
     if (answered) {
@@ -123,12 +90,7 @@ bool spawn_measure(const plan_t *plan, sample_t *sample)
         kill(child, SIGKILL);
         add_conditions(sample, plan, true);
     }
-    fclose(output);
-
-    int status;
-    if (waitpid(child, &status, 0) < 0) {
-        fail("cannot wait for a measurement: %s", strerror(errno));
-    }
+    int status = process_finish(child, output);
     int expected = sample->skipped[0] != '\0' ? EXIT_SKIPPED : 0;
     if (!answered || (WIFEXITED(status) && WEXITSTATUS(status) == expected)) {
         return true;

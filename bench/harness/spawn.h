@@ -15,7 +15,4 @@
  */
 bool spawn_measure(const plan_t *plan, sample_t *sample);
 
-/* This program's file. */
-const char *own_path(void);
-
 #endif

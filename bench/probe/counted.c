@@ -1,5 +1,6 @@
 /* Work for callgrind to count. No clock and no race decides any of it, so the counts repeat. */
 #include "harness/fail.h"
+#include "harness/status.h"
 #include "probes.h"
 #include "stock.h"
 
@@ -23,7 +24,7 @@ static void run_pairs(rmh_heap_t *heap, uint32_t size, bool sized)
 {
     for (int i = 0; i < PAIRS; i++) {
         void *block = must_alloc(heap, size);
-        must_succeed(sized ? rmh_free_sized(heap, block, size) : rmh_free(heap, block));
+        require_ok(sized ? rmh_free_sized(heap, block, size) : rmh_free(heap, block));
     }
 }
 

@@ -1,5 +1,6 @@
 #include "stock.h"
 #include "harness/fail.h"
+#include "harness/status.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -26,18 +27,11 @@ static void release(void *context, const rmh_region_t *region)
     (void)region;
 }
 
-void must_succeed(rmh_status_t status)
-{
-    if (status != RMH_OK) {
-        fail("rmaheap: %s", rmh_last_error());
-    }
-}
-
 void *must_alloc(rmh_heap_t *heap, size_t size)
 {
     void *block = rmh_alloc(heap, size);
     if (block == NULL) {
-        fail("rmaheap: %s", rmh_last_error());
+        fail_with_last_error();
     }
     return block;
 }
@@ -59,7 +53,7 @@ void stock_open(stock_t *stock, rmh_config_t config)
     config.struct_size = sizeof config;
     config.provider = &unmapped;
     config.flags = RMH_IGNORE_ENV;
-    must_succeed(rmh_heap_create(&config, &stock->heap));
+    require_ok(rmh_heap_create(&config, &stock->heap));
 }
 
 void stock_fill_slot(stock_t *stock, uint32_t slot)
@@ -70,7 +64,7 @@ void stock_fill_slot(stock_t *stock, uint32_t slot)
 
 void stock_free_slot(stock_t *stock, uint32_t slot)
 {
-    must_succeed(rmh_free_sized(stock->heap, stock->blocks[slot], stock->sizes[slot]));
+    require_ok(rmh_free_sized(stock->heap, stock->blocks[slot], stock->sizes[slot]));
 }
 
 void stock_fill(stock_t *stock)
@@ -92,13 +86,13 @@ void stock_churn(stock_t *stock, uint64_t operations)
 rmh_stats_t stock_stats(const stock_t *stock)
 {
     rmh_stats_t stats = {.struct_size = sizeof stats};
-    must_succeed(rmh_heap_stats(stock->heap, &stats));
+    require_ok(rmh_heap_stats(stock->heap, &stats));
     return stats;
 }
 
 void stock_destroy(stock_t *stock)
 {
-    must_succeed(rmh_heap_destroy(stock->heap, RMH_FORCE));
+    require_ok(rmh_heap_destroy(stock->heap, RMH_FORCE));
     free(stock->blocks);
     free(stock->sizes);
 }

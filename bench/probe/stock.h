@@ -32,8 +32,7 @@ void stock_churn(stock_t *stock, uint64_t operations);
 rmh_stats_t stock_stats(const stock_t *stock);
 void stock_destroy(stock_t *stock);
 
-/* These end the program if the library refuses. */
+/* Ends the program if the library refuses. */
 void *must_alloc(rmh_heap_t *heap, size_t size);
-void must_succeed(rmh_status_t status);
 
 #endif

@@ -1,6 +1,6 @@
 /* What the owner pays for blocks that a peer frees. The peer's own time is not counted. */
 #include "costs.h"
-#include "workloads/stopwatch.h"
+#include "harness/stopwatch.h"
 
 enum {
     CYCLES = 2

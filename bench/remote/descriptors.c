@@ -1,8 +1,9 @@
 /* Making and resolving descriptors, for blocks in several pools and in a scattered order. */
 #include "costs.h"
 #include "harness/fail.h"
+#include "harness/status.h"
+#include "harness/stopwatch.h"
 #include "pairing.h"
-#include "workloads/stopwatch.h"
 
 enum {
     BLOCKS = 1024,

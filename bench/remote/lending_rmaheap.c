@@ -1,5 +1,6 @@
 /* rmaheap's loans, freed through the library's own calls. The owner collects after every batch. */
 #include "harness/fail.h"
+#include "harness/status.h"
 #include "lending.h"
 #include "pairing.h"
 

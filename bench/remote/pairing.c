@@ -1,14 +1,10 @@
 #include "pairing.h"
 #include "harness/fail.h"
+#include "harness/status.h"
 
 #include <stdlib.h>
 
 static const ucp_request_param_t defaults;
-
-void fail_with_last_error(void)
-{
-    fail("rmaheap: %s", rmh_last_error());
-}
 
 void require_ucx(ucs_status_t status, const char *action)
 {

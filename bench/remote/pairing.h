@@ -31,13 +31,5 @@ void pairing_flush(const pairing_t *pairing);
 rmh_stats_t pairing_stats(const pairing_t *pairing);
 
 void require_ucx(ucs_status_t status, const char *action);
-_Noreturn void fail_with_last_error(void);
-
-static inline void require_ok(rmh_status_t status)
-{
-    if (status != RMH_OK) {
-        fail_with_last_error();
-    }
-}
 
 #endif

@@ -1,20 +1,17 @@
 #include "play.h"
+#include "harness/deadline.h"
 #include "harness/fail.h"
 #include "harness/options.h"
 #include "harness/output.h"
 #include "harness/preload.h"
-#include "harness/spawn.h"
+#include "harness/process.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/time.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -30,13 +27,6 @@ typedef struct player {
     void **blocks;
     contender_usage_t peak;
 } player_t;
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
 
 static _Noreturn void skip(const char *reason)
 {
@@ -96,12 +86,12 @@ static double time_tape(player_t *player)
     const tape_t *tape = player->tape;
     play_watching(player, tape->is_trace ? tape->count : tape->timed_from);
     size_t steps = 0;
-    double start = now();
+    double start = seconds_now();
     double seconds;
     do {
         play(player, tape->timed_from, tape->timed_to);
         steps += tape->timed_to - tape->timed_from;
-        seconds = now() - start;
+        seconds = seconds_now() - start;
     } while (tape->is_trace && steps < MOST_TIMED_STEPS && seconds < ENOUGH_SECONDS);
     if (!tape->is_trace) {
         note_usage(player);
@@ -163,29 +153,6 @@ int play_main(int argc, char **argv)
     return EXIT_SUCCESS;
 }
 
-/* Returns the child's standard output. */
-static FILE *start(char **argv, bool quiet, pid_t *child)
-{
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0) {
-        fail("cannot open a pipe: %s", strerror(errno));
-    }
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    if (quiet) {
-        posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    }
-    int error = posix_spawn(child, own_path(), &actions, NULL, argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    FILE *output = fdopen(ends[0], "r");
-    if (error != 0 || output == NULL) {
-        fail("cannot start %s: %s", own_path(), strerror(error != 0 ? error : errno));
-    }
-    return output;
-}
-
 outcome_t play_spawn(const tape_t *tape, const contender_t *contender, size_t cap, double seconds,
                      sample_t *sample)
 {
@@ -197,18 +164,15 @@ outcome_t play_spawn(const tape_t *tape, const contender_t *contender, size_t ca
     char *argv[] = {"rmh-bench", PLAY_COMMAND, words[0], words[1], words[2], words[3], NULL};
     pid_t child;
     /* A contender may well complain of a cap that is too small. */
-    FILE *output = start(argv, cap != 0, &child);
+    FILE *output = process_start(argv, cap != 0, &child);
     *sample = (sample_t){0};
     sample_read(sample, output);
-    fclose(output);
-    int status;
-    if (waitpid(child, &status, 0) < 0) {
-        fail("cannot wait for a replay: %s", strerror(errno));
-    }
+    int status = process_finish(child, output);
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM) {
         return TIMED_OUT;
     }
     if (status != 0 && sample->skipped[0] == '\0') {
+        /* The report knows a failure by these first words. */
         snprintf(sample->skipped, sizeof sample->skipped, "its process failed: %s",
                  WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "see its message");
     }

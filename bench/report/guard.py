@@ -8,9 +8,8 @@ from pathlib import Path
 from . import callgrind, probes, targets
 from .goals import MET
 from .results import Row, Section
-from .runner import Runner
+from .runner import EXIT_SKIPPED, Runner
 
-SKIPPED = 77
 # A mix with fewer read-modify-writes per operation is served by the cache.
 SLOW_PATH_ATOMICS = 0.5
 
@@ -43,7 +42,7 @@ def main(arguments: list[str]) -> int:
     runner = Runner(parser.parse_args(arguments).build.resolve(), None, False)
     if not callgrind.is_installed():
         print("skipped: valgrind is not installed")
-        return SKIPPED
+        return EXIT_SKIPPED
     if not runner.probe.is_file():
         parser.error(f"there is no {runner.probe}; build the target rmh-probe")
     section = Section(probes.count(runner, probes.CASES))

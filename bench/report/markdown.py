@@ -61,6 +61,13 @@ def cell(metric: Metric, rows: dict[str, Row], contender: str) -> str:
     return f"{value}&nbsp;({times(verdict)})"
 
 
+def subject_table(corner: str, columns: Sequence[Metric], cases: dict[str, dict[str, Row]]) -> str:
+    """Cases by figures, for the subject alone."""
+    return table([corner, *(metric.title for metric in columns)],
+                 [[escape(case), *(cell(metric, rows, SUBJECT) for metric in columns)]
+                  for case, rows in cases.items()])
+
+
 def grid(section: Section, metric: Metric, plain: bool | None = None) -> str:
     """Cases by contenders. `plain` keeps only the peers that register nothing, or only the rest."""
     cases = metric.select(section)

@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 
 from . import callgrind
 from .judge import SUBJECT, Metric
-from .origin import cores
 from .results import FAILED, TIMED_OUT, Row
-from .runner import Outcome, Runner, without_paths
+from .runner import Outcome, Runner, in_parallel, without_paths
 
 INSTRUCTIONS = Metric("library_instructions", "Instructions in the library", portable=True)
 ATOMICS = Metric("library_read_modify_writes", "Read-modify-writes in the library", portable=True,
@@ -35,11 +33,7 @@ CASES: dict[str, tuple[str, ...]] = {
 
 
 def count(runner: Runner, cases: Iterable[str]) -> list[Row]:
-    pool = ThreadPoolExecutor(cores())  # Counts do not depend on the load.
-    try:
-        return list(pool.map(lambda case: _count(runner, case), cases))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    return list(in_parallel(lambda case: _count(runner, case), cases))
 
 
 def _count(runner: Runner, case: str) -> Row:

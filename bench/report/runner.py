@@ -5,11 +5,19 @@ import re
 import signal
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
+
+from .origin import cores
 
 HEARTBEAT_SECONDS = 15
+EXIT_SKIPPED = 77
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -50,7 +58,7 @@ class Runner:
             finally:
                 if process.returncode is None:
                     os.killpg(process.pid, signal.SIGKILL)
-        if outcome.code not in (0, 77):
+        if outcome.code not in (0, EXIT_SKIPPED):
             said = (outcome.errors or outcome.output)[-2000:]
             self.progress(f"failed: {' '.join(map(str, command))}\n{said}")
         return outcome
@@ -63,6 +71,15 @@ class Runner:
             except subprocess.TimeoutExpired:
                 self.progress("  still running")
         return Outcome(None, "", "out of time")
+
+
+def in_parallel(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+    """On every core, so only for figures that the load cannot change. The order is kept."""
+    pool = ThreadPoolExecutor(cores())
+    try:
+        yield from pool.map(work, jobs)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def without_paths(text: str) -> str:

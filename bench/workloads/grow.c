@@ -1,5 +1,5 @@
 /* Growth: the threads together take 1 GiB from an empty heap, and registering is timed. */
-#include "stopwatch.h"
+#include "harness/stopwatch.h"
 #include "workload.h"
 
 #include <stdlib.h>

@@ -7,9 +7,9 @@
  * one reading of the clock, whose median cost is `clock_ns`.
  */
 #include "harness/histogram.h"
+#include "harness/stopwatch.h"
 #include "harness/wait.h"
 #include "staller.h"
-#include "stopwatch.h"
 #include "workload.h"
 
 #include <stdlib.h>

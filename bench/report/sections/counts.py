@@ -1,15 +1,14 @@
 """Instructions and atomic read-modify-writes per operation, counted by callgrind."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from .. import callgrind, probes
 from ..judge import BASELINE, IDLE, MODELS, SUBJECT, Metric
-from ..markdown import cell, escape, grid, number, table
-from ..origin import cores
+from ..markdown import cell, grid, number, subject_table, table
 from ..plots import Plots
 from ..results import FAILED, SKIPPED, TIMED_OUT, Row, Section
-from ..runner import Runner
+from ..runner import EXIT_SKIPPED, Runner, in_parallel
 
 ORDER = 20
 HEADING = "Scaling"
@@ -28,12 +27,8 @@ def collect(runner: Runner) -> Section:
         return Section(not_run="valgrind is not installed")
     cases, contenders = (CASES[1:2], CONTENDERS[:2]) if runner.quick else (CASES, CONTENDERS)
     rows = [Row(case, threads, name) for case, threads in cases for name in contenders]
-    pool = ThreadPoolExecutor(cores())  # Counts do not depend on the load.
-    try:
-        for index, row in enumerate(pool.map(lambda row: _count(runner, row), rows), 1):
-            runner.progress(f"counts {index}/{len(rows)}: {row.case}, {row.contender}")
-    finally:
-        pool.shutdown(cancel_futures=True)
+    for index, row in enumerate(in_parallel(lambda row: _count(runner, row), rows), 1):
+        runner.progress(f"counts {index}/{len(rows)}: {row.case}, {row.contender}")
     runner.progress("counts: the library alone")
     rows += probes.count(runner, list(probes.PAIRS)[:2] if runner.quick else probes.CASES)
     return Section(rows, {"operations": str(OPERATIONS), "repetitions": "1"})
@@ -47,7 +42,7 @@ def _count(runner: Runner, row: Row) -> Row:
     if outcome.code is None or re.search("^timed_out 1", outcome.output, re.MULTILINE):
         row.status = TIMED_OUT
     elif outcome.code != 0 or not totals.get(callgrind.INSTRUCTIONS):
-        row.status = SKIPPED if outcome.code == 77 else FAILED
+        row.status = SKIPPED if outcome.code == EXIT_SKIPPED else FAILED
     else:
         row.add(ATOMICS.figure, totals.get(callgrind.READ_MODIFY_WRITES, 0) / OPERATIONS)
         if row.threads == 1:  # With more, the count is mostly of waiting.
@@ -69,9 +64,10 @@ def _library_alone(section: Section) -> list[str]:
     cases = {case: rows for (case, _), rows in section.cases().items() if case in probes.CASES}
     if not cases:
         return []
-    metrics = (probes.INSTRUCTIONS, probes.ATOMICS)
-    fixed = [[escape(case), *(cell(metric, cases[case], SUBJECT) for metric in metrics)]
-             for case in (*probes.PAIRS, probes.CHURN, probes.HANDOFF) if case in cases]
+    columns = (replace(probes.INSTRUCTIONS, title="Instructions"),
+               replace(probes.ATOMICS, title="Read-modify-writes"))
+    fixed = {case: cases[case] for case in (*probes.PAIRS, probes.CHURN, probes.HANDOFF)
+             if case in cases}
     scales = (probes.BASE, *probes.TENFOLD)
     scaled = [[mix, *(_scaled(cases, mix, scale) for scale in scales)]
               for mix in probes.MIXES if probes.scaled(mix, probes.BASE) in cases]
@@ -79,7 +75,7 @@ def _library_alone(section: Section) -> list[str]:
         "### The library alone",
         "One alloc and one free, without the caller's instructions. The rows that name a size "
         "repeat one cached pair. Churn and the producer use sizes up to 1 KiB.",
-        table(["Per operation", "Instructions", "Read-modify-writes"], fixed),
+        subject_table("Per operation", columns, fixed),
         "Next, random blocks are replaced in ten pools that are two thirds full. The cache serves "
         "the first row, and the others take the slow paths. Ten times the live blocks take pools "
         "ten times as large. Ten times the pools divide the same heap. Ten times the heap adds "

@@ -1,7 +1,7 @@
 """Resident metadata, as the kernel counts it for `rmh-probe resident`."""
 
-from ..judge import SUBJECT, Metric
-from ..markdown import cell, escape, table
+from ..judge import Metric
+from ..markdown import subject_table
 from ..plots import Plots
 from ..probes import read_row
 from ..results import Section
@@ -40,6 +40,5 @@ def render(section: Section, plots: Plots) -> dict[str, list[str]]:
         "and replaces blocks at random. The blocks themselves have no memory here, and the "
         "kernel's page tables are left out. This is measured; the metadata figures above are "
         "each contender's own estimate.",
-        table(["Block sizes", *(metric.title for metric in COLUMNS)],
-              [[escape(case), *(cell(metric, rows, SUBJECT) for metric in COLUMNS)]
-               for (case, _), rows in section.cases().items()])]}
+        subject_table("Block sizes", COLUMNS,
+                      {case: rows for (case, _), rows in section.cases().items()})]}

@@ -22,6 +22,7 @@ METADATA = Metric("metadata_bytes", "Metadata on public data, KiB", judged=False
 METRICS = (TIME, OVERHEAD, CAP)
 
 TIME_LIMIT = 2
+CRASHED = "its process failed"  # from play_spawn(); replay lists such a contender as skipped
 IMPORTER = Path(__file__).resolve().parents[2] / "replay/import-json"
 TRACES = ("minimalloc", "mooncake")  # the other folders hold histograms
 FULL_LIVE_BYTES = "1G"
@@ -92,10 +93,11 @@ def _replay(runner: Runner, file: Path, options: list[str]) -> Any:
 
 def read_row(case: str, entry: dict[str, Any]) -> Row:
     row = Row(case, 1, entry["name"])
-    for status, key in ((TIMED_OUT, "timed_out"), (SKIPPED, "skipped"), (FAILED, "failed")):
-        if entry.get(key):
-            row.status = status
-            row.note = without_paths(entry[key]) if isinstance(entry[key], str) else ""
+    if "skipped" in entry:
+        row.note = without_paths(entry["skipped"])
+        row.status = FAILED if row.note.startswith(CRASHED) else SKIPPED
+    elif entry.get("timed_out"):
+        row.status = TIMED_OUT
     for sample in entry.get(TIME.figure, []):
         row.add(TIME.figure, sample)
     if entry.get("registered_bytes") and entry.get("requested_bytes"):

@@ -163,6 +163,14 @@ def test_replay_and_callgrind_output_is_read():
     assert callgrind.read_totals("events: Ir Ge\ntotals: 70 2\n") == {"Ir": 70, "Ge": 2}
 
 
+@pytest.mark.parametrize("entry, status", [
+    ({"timed_out": False}, "ok"), ({"timed_out": True}, "timed out"),
+    ({"skipped": "it could not serve every request"}, "skipped"),
+    ({"skipped": "its process failed: Segmentation fault"}, "failed")])
+def test_a_replay_that_crashes_is_a_failure_and_no_skip(entry, status):
+    assert replay.read_row("case", {"name": "a"} | entry).status == status
+
+
 def test_a_command_that_overruns_is_stopped(tmp_path):
     command = [sys.executable, "-c", "import time; time.sleep(1000)"]
     assert runner.Runner(tmp_path, None, True).run(command, 0.05).code is None

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Usage: test_command.sh RMH_BENCH
+# Usage: remote.sh RMH_BENCH
 set -euo pipefail
 bench=$1
 

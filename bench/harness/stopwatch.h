@@ -1,4 +1,4 @@
-/* The clock for workloads that time parts of their own run. */
+/* The clock for code that times parts of its own run. */
 #ifndef BENCH_STOPWATCH_H
 #define BENCH_STOPWATCH_H
 

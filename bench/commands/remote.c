@@ -1,9 +1,9 @@
 /* `rmh-bench remote`: one sample of the remote half's costs, as lines of a name and a value. */
-#include "commands/commands.h"
-#include "costs.h"
+#include "commands.h"
 #include "harness/fail.h"
 #include "harness/options.h"
 #include "harness/output.h"
+#include "remote/costs.h"
 
 #include <stdio.h>
 #include <stdlib.h>
