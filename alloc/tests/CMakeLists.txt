@@ -62,16 +62,27 @@ rmh_add_unit_test(wire test_wire.c ../remote/directory.c ../remote/news.c ../rem
                   ../base/error.c ../base/size_text.c)
 target_include_directories(test_wire PRIVATE ${PROJECT_SOURCE_DIR})
 
+include(platforms.cmake)
+
 include(CheckLanguage)
 check_language(CXX)
 if(CMAKE_CXX_COMPILER)
     enable_language(CXX)
-    add_executable(test_cplusplus test_cplusplus.cpp)
-    target_link_libraries(test_cplusplus PRIVATE rmaheap::rmaheap PkgConfig::CMOCKA)
-    target_compile_options(test_cplusplus PRIVATE -Wpedantic)
-    rmh_add_test(NAME alloc.cplusplus COMMAND test_cplusplus LABELS unit)
+    foreach(name cplusplus cplusplus20_no_rtti cplusplus_no_exceptions)
+        add_executable(test_${name} test_cplusplus.cpp)
+        target_link_libraries(test_${name} PRIVATE rmaheap::rmaheap PkgConfig::CMOCKA
+                              Threads::Threads)
+        target_compile_options(test_${name} PRIVATE -Wpedantic)
+        rmh_add_test(NAME alloc.${name} COMMAND test_${name} LABELS unit)
+    endforeach()
+    # The variants are unoptimised to build sooner, and clang-tidy reads the file only once.
+    target_compile_options(test_cplusplus20_no_rtti PRIVATE -O0 -fno-rtti)
+    target_compile_options(test_cplusplus_no_exceptions PRIVATE -O0 -fno-exceptions)
+    set_target_properties(test_cplusplus20_no_rtti PROPERTIES CXX_STANDARD 20)
+    set_target_properties(test_cplusplus20_no_rtti test_cplusplus_no_exceptions
+                          PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 else()
-    message(STATUS "No C++ compiler: the test of <rmaheap.h> as C++ is left out")
+    message(STATUS "No C++ compiler: the test of <rmaheap.hpp> is left out")
 endif()
 
 rmh_add_test(NAME alloc.exports LABELS packaging
