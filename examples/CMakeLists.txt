@@ -5,6 +5,14 @@ target_link_libraries(hello PRIVATE rmaheap::rmaheap PkgConfig::RMH_UCX)
 rmh_add_test(NAME hello_tcp COMMAND hello LABELS remote ENVIRONMENT UCX_TLS=tcp)
 rmh_add_test(NAME hello_shm COMMAND hello LABELS remote ENVIRONMENT UCX_TLS=sysv,posix)
 
+add_executable(embedding embedding.c)
+target_link_libraries(embedding PRIVATE rmaheap::rmaheap PkgConfig::RMH_UCX)
+
+# embedding fails unless every byte comes back, across growth and trim.
+rmh_add_test(NAME embedding_tcp COMMAND embedding LABELS remote TIMEOUT 60 ENVIRONMENT UCX_TLS=tcp)
+rmh_add_test(NAME embedding_shm COMMAND embedding LABELS remote TIMEOUT 60
+             ENVIRONMENT UCX_TLS=sysv,posix)
+
 add_executable(pinned_provider pinned_provider.c)
 target_link_libraries(pinned_provider PRIVATE rmaheap::rmaheap)
 rmh_add_test(NAME pinned_provider COMMAND pinned_provider LABELS unit)
