@@ -10,6 +10,7 @@
 #include <rmaheap.h>
 #include <ucp/api/ucp.h>
 
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +22,7 @@
 
 static const char greeting[] = "hello from registered memory";
 
-static void check(int holds, const char *condition)
+static void check(bool holds, const char *condition)
 {
     if (!holds) {
         fprintf(stderr, "hello: failed: %s\n%s\n", condition, rmh_last_error());

@@ -71,7 +71,7 @@ static size_t locked_bytes(void)
 static void check(rmh_status_t status)
 {
     if (status != RMH_OK) {
-        fprintf(stderr, "%s\n", rmh_last_error());
+        fprintf(stderr, "pinned_provider: %s\n", rmh_last_error());
         exit(EXIT_FAILURE);
     }
 }

@@ -1,5 +1,5 @@
-add_library(blob-common STATIC common/channel.c common/context.c common/net.c common/options.c
-                               common/protocol.c)
+add_library(blob-common STATIC common/channel.c common/context.c common/deadline.c common/net.c
+                               common/options.c common/protocol.c)
 target_include_directories(blob-common PUBLIC .)
 target_link_libraries(blob-common PUBLIC rmaheap::rmaheap PkgConfig::RMH_UCX Threads::Threads)
 
@@ -12,8 +12,8 @@ target_link_libraries(blob-server-core PUBLIC blob-common)
 add_executable(blob-server server/buffers_rmaheap.c server/parking.c)
 target_link_libraries(blob-server PRIVATE blob-server-core)
 
-add_library(blob-client-core STATIC client/connection.c client/pattern.c client/report.c
-                                    client/workload.c)
+add_library(blob-client-core STATIC client/connection.c client/jobs.c client/pattern.c
+                                    client/report.c client/workload.c)
 target_link_libraries(blob-client-core PUBLIC blob-common)
 
 add_executable(blob-client client/main.c)

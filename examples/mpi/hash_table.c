@@ -7,6 +7,7 @@
  */
 #include <rmaheap_mpi.h>
 
+#include <sched.h>
 #include <stdbool.h>
 #include <stdlib.h>
 
@@ -69,8 +70,7 @@ static uint64_t atomic(const struct table *table, int rank, const uint64_t *word
     return reply;
 }
 
-/* Adds to a key's count, and returns the earlier count. Adding 0 is a look-up, and claims nothing.
- */
+/* Adds to a key's count, and returns the earlier count. Adding 0 only looks the key up. */
 static uint64_t table_add(const struct table *table, uint64_t key, uint64_t amount)
 {
     uint64_t hash = key * key * UINT64_C(0x9e3779b97f4a7c15) >> 32;

@@ -19,6 +19,14 @@ static status_t give_up(connection_t *connection, const char *action, const char
     return STATUS_BROKEN;
 }
 
+bool connection_succeeded(status_t status)
+{
+    if (status != STATUS_OK && status != STATUS_BROKEN) {
+        warnx("%s", status_string(status));
+    }
+    return status == STATUS_OK;
+}
+
 static status_t finish(connection_t *connection, const char *action, ucs_status_ptr_t request)
 {
     channel_result_t result =

@@ -34,6 +34,9 @@ typedef struct remote {
     rmh_target_t target;
 } remote_t;
 
+/* Whether `status` is STATUS_OK. If not, its cause is on stderr when this returns. */
+bool connection_succeeded(status_t status);
+
 /* After a failure there is nothing to close. */
 status_t connection_open(connection_t *connection, ucp_context_h context,
                          const struct sockaddr_in *server);

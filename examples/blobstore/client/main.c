@@ -1,18 +1,14 @@
-/* blob-client: runs the workload on several threads, each with a connection of its own. */
-#include "client/pattern.h"
-#include "client/report.h"
+/* blob-client: reads its options, then runs the workload or prints the server's statistics. */
+#include "client/jobs.h"
 #include "common/context.h"
 #include "common/net.h"
 #include "common/options.h"
 
 #include <err.h>
-#include <inttypes.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 typedef struct settings {
     struct sockaddr_in server;
@@ -20,15 +16,6 @@ typedef struct settings {
     const char *stats;
     workload_t workload;
 } settings_t;
-
-typedef struct job {
-    pthread_t thread;
-    workload_t workload;
-    connection_t connection;
-    void *scratch;
-    counts_t counts;
-    bool passed;
-} job_t;
 
 static atomic_bool stop;
 
@@ -82,76 +69,6 @@ static settings_t read_settings(int argc, char **argv)
     return settings;
 }
 
-static bool open_job(job_t *job, ucp_context_h context, const struct sockaddr_in *server)
-{
-    /* Another client's blobs may be of any size. Pages that stay untouched cost nothing. */
-    job->scratch = malloc(MAX_BLOB_BYTES);
-    if (job->scratch == NULL) {
-        warn("cannot allocate a buffer");
-        return false;
-    }
-    status_t status = connection_open(&job->connection, context, server);
-    if (status != STATUS_OK) {
-        free(job->scratch);
-        if (status != STATUS_BROKEN) {
-            warnx("%s", status_string(status));
-        }
-    }
-    return status == STATUS_OK;
-}
-
-static void *run_job(void *argument)
-{
-    job_t *job = argument;
-    job->passed = workload_run(&job->workload, &job->connection, job->scratch, &job->counts);
-    return NULL;
-}
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
-}
-
-static void add_counts(counts_t *sum, const counts_t *counts)
-{
-    sum->writes += counts->writes;
-    sum->reads += counts->reads;
-    sum->deletes += counts->deletes;
-    sum->misses += counts->misses;
-    sum->refusals += counts->refusals;
-    sum->verified_bytes += counts->verified_bytes;
-}
-
-static bool run_jobs(job_t *jobs, const settings_t *settings)
-{
-    double start = now();
-    uint64_t seeds = settings->workload.seed;
-    size_t started = 0;
-    for (; started < settings->threads; started++) {
-        job_t *job = &jobs[started];
-        job->workload = settings->workload;
-        job->workload.seed = pattern_next(&seeds);
-        if (pthread_create(&job->thread, NULL, run_job, job) != 0) {
-            warnx("cannot start thread %zu; lower --threads", started + 1);
-            break;
-        }
-    }
-    bool passed = started == settings->threads;
-    counts_t sum = {0};
-    for (size_t i = 0; i < started; i++) {
-        pthread_join(jobs[i].thread, NULL);
-        passed &= jobs[i].passed;
-        add_counts(&sum, &jobs[i].counts);
-    }
-    if (passed) {
-        report_counts(&sum, now() - start);
-        report_transport(&jobs[0].connection);
-    }
-    return passed;
-}
-
 static bool print_stats(ucp_context_h context, const settings_t *settings)
 {
     connection_t connection;
@@ -160,14 +77,12 @@ static bool print_stats(ucp_context_h context, const settings_t *settings)
         status = connection_report(&connection, strcmp(settings->stats, "json") == 0, stdout);
         connection_close(&connection);
     }
-    if (status != STATUS_OK && status != STATUS_BROKEN) {
-        warnx("%s", status_string(status));
-    }
+    bool printed = connection_succeeded(status);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         warn("cannot write the statistics");
         return false;
     }
-    return status == STATUS_OK;
+    return printed;
 }
 
 int main(int argc, char **argv)
@@ -179,28 +94,9 @@ int main(int argc, char **argv)
     if (status != UCS_OK) {
         errx(EXIT_FAILURE, "cannot start UCX: %s", ucs_status_string(status));
     }
-    if (strcmp(settings.stats, "no") != 0) {
-        bool printed = print_stats(context, &settings);
-        ucp_cleanup(context);
-        return printed ? EXIT_SUCCESS : EXIT_FAILURE;
-    }
-    job_t *jobs = calloc(settings.threads, sizeof *jobs);
-    if (jobs == NULL) {
-        err(EXIT_FAILURE, "cannot allocate %" PRIu64 " jobs", settings.threads);
-    }
-    printf("seed %" PRIu64 "\n", settings.workload.seed);
-    fflush(stdout);
-
-    size_t opened = 0;
-    while (opened < settings.threads && open_job(&jobs[opened], context, &settings.server)) {
-        opened++;
-    }
-    bool passed = opened == settings.threads && run_jobs(jobs, &settings);
-    for (size_t i = 0; i < opened; i++) {
-        connection_close(&jobs[i].connection);
-        free(jobs[i].scratch);
-    }
-    free(jobs);
+    bool passed = strcmp(settings.stats, "no") == 0
+                      ? jobs_run(context, &settings.server, settings.threads, &settings.workload)
+                      : print_stats(context, &settings);
     ucp_cleanup(context);
     return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

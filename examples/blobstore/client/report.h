@@ -3,8 +3,8 @@
  *
  * The transport is the one that UCX says it chose, not the one that was asked for.
  */
-#ifndef BLOB_REPORT_H
-#define BLOB_REPORT_H
+#ifndef BLOB_CLIENT_REPORT_H
+#define BLOB_CLIENT_REPORT_H
 
 #include "client/workload.h"
 

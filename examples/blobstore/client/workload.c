@@ -88,10 +88,7 @@ bool workload_run(const workload_t *workload, connection_t *connection, void *sc
             counts->misses++;
         } else if (status == STATUS_FULL) {
             counts->refusals++;
-        } else if (status != STATUS_OK) {
-            if (status != STATUS_BROKEN) {
-                warnx("%s", status_string(status));
-            }
+        } else if (!connection_succeeded(status)) {
             return false;
         }
     }

@@ -5,15 +5,7 @@
 #include <poll.h>
 #include <stdbool.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
-
-deadline_t deadline_after(int milliseconds)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (deadline_t)now.tv_sec * 1000 + now.tv_nsec / 1000000 + milliseconds;
-}
 
 channel_t channel_open(int socket, int stop_fd)
 {

@@ -7,7 +7,8 @@
 #ifndef BLOB_CHANNEL_H
 #define BLOB_CHANNEL_H
 
-#include <stdint.h>
+#include "common/deadline.h"
+
 #include <ucp/api/ucp.h>
 
 typedef struct channel {
@@ -24,11 +25,6 @@ typedef enum channel_result {
     CHANNEL_STOPPED,
     CHANNEL_FAILED, /* UCX reported an error */
 } channel_result_t;
-
-/* Milliseconds on the monotonic clock. */
-typedef int64_t deadline_t;
-#define NO_DEADLINE INT64_MAX
-deadline_t deadline_after(int milliseconds);
 
 /* The channel takes over `socket`, but not `stop_fd`. */
 channel_t channel_open(int socket, int stop_fd);

@@ -36,9 +36,9 @@ static void on_event(void *parking, rmh_event_t event, const rmh_region_t *regio
 {
     (void)region;
     if (event == RMH_EVENT_POOL_ADDED) {
-        parking_post(parking, NEWS_POOL);
+        parking_post(parking, PARKING_POOL_ADDED);
     } else if (event == RMH_EVENT_ROOM) {
-        parking_post(parking, NEWS_ROOM);
+        parking_post(parking, PARKING_ROOM);
     }
 }
 
@@ -89,13 +89,13 @@ static rmh_status_t alloc_with_growth(buffers_t *buffers, size_t size, rmh_block
 {
     parking_t *parking = &buffers->parking;
     for (;;) {
-        uint64_t pools = parking_count(parking, NEWS_POOL);
+        uint64_t pools = parking_count(parking, PARKING_POOL_ADDED);
         rmh_status_t status = rmh_alloc_block(buffers->heap, size, 0, 0, block);
         if (status != RMH_ERR_AGAIN) {
             return status;
         }
         parking_await_round(parking);
-        if (parking_count(parking, NEWS_POOL) == pools) {
+        if (parking_count(parking, PARKING_POOL_ADDED) == pools) {
             return rmh_alloc_block(buffers->heap, size, 0, 0, block);
         }
     }
@@ -110,11 +110,11 @@ static rmh_status_t alloc_when_room(buffers_t *buffers, size_t size, unsigned fl
     bool noticed;
     buffers->parked++;
     do {
-        uint64_t notices = parking_count(&buffers->parking, NEWS_ROOM);
+        uint64_t notices = parking_count(&buffers->parking, PARKING_ROOM);
         noticed = rmh_notify_room(buffers->heap, size) == RMH_OK &&
-                  parking_await(&buffers->parking, NEWS_ROOM, notices, deadline);
+                  parking_await(&buffers->parking, PARKING_ROOM, notices, deadline);
         status = rmh_alloc_block(buffers->heap, size, 0, flags, block);
-    } while (lacks_room(status) && noticed && deadline_after(0) < deadline);
+    } while (lacks_room(status) && noticed && !deadline_passed(deadline));
     buffers->gave_up += status != RMH_OK;
     return status;
 }
@@ -130,7 +130,7 @@ buffer_t *buffers_alloc(buffers_t *buffers, size_t size, bool overwrite)
     if (lacks_room(status)) {
         status = alloc_when_room(buffers, size, flags, &block);
     }
-    /* Meeting the cap is news for the client alone; any other failure is also logged. */
+    /* Only the client hears of meeting the cap; any other failure is also logged. */
     if (lacks_room(status) || status == RMH_ERR_TOO_BIG || !succeeded(status)) {
         return NULL;
     }
@@ -187,7 +187,7 @@ void buffers_maintain(buffers_t *buffers)
         succeeded(status); /* a failure that lasts is logged once */
     }
     buffers->last_round = status;
-    parking_post(&buffers->parking, NEWS_ROUND_ENDED);
+    parking_post(&buffers->parking, PARKING_ROUND_ENDED);
 }
 
 void buffers_stop(buffers_t *buffers)

@@ -1,30 +1,30 @@
 /*
  * Parking: where requests wait for memory, and how they call the server's loop.
  *
- * Each kind of news is a count. A request reads the counts before it tries the heap and waits for
- * one to move, so news that comes in between is not lost. Any thread may make any call.
+ * Each kind of event has a count. A request reads the counts before it tries the heap and waits for
+ * one to move, so an event in between is not lost. Any thread may make any call.
  */
 #ifndef BLOB_PARKING_H
 #define BLOB_PARKING_H
 
-#include "common/channel.h"
+#include "common/deadline.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
-typedef enum news {
-    NEWS_ROUND_BEGAN, /* of maintenance */
-    NEWS_ROUND_ENDED,
-    NEWS_POOL,
-    NEWS_ROOM,
-    NEWS_KINDS
-} news_t;
+typedef enum parking_event {
+    PARKING_ROUND_BEGAN, /* of maintenance */
+    PARKING_ROUND_ENDED,
+    PARKING_POOL_ADDED,
+    PARKING_ROOM,
+    PARKING_EVENTS
+} parking_event_t;
 
 typedef struct parking {
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    _Atomic uint64_t counts[NEWS_KINDS];
+    _Atomic uint64_t counts[PARKING_EVENTS];
     bool stopped;
     int bell; /* readable while a request waits for a round to begin */
 } parking_t;
@@ -33,11 +33,11 @@ typedef struct parking {
 bool parking_open(parking_t *parking);
 void parking_close(parking_t *parking);
 
-uint64_t parking_count(parking_t *parking, news_t news);
-void parking_post(parking_t *parking, news_t news);
+uint64_t parking_count(parking_t *parking, parking_event_t event);
+void parking_post(parking_t *parking, parking_event_t event);
 
 /* Whether the count passed `seen`, before the deadline or a stop. */
-bool parking_await(parking_t *parking, news_t news, uint64_t seen, deadline_t deadline);
+bool parking_await(parking_t *parking, parking_event_t event, uint64_t seen, deadline_t deadline);
 
 /* Rings the bell, and waits for the end of a round that began after this call did. */
 void parking_await_round(parking_t *parking);

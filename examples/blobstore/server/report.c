@@ -1,6 +1,7 @@
 #include "server/report.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 void report_write(buffers_t *buffers, FILE *out, bool json)
 {
@@ -11,4 +12,24 @@ void report_write(buffers_t *buffers, FILE *out, bool json)
                 stats.parked, stats.gave_up);
     }
     fflush(out);
+}
+
+void report_renew(report_t *report, buffers_t *buffers, bool json)
+{
+    report_forget(report);
+    FILE *out = open_memstream(&report->text, &report->length);
+    if (out == NULL) {
+        return;
+    }
+    report_write(buffers, out, json);
+    bool failed = ferror(out) != 0;
+    if (fclose(out) != 0 || failed) {
+        report_forget(report);
+    }
+}
+
+void report_forget(report_t *report)
+{
+    free(report->text);
+    *report = (report_t){0};
 }

@@ -7,4 +7,13 @@
 /* The allocator's report. As text, it ends with a line on back-pressure. */
 void report_write(buffers_t *buffers, FILE *out, bool json);
 
+/* A report kept in memory. It starts zeroed, and is empty if it could not be written. */
+typedef struct report {
+    char *text;
+    size_t length;
+} report_t;
+
+void report_renew(report_t *report, buffers_t *buffers, bool json);
+void report_forget(report_t *report);
+
 #endif

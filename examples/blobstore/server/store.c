@@ -1,9 +1,5 @@
 #include "server/store.h"
 
-#include "server/report.h"
-
-#include <stdlib.h>
-
 static answer_t plain(status_t status)
 {
     return (answer_t){.reply.status = status};
@@ -132,41 +128,20 @@ static answer_t serve_delete(client_t *client, const request_t *request)
     return plain(status);
 }
 
-static void forget_report(client_t *client)
-{
-    free(client->report);
-    client->report = NULL;
-    client->report_length = 0;
-}
-
-static void renew_report(client_t *client, bool json)
-{
-    forget_report(client);
-    FILE *out = open_memstream(&client->report, &client->report_length);
-    if (out == NULL) {
-        return;
-    }
-    report_write(client->store->buffers, out, json);
-    bool failed = ferror(out) != 0;
-    if (fclose(out) != 0 || failed) {
-        forget_report(client);
-    }
-}
-
 /* The reply's size is the length of the whole report. */
 static answer_t serve_report(client_t *client, const request_t *request)
 {
     if (request->size == 0) {
-        renew_report(client, request->tag == 1);
+        report_renew(&client->report, client->store->buffers, request->tag == 1);
     }
-    if (request->size >= client->report_length) {
+    if (request->size >= client->report.length) {
         return plain(STATUS_NOT_FOUND);
     }
-    size_t left = client->report_length - request->size;
+    size_t left = client->report.length - request->size;
     return (answer_t){
-        .reply = {.size = client->report_length,
+        .reply = {.size = client->report.length,
                   .payload_length = left < MAX_PAYLOAD_BYTES ? left : MAX_PAYLOAD_BYTES},
-        .payload = client->report + request->size};
+        .payload = client->report.text + request->size};
 }
 
 answer_t store_serve(client_t *client, const request_t *request)
@@ -194,7 +169,7 @@ answer_t store_serve(client_t *client, const request_t *request)
 
 void store_take_back(client_t *client)
 {
-    forget_report(client);
+    report_forget(&client->report);
     for (int i = 0; i < MAX_LEASES; i++) {
         client->tally.leases_taken_back += client->leases[i].blob.buffer != NULL;
         drop(client, &client->leases[i].blob);

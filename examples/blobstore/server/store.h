@@ -9,6 +9,7 @@
 
 #include "common/protocol.h"
 #include "server/index.h"
+#include "server/report.h"
 
 /* What all threads share. */
 typedef struct store {
@@ -35,8 +36,7 @@ typedef struct client {
     rmh_descriptor_t descriptor; /* the latest */
     uint64_t last_lease_id;
     tally_t tally;
-    char *report; /* the latest, which the client fetches in pieces */
-    size_t report_length;
+    report_t report; /* the latest, which the client fetches in pieces */
 } client_t;
 
 typedef struct answer {

@@ -76,7 +76,7 @@ unsigned await_live_blocks(connection_t *connection, uint64_t least, uint64_t mo
     deadline_t deadline = deadline_after(20 * 1000);
     unsigned requests = 1;
     for (uint64_t count; (count = live_blocks(connection)) < least || count > most; requests++) {
-        assert_true(deadline_after(0) < deadline);
+        assert_false(deadline_passed(deadline));
         poll(NULL, 0, 2);
     }
     return requests;

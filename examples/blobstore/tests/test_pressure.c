@@ -88,7 +88,7 @@ static pthread_t overfill(fixture_t *fixture, filler_t *filler)
     assert_int_equal(pthread_create(&thread, NULL, fill, filler), 0);
     deadline_t deadline = deadline_after(20 * 1000);
     while (parked(&fixture->connection) == 0) {
-        assert_true(deadline_after(0) < deadline);
+        assert_false(deadline_passed(deadline));
         poll(NULL, 0, 2);
     }
     return thread;
@@ -119,7 +119,7 @@ static void parked_write_does_not_hold_up_a_stop(void **state)
     pthread_t thread = overfill(*state, &filler);
     deadline_t deadline = deadline_after(20 * 1000);
     fixture_stop(*state);
-    assert_true(deadline_after(0) < deadline);
+    assert_false(deadline_passed(deadline));
     pthread_join(thread, NULL);
     assert_int_not_equal(filler.status, STATUS_OK);
     other.broken = true;
