@@ -3,8 +3,6 @@
 set(CPACK_GENERATOR DEB)
 set(CPACK_SOURCE_GENERATOR "")
 set(CPACK_STRIP_FILES ON)
-set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
-    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
 # The project has no address. Whoever distributes a package gives their own.
 set(CPACK_PACKAGE_CONTACT "The rmaheap project" CACHE STRING "The Maintainer field of the .deb")

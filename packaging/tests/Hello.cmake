@@ -1,0 +1,11 @@
+# The program in LANGUAGE, linked with each library.
+if(LANGUAGE STREQUAL C)
+    set(source hello.c)
+else()
+    set(source hello.cpp)
+    set(CMAKE_CXX_STANDARD 17)
+endif()
+add_executable(hello ${source})
+target_link_libraries(hello PRIVATE rmaheap::rmaheap)
+add_executable(hello_static ${source})
+target_link_libraries(hello_static PRIVATE rmaheap::rmaheap_static)

@@ -1,0 +1,104 @@
+# shellcheck shell=bash
+# What the tests of installing share. Sourcing this file moves to an empty directory outside the
+# source tree. CTest sets CMAKE, CC, VERSION and DEPENDENCY_PATH.
+
+set -euo pipefail
+export LC_ALL=C
+source_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+
+fail() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
+skip() {
+    echo "Skipped: $*"
+    exit 77
+}
+
+need_commands() {
+    local name
+    for name in "$@"; do
+        command -v "$name" >/dev/null || skip "$name is not installed"
+    done
+}
+
+# copy_project NAME: that project, with the programs that it builds.
+copy_project() {
+    cp -r "$source_dir/packaging/tests/$1" .
+    cp "$source_dir/examples/hello.c" "$source_dir/packaging/tests/Hello.cmake" "$1"
+    cat >"$1/hello.cpp" <<'END'
+#include <rmaheap.hpp>
+#include <ucp/api/ucp.h>
+#include <string>
+
+int main()
+{
+    rmh_heap_t *heap;
+    if (rmh_heap_create(nullptr, &heap) != RMH_OK) {
+        return 1;
+    }
+    {
+        rmh::memory_resource resource(heap);
+        std::pmr::string text("hello from registered memory", &resource);
+        puts(rmh_region_of(heap, text.data()) ? text.c_str() : "not registered");
+    }
+    return rmh_heap_destroy(heap, 0) != RMH_OK || ucp_get_version_string() == nullptr;
+}
+END
+}
+
+# copy_source DIRECTORY: the working tree, without builds or history.
+copy_source() {
+    mkdir "$1"
+    tar -C "$source_dir" -c --anchored --exclude=./.git --exclude='./build*' \
+        --exclude-tag-all=CMakeCache.txt . | tar -C "$1" -x --no-same-owner
+}
+
+# run_hello PROGRAM shared|static [LIBRARY_DIR]: it is linked in that way, and it works.
+run_hello() {
+    local linked=static output
+    if [[ $(readelf --dynamic "$1") == *'[librmaheap.so.'* ]]; then
+        linked=shared
+    fi
+    [[ $linked == "$2" ]] || fail "$1 should be $2, but is $linked"
+    output=$(LD_LIBRARY_PATH=${3:+$3:}$DEPENDENCY_PATH "$1") || fail "$1 failed"
+    [[ $output == *'hello from registered memory'* ]] || fail "$1 printed '$output'"
+    echo "$1: $output"
+}
+
+# through_find_package PREFIX LANGUAGE LIBRARY_DIR
+through_find_package() {
+    [[ -d consumer ]] || copy_project consumer
+    "$CMAKE" -S consumer -B "found-$2" -G Ninja --log-level=WARNING -DCMAKE_PREFIX_PATH="$1" \
+        -DLANGUAGE="$2" -DVERSION="$VERSION"
+    grep -q "^rmaheap_DIR:PATH=$1/" "found-$2/CMakeCache.txt" || fail "found another rmaheap"
+    "$CMAKE" --build "found-$2"
+    run_hello "found-$2/hello" shared "$3"
+    run_hello "found-$2/hello_static" static
+}
+
+# through_pkg_config LIBRARY_DIR
+through_pkg_config() {
+    local -x PKG_CONFIG_PATH=$1/pkgconfig:$PKG_CONFIG_PATH
+    local flags compile=("$CC" -std=c11 -Wall -Wextra -Werror hello.c)
+    cp "$source_dir/examples/hello.c" .
+    pkg-config --exact-version="$VERSION" rmaheap || fail "rmaheap.pc is not of version $VERSION"
+
+    read -ra flags <<<"$(pkg-config --cflags --libs rmaheap)"
+    [[ ${flags[*]} == *"-L$1"* ]] || fail "rmaheap.pc does not point into $1: ${flags[*]}"
+    "${compile[@]}" "${flags[@]}" -Wl,-rpath-link,"$DEPENDENCY_PATH" -o hello
+    run_hello ./hello shared "$1"
+
+    read -ra flags <<<"$(pkg-config --cflags --libs --static rmaheap)"
+    "${compile[@]}" "${flags[@]/#-lrmaheap/-l:librmaheap.a}" -o hello_static
+    run_hello ./hello_static static
+}
+
+# has_every_header PREFIX
+has_every_header() {
+    diff -r "$source_dir/alloc/include" "$1/include" || fail "the installed headers differ"
+}

@@ -1,0 +1,70 @@
+# Reports, as errors, whatever a subproject has added to its parent.
+
+# What FetchContent, project(), finding the dependencies and enabling C leave in any parent.
+set(audit_expected
+    "^(audit_|ARG[CNV]|_|FETCHCONTENT_|GIT_|rmaheap_(SOURCE_DIR|BINARY_DIR|IS_TOP_LEVEL|POPULATED))"
+    "^((pkgcfg_lib_)?RMH_(UCX|URCU)_|PKG_CONFIG_|FIND_PACKAGE_MESSAGE_DETAILS_(Threads|PkgConfig))"
+    "^(CMAKE_HAVE_(LIBC_)?PTHREAD|THREADS_|prefix_result$|CMAKE_NUMBER_OF_MAKEFILES$)")
+if(NOT LANGUAGE STREQUAL C)
+    list(APPEND audit_expected "^CMAKE_C_")
+endif()
+list(JOIN audit_expected | audit_expected)
+
+function(remember_variables)
+    get_cmake_property(audit_names VARIABLES)
+    foreach(audit_name IN LISTS audit_names)
+        set_property(GLOBAL PROPERTY was_${audit_name} "${${audit_name}}|$CACHE{${audit_name}}")
+    endforeach()
+endfunction()
+
+function(audit_variables)
+    get_cmake_property(audit_names VARIABLES)
+    list(REMOVE_DUPLICATES audit_names)
+    list(FILTER audit_names EXCLUDE REGEX "${audit_expected}|^CMAKE_CURRENT_FUNCTION")
+    foreach(audit_name IN LISTS audit_names)
+        get_property(audit_was GLOBAL PROPERTY was_${audit_name})
+        if(NOT "${audit_was}" STREQUAL "${${audit_name}}|$CACHE{${audit_name}}")
+            message(SEND_ERROR "leak: variable ${audit_name}")
+        endif()
+    endforeach()
+
+    get_property(packages GLOBAL PROPERTY PACKAGES_FOUND)
+    get_property(missing GLOBAL PROPERTY PACKAGES_NOT_FOUND)
+    get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
+    list(APPEND packages ${missing} ${languages})
+    list(REMOVE_ITEM packages Git Threads PkgConfig C ${LANGUAGE})
+    foreach(package IN LISTS packages)
+        message(SEND_ERROR "leak: dependency ${package}")
+    endforeach()
+endfunction()
+
+function(audit_directory directory)
+    get_property(tests DIRECTORY ${directory} PROPERTY TESTS)
+    foreach(test IN LISTS tests)
+        message(SEND_ERROR "leak: test ${test}")
+    endforeach()
+
+    get_property(targets DIRECTORY ${directory} PROPERTY BUILDSYSTEM_TARGETS)
+    foreach(target IN LISTS targets)
+        get_target_property(type ${target} TYPE)
+        if(NOT target MATCHES "^(rmaheap|rmaheap_static|rmh_.*)$" OR type STREQUAL EXECUTABLE)
+            message(SEND_ERROR "leak: target ${target}")
+        endif()
+    endforeach()
+
+    get_property(children DIRECTORY ${directory} PROPERTY SUBDIRECTORIES)
+    foreach(child IN LISTS children)
+        audit_directory(${child})
+    endforeach()
+endfunction()
+
+function(audit_interfaces)
+    foreach(kind COMPILE_OPTIONS COMPILE_DEFINITIONS COMPILE_FEATURES LINK_OPTIONS SOURCES)
+        get_property(ours DIRECTORY PROPERTY ${kind})
+        get_property(shared TARGET rmaheap PROPERTY INTERFACE_${kind})
+        get_property(static TARGET rmaheap_static PROPERTY INTERFACE_${kind})
+        foreach(flag IN LISTS ours shared static)
+            message(SEND_ERROR "leak: flag ${flag}")
+        endforeach()
+    endforeach()
+endfunction()
