@@ -2,8 +2,8 @@
 
 #include "alloc/base/error.h"
 #include "alloc/store/map.h"
+#include "atomics/cancel.h"
 
-#include <pthread.h>
 #include <sys/resource.h>
 
 rmh_status_t provider_fail(rmh_status_t status, size_t length, const char *cause)
@@ -46,10 +46,9 @@ rmh_status_t provider_acquire(const rmh_provider_t *provider, size_t length, rmh
 {
     struct failure earlier = error_get();
     error_set((struct failure){0});
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    int cancel_state = sync_cancel_disable();
     rmh_status_t status = provider->acquire(provider->context, length, region);
-    pthread_setcancelstate(cancel_state, NULL);
+    sync_cancel_restore(cancel_state);
     if (status != RMH_OK) {
         /* Our own providers have said more than we could. */
         return error_get().sentence ? status
@@ -68,10 +67,9 @@ rmh_status_t provider_adopt(const rmh_provider_t *provider, rmh_region_t *region
     const rmh_region_t asked = *region;
     struct failure earlier = error_get();
     error_set((struct failure){0});
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    int cancel_state = sync_cancel_disable();
     rmh_status_t status = provider->adopt(provider->context, region);
-    pthread_setcancelstate(cancel_state, NULL);
+    sync_cancel_restore(cancel_state);
     if (status != RMH_OK) {
         return error_get().sentence
                    ? status
@@ -90,8 +88,7 @@ rmh_status_t provider_adopt(const rmh_provider_t *provider, rmh_region_t *region
 
 void provider_release(const rmh_provider_t *provider, const rmh_region_t *region)
 {
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    int cancel_state = sync_cancel_disable();
     provider->release(provider->context, region);
-    pthread_setcancelstate(cancel_state, NULL);
+    sync_cancel_restore(cancel_state);
 }

@@ -1,8 +1,7 @@
 #include "alloc/provider/ucx_loop.h"
 
 #include "atomics/bits.h"
-
-#include <pthread.h>
+#include "atomics/cancel.h"
 
 struct loop {
     ucp_worker_h worker;
@@ -64,8 +63,7 @@ ucs_status_t ucx_loop_write(ucp_context_h context, const rmh_block_t *to, const 
     if (!to->region->rkey) {
         return UCS_ERR_INVALID_PARAM;
     }
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    int cancel_state = sync_cancel_disable();
     struct loop loop;
     ucs_status_t status = ucp_worker_create(context, &(ucp_worker_params_t){0}, &loop.worker);
     if (status == UCS_OK) {
@@ -76,6 +74,6 @@ ucs_status_t ucx_loop_write(ucp_context_h context, const rmh_block_t *to, const 
         }
         ucp_worker_destroy(loop.worker);
     }
-    pthread_setcancelstate(cancel_state, NULL);
+    sync_cancel_restore(cancel_state);
     return status;
 }
