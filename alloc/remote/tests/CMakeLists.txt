@@ -8,7 +8,14 @@ target_link_libraries(remote_puppet PRIVATE rmh_remote_link)
 
 add_library(rmh_remote_pair STATIC pair.c)
 target_link_libraries(rmh_remote_pair PUBLIC rmh_remote_link)
-target_compile_definitions(rmh_remote_pair PRIVATE PUPPET_PATH="$<TARGET_FILE:remote_puppet>")
+set(puppet $<TARGET_FILE:remote_puppet>)
+if(CMAKE_CROSSCOMPILING_EMULATOR) # An emulated program can start only the host's programs.
+    list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "' '" emulator)
+    file(GENERATE OUTPUT emulated_puppet CONTENT "#!/bin/sh\nexec '${emulator}' '${puppet}'\n"
+         FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+    set(puppet ${CMAKE_CURRENT_BINARY_DIR}/emulated_puppet)
+endif()
+target_compile_definitions(rmh_remote_pair PRIVATE PUPPET_PATH="${puppet}")
 add_dependencies(rmh_remote_pair remote_puppet)
 
 add_custom_target(remote-tests)
