@@ -42,6 +42,12 @@ static rmh_status_t check_region(const rmh_region_t *region, size_t length)
     return RMH_OK;
 }
 
+/* Our own providers have said more than we could. */
+static rmh_status_t explain(rmh_status_t status, size_t length)
+{
+    return error_get().sentence ? status : provider_fail(status, length, rmh_status_string(status));
+}
+
 rmh_status_t provider_acquire(const rmh_provider_t *provider, size_t length, rmh_region_t *region)
 {
     struct failure earlier = error_get();
@@ -50,9 +56,7 @@ rmh_status_t provider_acquire(const rmh_provider_t *provider, size_t length, rmh
     rmh_status_t status = provider->acquire(provider->context, length, region);
     sync_cancel_restore(cancel_state);
     if (status != RMH_OK) {
-        /* Our own providers have said more than we could. */
-        return error_get().sentence ? status
-                                    : provider_fail(status, length, rmh_status_string(status));
+        return explain(status, length);
     }
     error_set(earlier);
     status = check_region(region, length);
@@ -71,9 +75,7 @@ rmh_status_t provider_adopt(const rmh_provider_t *provider, rmh_region_t *region
     rmh_status_t status = provider->adopt(provider->context, region);
     sync_cancel_restore(cancel_state);
     if (status != RMH_OK) {
-        return error_get().sentence
-                   ? status
-                   : provider_fail(status, asked.length, rmh_status_string(status));
+        return explain(status, asked.length);
     }
     if (region->base != asked.base || region->length != asked.length) {
         provider_release(provider, region);

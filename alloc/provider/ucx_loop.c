@@ -1,5 +1,6 @@
 #include "alloc/provider/ucx_loop.h"
 
+#include "alloc/provider/ucx_request.h"
 #include "atomics/bits.h"
 #include "atomics/cancel.h"
 
@@ -9,19 +10,6 @@ struct loop {
 };
 
 static const ucp_request_param_t plain;
-
-static ucs_status_t finish(const struct loop *loop, ucs_status_ptr_t request)
-{
-    if (!UCS_PTR_IS_PTR(request)) {
-        return UCS_PTR_STATUS(request);
-    }
-    ucs_status_t status;
-    while ((status = ucp_request_check_status(request)) == UCS_INPROGRESS) {
-        ucp_worker_progress(loop->worker);
-    }
-    ucp_request_free(request);
-    return status;
-}
 
 static ucs_status_t connect_to_itself(struct loop *loop)
 {
@@ -48,11 +36,11 @@ static ucs_status_t put(const struct loop *loop, const rmh_block_t *to, const ch
     }
     size_t step = from ? length : sizeof zeros;
     for (size_t done = 0; done < length && status == UCS_OK; done += step) {
-        status = finish(loop, ucp_put_nbx(loop->endpoint, from ? from : zeros,
-                                          min_size(step, length - done),
-                                          (uintptr_t)to->address + done, key, &plain));
+        status = ucx_finish(loop->worker, ucp_put_nbx(loop->endpoint, from ? from : zeros,
+                                                      min_size(step, length - done),
+                                                      (uintptr_t)to->address + done, key, &plain));
     }
-    ucs_status_t flushed = finish(loop, ucp_ep_flush_nbx(loop->endpoint, &plain));
+    ucs_status_t flushed = ucx_finish(loop->worker, ucp_ep_flush_nbx(loop->endpoint, &plain));
     ucp_rkey_destroy(key);
     return status == UCS_OK ? flushed : status;
 }
@@ -70,7 +58,7 @@ ucs_status_t ucx_loop_write(ucp_context_h context, const rmh_block_t *to, const 
         status = connect_to_itself(&loop);
         if (status == UCS_OK) {
             status = put(&loop, to, from, length);
-            finish(&loop, ucp_ep_close_nbx(loop.endpoint, &plain));
+            ucx_finish(loop.worker, ucp_ep_close_nbx(loop.endpoint, &plain));
         }
         ucp_worker_destroy(loop.worker);
     }

@@ -1,7 +1,7 @@
 #include "alloc/symmetric/mesh.h"
 
 #include "alloc/base/error.h"
-#include "atomics/sync.h"
+#include "alloc/provider/ucx_request.h"
 
 #include <stdlib.h>
 #include <ucp/api/ucp.h>
@@ -14,21 +14,6 @@ static rmh_status_t check(ucs_status_t status, const char *action)
     return fail(status == UCS_ERR_NO_MEMORY ? RMH_ERR_NO_MEMORY : RMH_ERR_UNSUPPORTED,
                 "cannot {text} ({text}): check UCX_TLS and UCX_NET_DEVICES on every rank", action,
                 ucs_status_string(status));
-}
-
-static ucs_status_t finish(ucp_worker_h worker, ucs_status_ptr_t request)
-{
-    if (!UCS_PTR_IS_PTR(request)) {
-        return UCS_PTR_STATUS(request);
-    }
-    ucs_status_t status;
-    while ((status = ucp_request_check_status(request)) == UCS_INPROGRESS) {
-        if (!ucp_worker_progress(worker)) {
-            sync_pause(0);
-        }
-    }
-    ucp_request_free(request);
-    return status;
 }
 
 static rmh_status_t connect_all(struct mesh *mesh, const struct group *group,
@@ -73,7 +58,7 @@ rmh_status_t mesh_open(struct mesh *mesh, struct group *group, struct ucp_contex
 rmh_status_t mesh_flush(const struct mesh *mesh)
 {
     const ucp_request_param_t defaults = {0};
-    return check(finish(mesh->worker, ucp_worker_flush_nbx(mesh->worker, &defaults)),
+    return check(ucx_finish(mesh->worker, ucp_worker_flush_nbx(mesh->worker, &defaults)),
                  "complete this rank's transfers");
 }
 
@@ -83,7 +68,7 @@ void mesh_close(struct mesh *mesh, struct group *group)
     const ucp_request_param_t defaults = {0};
     for (int rank = 0; rank < group->ranks && mesh->endpoints && !group->broken; rank++) {
         if (mesh->endpoints[rank]) {
-            finish(mesh->worker, ucp_ep_close_nbx(mesh->endpoints[rank], &defaults));
+            ucx_finish(mesh->worker, ucp_ep_close_nbx(mesh->endpoints[rank], &defaults));
         }
     }
     group_agree(group, RMH_OK); /* until now, others may have needed this worker */

@@ -23,7 +23,7 @@ foreach(kib 16 64)
     target_compile_definitions(large_pages_${kib} PRIVATE "PAGE=(${kib} * 1024)")
     set(environment LD_PRELOAD=$<TARGET_FILE:large_pages_${kib}> UCX_TLS=self,tcp)
     foreach(name blocks capacity config inspect limits misuse model ownership placement provider
-                 resize tight_limits trim ucx)
+                 resize symmetric tight_limits trim ucx)
         rmh_add_test(NAME pages_${kib}k.${name} COMMAND test_${name} LABELS pages
                      ENVIRONMENT ${environment})
     endforeach()
