@@ -6,8 +6,6 @@ if(PROJECT_IS_TOP_LEVEL)
         set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
     endif()
     set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-    set(CMAKE_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
-        OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
     option(RMH_LIBRARY_ONLY "Build the library without tools, examples or tests" OFF)
     option(RMH_INSTALL "Add the install rules" ON)
     option(RMH_WERROR "Treat warnings as errors" OFF)

@@ -3,6 +3,7 @@
 set(CPACK_GENERATOR DEB)
 set(CPACK_SOURCE_GENERATOR "")
 set(CPACK_STRIP_FILES ON)
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/Modes.cmake)
 
 # The project has no address. Whoever distributes a package gives their own.
 set(CPACK_PACKAGE_CONTACT "The rmaheap project" CACHE STRING "The Maintainer field of the .deb")
