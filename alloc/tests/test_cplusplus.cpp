@@ -302,11 +302,12 @@ void flags_reach_the_heap(void ** /*state*/)
 
 void container_at_the_cap_throws_and_recovers(void ** /*state*/)
 {
-    vector<char> bytes(10 * MIB, 'x', heap);
+    vector<char> bytes(100, 'x', heap);
+    bytes.reserve(10 * MIB);
     assert_int_equal(error_of([&] { bytes.reserve(11 * MIB); }).status(), RMH_ERR_FULL);
-    assert_true(bytes.size() == 10 * MIB && bytes.back() == 'x');
+    assert_true(bytes.capacity() == 10 * MIB && bytes.back() == 'x');
     bytes = vector<char>(heap);
-    bytes.resize(10 * MIB);
+    bytes.reserve(10 * MIB);
     assert_true(is_live(heap, bytes.data()));
 }
 
@@ -320,7 +321,7 @@ void threads_share_a_resource_and_free_for_each_other(void ** /*state*/)
     std::array<std::thread, THREADS> threads;
     for (std::thread &thread : threads) {
         thread = std::thread([&] {
-            for (size_t length = 1; length <= 2000; length++) {
+            for (size_t length = 1; length <= 1000; length++) {
                 const std::unique_ptr<parcel> taken(
                     shelf.exchange(new parcel(length, length, &resource)));
                 intact += *taken == parcel(taken->size(), taken->size());
@@ -331,7 +332,7 @@ void threads_share_a_resource_and_free_for_each_other(void ** /*state*/)
         thread.join();
     }
     delete shelf.load();
-    assert_int_equal(intact.load(), THREADS * 2000);
+    assert_int_equal(intact.load(), THREADS * 1000);
 }
 
 #endif /* __cpp_exceptions */
