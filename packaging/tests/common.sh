@@ -54,8 +54,10 @@ END
 # copy_source DIRECTORY: the working tree, without builds or history.
 copy_source() {
     mkdir "$1"
-    tar -C "$source_dir" -c --anchored --exclude=./.git --exclude='./build*' \
-        --exclude-tag-all=CMakeCache.txt . | tar -C "$1" -x --no-same-owner
+    # Status 1 means that a directory changed meanwhile, as when another test leaves a cache.
+    tar -C "$source_dir" -cf source.tar --exclude=__pycache__ --exclude-tag-all=CMakeCache.txt \
+        --anchored --exclude=./.git --exclude='./build*' . || (($? == 1))
+    tar -C "$1" -xf source.tar --no-same-owner
 }
 
 # run_hello PROGRAM shared|static [LIBRARY_DIR]: it is linked in that way, and it works.
