@@ -5,7 +5,9 @@ target_link_libraries(rmh-info PRIVATE rmaheap::rmaheap)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(rmh-info PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib}
                       INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS rmh-info)
+if(RMH_INSTALL)
+    install(TARGETS rmh-info)
+endif()
 
 rmh_add_test(NAME tools.info LABELS unit
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/info.sh $<TARGET_FILE:rmh-info>)

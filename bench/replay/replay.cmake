@@ -4,7 +4,9 @@ set(reader replay/input.c replay/layout.c replay/number.c replay/rows.c)
 target_sources(rmh-bench PRIVATE commands/replay.c replay/play.c replay/print.c replay/race.c
                                  replay/tape.c ${reader})
 target_link_libraries(rmh-bench PRIVATE ${CSV_LIBRARY} m)
-install(PROGRAMS replay/import-json TYPE BIN RENAME rmh-bench-import)
+if(RMH_INSTALL)
+    install(PROGRAMS replay/import-json TYPE BIN RENAME rmh-bench-import)
+endif()
 
 if(CMOCKA_FOUND)
     add_executable(test_replay_input replay/tests/test_input.c harness/fail.c ${reader})

@@ -10,7 +10,9 @@ target_link_libraries(rmh-stress PRIVATE rmh_stress_objects)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(rmh-stress PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}"
                       INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS rmh-stress)
+if(RMH_INSTALL)
+    install(TARGETS rmh-stress)
+endif()
 
 add_executable(rmh-stress-sabotaged tests/sabotage.c)
 target_link_libraries(rmh-stress-sabotaged PRIVATE rmh_stress_objects)
