@@ -239,7 +239,7 @@ void nested_containers_lie_in_the_heap(void ** /*state*/)
     }
 }
 
-struct alignas(8192) wide {
+struct alignas(65536) wide {
     char byte;
 };
 
@@ -258,11 +258,13 @@ void allocator_serves_nodes_and_awkward_types(void ** /*state*/)
     root.children.emplace_back().children.resize(3);
     assert_true(is_live(heap, root.children[0].children.data()));
 
-    vector<wide> wides(heap);
-    for (int i = 0; i < 20; i++) {
-        wides.push_back({});
-        assert_true(is_aligned(wides.data(), alignof(wide)));
-    }
+    /* With an odd page between them, two of these are not both aligned by luck. */
+    const vector<wide> first(1, heap);
+    const rmh::block page = block_on(heap, 4096, 4096);
+    const vector<wide> second(1, heap);
+    assert_true(is_aligned(first.data(), alignof(wide)));
+    assert_true(is_aligned(second.data(), alignof(wide)));
+
     rmh::allocator<int> ints(heap);
     int *none = ints.allocate(0);
     assert_true(is_live(heap, none));
