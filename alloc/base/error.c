@@ -82,7 +82,7 @@ const char *rmh_status_string(rmh_status_t status)
         [RMH_ERR_AGAIN] = "try again",
         [RMH_ERR_NOT_FOUND] = "address is not in this heap",
         [RMH_ERR_NOT_LIVE] = "no live block at this address",
-        [RMH_ERR_BUSY] = "blocks are still live",
+        [RMH_ERR_BUSY] = "still in use",
         [RMH_ERR_STALE] = "pool has been retired",
         [RMH_ERR_UNSUPPORTED] = "not supported",
         [RMH_ERR_CORRUPT] = "heap is corrupt",

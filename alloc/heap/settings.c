@@ -8,6 +8,7 @@
 #include "alloc/store/map.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define CACHE_BYTES_DEFAULT GIB
 #define HOARD_BYTES_DEFAULT (128 * MIB)
@@ -27,15 +28,16 @@ static rmh_status_t read_environment(rmh_config_t *config)
     const struct {
         const char *name;
         size_t *field;
+        bool is_size; /* or else a count, which takes no unit */
     } variables[] = {
-        {"RMH_INITIAL_BYTES", &config->initial_bytes},
-        {"RMH_MAX_BYTES", &config->max_bytes},
-        {"RMH_MAX_POOL_BYTES", &config->max_pool_bytes},
-        {"RMH_CACHE_BYTES", &config->cache_bytes},
-        {"RMH_MAX_POOLS", &config->max_pools},
-        {"RMH_HEADROOM_BYTES", &config->headroom_bytes},
-        {"RMH_SPARE_BYTES", &config->spare_bytes},
-        {"RMH_IDLE_MS", &config->idle_ms},
+        {"RMH_INITIAL_BYTES", &config->initial_bytes, true},
+        {"RMH_MAX_BYTES", &config->max_bytes, true},
+        {"RMH_MAX_POOL_BYTES", &config->max_pool_bytes, true},
+        {"RMH_CACHE_BYTES", &config->cache_bytes, true},
+        {"RMH_MAX_POOLS", &config->max_pools, false},
+        {"RMH_HEADROOM_BYTES", &config->headroom_bytes, true},
+        {"RMH_SPARE_BYTES", &config->spare_bytes, true},
+        {"RMH_IDLE_MS", &config->idle_ms, false},
     };
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
         const char *text = secure_getenv(variables[i].name);
@@ -43,6 +45,11 @@ static rmh_status_t read_environment(rmh_config_t *config)
             continue;
         }
         const char *problem = size_parse(text, variables[i].field);
+        if (!variables[i].is_size && (problem || text[strspn(text, "0123456789 \t\r\n")])) {
+            error_print("%s=\"%.64s\" is not a count: write a whole number, with no unit",
+                        variables[i].name, text);
+            return RMH_ERR_INVALID;
+        }
         if (problem) {
             error_print("%s=\"%.64s\" is not a size: %s; write it like 1048576, 64M or 1.5GiB",
                         variables[i].name, text, problem);

@@ -62,7 +62,8 @@ rmh_status_t rmh_peer_acknowledge(rmh_peer_t *peer, const void *ack, size_t leng
 
 /*
  * Hands the caller's reference to the block that starts at `address` over to the peer, which ends
- * it with rmh_remote_free. RMH_ERR_FULL if the peer holds max_loans already.
+ * it with rmh_remote_free; the caller must not free it too. RMH_ERR_FULL if the peer holds
+ * max_loans already.
  */
 rmh_status_t rmh_lend(rmh_peer_t *peer, void *address, size_t length, rmh_descriptor_t *descriptor);
 
@@ -93,7 +94,7 @@ typedef struct rmh_target {
     uint64_t address;
     struct ucp_rkey *rkey;
     void *pointer; /* the same bytes in this process, where UCX can map them; else NULL */
-    size_t length; /* from `address` to the end of what was described */
+    size_t length; /* from `address` to the end of what was described or asked for */
 } rmh_target_t;
 
 /* `endpoint` belongs to `worker`, and both must outlive the table. */

@@ -90,7 +90,7 @@ void *rmh_symmetric_address(const rmh_symmetric_t *symmetric, uint64_t offset);
 /* The rank whose slice holds `offset`, RMH_EVERY_RANK in the collective part, or RMH_NO_RANK. */
 int rmh_symmetric_owner(const rmh_symmetric_t *symmetric, uint64_t offset);
 
-/* Resolves `length` bytes at `offset` on `rank`. They must lie in one of that rank's pools. */
+/* Resolves exactly `length` bytes at `offset` on `rank`, all in one of that rank's pools. */
 rmh_status_t rmh_symmetric_resolve(const rmh_symmetric_t *symmetric, int rank, uint64_t offset,
                                    size_t length, rmh_target_t *target);
 

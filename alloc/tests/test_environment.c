@@ -1,6 +1,7 @@
 /* Settings that come from the environment. */
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "support/blocks.h"
 #include "support/fixture.h"
@@ -156,10 +157,32 @@ static void heap_without_a_config_reads_the_environment(void **state)
     assert_ok(rmh_heap_destroy(heap, 0));
 }
 
+static void counts_take_no_unit(void **state)
+{
+    (void)state;
+    static const char *const names[] = {"RMH_IDLE_MS", "RMH_MAX_POOLS"};
+    static const char *const bad[] = {"5m", "5s", "1.5", "-1", "5 5", "99999999999999999999"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        fake_provider_t fake;
+        rmh_heap_t *heap = NULL;
+        for (size_t j = 0; j < COUNT_OF(bad); j++) {
+            set_only(names[i], bad[j]);
+            assert_status(create(&fake, CONFIG(), &heap), RMH_ERR_INVALID);
+            assert_non_null(strstr(rmh_last_error(), "is not a count"));
+        }
+        set_only(names[i], " 50 ");
+        assert_ok(create(&fake, CONFIG(), &heap));
+        assert_int_equal(i == 0 ? stats_of(heap).idle_ms : stats_of(heap).max_pools, 50);
+        heap_close(heap, &fake);
+        unsetenv(names[i]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sizes_are_understood_however_they_are_typed),
+        cmocka_unit_test(counts_take_no_unit),
         cmocka_unit_test(malformed_sizes_are_errors_that_name_the_setting),
         cmocka_unit_test(every_setting_can_come_from_the_environment),
         cmocka_unit_test(field_set_in_code_wins),
