@@ -66,7 +66,8 @@ rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
     made->settings = settings;
     made->process = getpid();
     made->audience.heap_id = make_heap_id(made);
-    if (settings.flags & RMH_NO_MEMBARRIER) {
+    /* liburcu aborts if the kernel has come to refuse membarrier since it was loaded. */
+    if (settings.flags & RMH_NO_MEMBARRIER || !sync_heavy_fence_enable()) {
         made->store.pools.counted_readers = true;
         sync_counting_start();
     }

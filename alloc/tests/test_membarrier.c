@@ -147,6 +147,13 @@ static void any_heap_works_where_it_was_refused_from_the_start(void **state)
     assert_int_equal(wait_status(refuse_membarrier, work_in_a_new_program, 0), 0);
 }
 
+/* liburcu was loaded before the filter, and would abort in a grace period. */
+static void any_heap_works_where_it_was_refused_before_creation(void **state)
+{
+    (void)state;
+    assert_int_equal(wait_status(refuse_membarrier, work, 0), 0);
+}
+
 int main(int count, char **arguments)
 {
     (void)arguments;
@@ -160,6 +167,7 @@ int main(int count, char **arguments)
         cmocka_unit_test(heap_without_the_flag_does),
         cmocka_unit_test(heap_with_the_flag_works_where_it_is_refused),
         cmocka_unit_test(any_heap_works_where_it_was_refused_from_the_start),
+        cmocka_unit_test(any_heap_works_where_it_was_refused_before_creation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
