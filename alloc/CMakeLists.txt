@@ -42,8 +42,6 @@ add_custom_command(OUTPUT rmaheap.o
     DEPENDS rmh_objects $<TARGET_OBJECTS:rmh_objects> COMMAND_EXPAND_LISTS VERBATIM)
 add_library(rmaheap_static STATIC rmaheap.o)
 set_target_properties(rmaheap_static PROPERTIES OUTPUT_NAME rmaheap LINKER_LANGUAGE C)
-# So a plugin that contains it is never unloaded either. It means nothing to a program.
-target_link_options(rmaheap_static INTERFACE LINKER:-z,nodelete)
 
 foreach(target rmaheap rmaheap_static)
     add_library(rmaheap::${target} ALIAS ${target})
