@@ -11,7 +11,7 @@ give_up() {
     exit 1
 }
 
-# expect STATUS out|err PATTERN ARGUMENT...
+# expect STATUS out|err PATTERN ARGUMENT...: unlike the other tests', this tells the streams apart.
 expect() {
     wanted=$1 stream=$2 pattern=$3
     shift 3

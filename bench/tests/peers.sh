@@ -1,27 +1,16 @@
-#!/bin/sh
+#!/bin/bash
 # Checks that a known bug is caught and a missing peer is skipped. Usage: peers.sh RMH_BENCH
-set -eu
+set -euo pipefail
+# shellcheck source=alloc/tests/support/expect.sh
+source "$(dirname "$0")/../../alloc/tests/support/expect.sh"
 bench=$1
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-# expect STATUS PATTERN [VARIABLE=VALUE] COMMAND...
-expect() {
-    wanted=$1 pattern=$2
-    shift 2
-    status=0
-    env "$@" >"$scratch/out" 2>&1 || status=$?
-    if [ "$status" -ne "$wanted" ] || ! grep -Eq -e "$pattern" "$scratch/out"; then
-        echo "FAILED: $*: status $status; wanted $wanted and $pattern" >&2
-        cat "$scratch/out" >&2
-        exit 1
-    fi
-}
-
 expect 2 "no contender called" "$bench" run --workload=overlap --contender=flag-scan-racy
 for seed in 1 2 3; do
     echo "seed $seed"
-    expect 1 'two live blocks overlap' RMH_BENCH_KNOWN_BUGS=1 "$bench" run --workload=overlap \
+    expect 1 'two live blocks overlap' env RMH_BENCH_KNOWN_BUGS=1 "$bench" run --workload=overlap \
         --contender=flag-scan-racy --threads=4 --operations=100000 --seed="$seed" \
         --max-bytes=536870912
 done
@@ -29,9 +18,9 @@ done
 # The loader finds an empty file first, and so cannot load the library.
 touch "$scratch/libmimalloc.so.2" "$scratch/libtcmalloc_minimal.so.4"
 for peer in mimalloc tcmalloc; do
-    expect 77 'not installed|a sanitizer owns malloc' \
-        LD_LIBRARY_PATH="$scratch${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" \
+    expect 77 '' env LD_LIBRARY_PATH="$scratch${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" \
         "$bench" run --workload=pair --contender="$peer" --operations=1
+    says 'not installed|a sanitizer owns malloc'
 done
 
 # A model that is out of room says so.

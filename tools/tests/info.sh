@@ -2,54 +2,32 @@
 # Runs rmh-info as an operator would, with good and bad settings.
 # Usage: info.sh RMH_INFO
 set -euo pipefail
+# shellcheck source=alloc/tests/support/expect.sh
+source "$(dirname "$0")/../../alloc/tests/support/expect.sh"
 info=$1
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-# expect STATUS COMMAND...
-expect() {
-    local status=0
-    "${@:2}" >"$work/out" 2>&1 || status=$?
-    if ((status != $1)); then
-        cat "$work/out"
-        echo "${*:2}: exit status $status, not $1"
-        exit 1
-    fi
-}
-
-# says PATTERN...: the last command printed each of them.
-says() {
-    local pattern
-    for pattern; do
-        if ! grep -Eq -- "$pattern" "$work/out"; then
-            cat "$work/out"
-            echo "the output lacks: $pattern"
-            exit 1
-        fi
-    done
-}
-
-expect 0 "$info" --help
+expect 0 '' "$info" --help
 says '^Usage: rmh-info'
-expect 0 "$info"
+expect 0 '' "$info"
 says 'version +1\.' '^  tcp/lo$' 'locked-memory limit' 'huge pages free' 'NUMA nodes' \
     'passed: allocated 64 MiB' 'no RDMA transport'
-expect 0 env RMH_MAX_BYTES=8M "$info"
+expect 0 '' env RMH_MAX_BYTES=8M "$info"
 says 'max_bytes +8 MiB' 'passed: allocated 8 MiB'
 
-expect 1 env RMH_MAX_BYTES=8M "$info" --size 9M
+expect 1 '' env RMH_MAX_BYTES=8M "$info" --size 9M
 says 'FAILED: .*9 MiB'
-expect 1 env RMH_MAX_BYTES=lots "$info"
+expect 1 '' env RMH_MAX_BYTES=lots "$info"
 says 'FAILED: RMH_MAX_BYTES="lots"'
-expect 1 env UCX_TLS=no_such_transport "$info"
+expect 1 '' env UCX_TLS=no_such_transport "$info"
 says 'FAILED: .*UCX_TLS'
 
-expect 2 "$info" --sizes
-says 'unknown option'
-expect 2 "$info" --size
-expect 2 "$info" --size 0
-expect 2 "$info" --size big
+expect 2 'unknown option' "$info" --sizes
+expect 2 '' "$info" --size
+expect 2 '' "$info" --size 0
+expect 2 '' "$info" --size big
 
 echo kept >"$work/trace"
-expect 0 env RMH_TRACE_PATH="$work/trace" "$info" --size 1M
-expect 0 grep -x kept "$work/trace"
+expect 0 '' env RMH_TRACE_PATH="$work/trace" "$info" --size 1M
+expect 0 '' grep -x kept "$work/trace"

@@ -1,19 +1,11 @@
 #!/bin/bash
 # Usage: test_command_line.sh RMH_STRESS SABOTAGED_RMH_STRESS
 set -euo pipefail
+# shellcheck source=alloc/tests/support/expect.sh
+source "$(dirname "$0")/../../../alloc/tests/support/expect.sh"
 stress=$1
 sabotaged=$2
 brief=(--scenario mixed --threads 1 --seed 1 --sizes 64 --duration 0.01 --provider mmap)
-
-# expect STATUS PATTERN COMMAND...
-expect() {
-    local status=0 output
-    output=$("${@:3}" 2>&1) || status=$?
-    if [[ $status != "$1" || $output != *$2* ]]; then
-        printf '%s\nwanted status %s and "%s", got %s:\n%s\n' "${*:3}" "$1" "$2" "$status" "$output"
-        exit 1
-    fi
-}
 
 expect 0 'Usage:' "$stress" --help
 expect 0 'exhaustion' "$stress" --list
