@@ -90,4 +90,10 @@ static inline bool transits_any_open(uint64_t transits)
     return transits % TRANSIT_CLOSED != 0;
 }
 
+/* For sums from either side of a search: whether no free memory can have been hidden from it. */
+static inline bool transits_stood_still(uint64_t before, uint64_t after)
+{
+    return after == before && !transits_any_open(before);
+}
+
 #endif

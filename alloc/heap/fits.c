@@ -37,7 +37,7 @@ static rmh_status_t fits(rmh_heap_t *heap, const struct request *request)
     if (store_fits(&heap->store, request)) {
         return RMH_OK;
     }
-    if (hopeless && !transits_any_open(before) && cache_set_transits(&heap->caches) == before) {
+    if (hopeless && transits_stood_still(before, cache_set_transits(&heap->caches))) {
         return fail_full(heap, request->size);
     }
     return fail(RMH_ERR_AGAIN,

@@ -89,8 +89,8 @@ static rmh_status_t reserve(rmh_heap_t *heap, const struct request *request, siz
             make_room(heap, request, count, transit);
             transits = cache_set_transits(&heap->caches);
             missing = blocks_missing(heap, request, count, false);
-        } else if (transits_any_open(transits) || !cache_set_is_shut(&heap->caches) ||
-                   transits != cache_set_transits(&heap->caches)) {
+        } else if (!cache_set_is_shut(&heap->caches) ||
+                   !transits_stood_still(transits, cache_set_transits(&heap->caches))) {
             status = fail(RMH_ERR_AGAIN, "cannot reserve now: the heap is at its cap, and other "
                                          "threads have memory in transit; try again");
         } else if (cap_allows_bytes(heap, missing * size)) {

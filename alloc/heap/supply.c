@@ -224,7 +224,7 @@ static enum step scrape(struct attempt *attempt)
         return RETRY;
     }
     uint64_t after = cache_set_transits(&heap->caches);
-    if (shut && after == before && !transits_any_open(before)) {
+    if (shut && transits_stood_still(before, after)) {
         return finish(attempt, fail_full(heap, attempt->request->size));
     }
     return wait_for_transits(attempt, after != before);
