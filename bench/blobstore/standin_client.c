@@ -83,9 +83,9 @@ rmh_status_t rmh_resolve(rmh_remote_t *remote, const rmh_descriptor_t *descripto
 
 /* The linker's --wrap sends the workload's calls of connection_release here. */
 status_t release_by_request(connection_t *connection,
-                            const remote_t *remote) __asm__("__wrap_connection_release");
+                            const remote_buffer_t *remote) __asm__("__wrap_connection_release");
 
-status_t release_by_request(connection_t *connection, const remote_t *remote)
+status_t release_by_request(connection_t *connection, const remote_buffer_t *remote)
 {
     const request_t request = {
         .operation = OP_RELEASE, .tag = TAG_LOAN, .lease = decode(&remote->descriptor).loan};

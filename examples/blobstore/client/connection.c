@@ -168,7 +168,7 @@ status_t connection_report(connection_t *connection, bool json, FILE *out)
     return STATUS_OK;
 }
 
-status_t connection_lease(connection_t *connection, request_t request, remote_t *remote)
+status_t connection_lease(connection_t *connection, request_t request, remote_buffer_t *remote)
 {
     reply_t reply;
     status_t status = connection_call(connection, request, &reply);
@@ -180,7 +180,7 @@ status_t connection_lease(connection_t *connection, request_t request, remote_t 
         (request.operation == OP_RESERVE && reply.size != request.size)) {
         return give_up(connection, "use a lease", "it has the wrong size or no descriptor");
     }
-    *remote = (remote_t){.lease = reply.lease, .size = reply.size, .tag = reply.tag};
+    *remote = (remote_buffer_t){.lease = reply.lease, .size = reply.size, .tag = reply.tag};
     memcpy(&remote->descriptor, connection->payload, sizeof remote->descriptor);
     if (rmh_resolve(connection->heap, &remote->descriptor, 0, remote->size, &remote->target) !=
         RMH_OK) {
@@ -190,7 +190,7 @@ status_t connection_lease(connection_t *connection, request_t request, remote_t 
     return STATUS_OK;
 }
 
-status_t connection_put(connection_t *connection, const remote_t *remote, const void *bytes)
+status_t connection_put(connection_t *connection, const remote_buffer_t *remote, const void *bytes)
 {
     ucp_ep_h endpoint = connection->endpoint;
     status_t status = finish(connection, "write a blob",
@@ -203,14 +203,14 @@ status_t connection_put(connection_t *connection, const remote_t *remote, const 
     return finish(connection, "write a blob", ucp_ep_flush_nbx(endpoint, &defaults));
 }
 
-status_t connection_get(connection_t *connection, const remote_t *remote, void *bytes)
+status_t connection_get(connection_t *connection, const remote_buffer_t *remote, void *bytes)
 {
     return finish(connection, "read a blob",
                   ucp_get_nbx(connection->endpoint, bytes, remote->size, remote->target.address,
                               remote->target.rkey, &defaults));
 }
 
-status_t connection_release(connection_t *connection, const remote_t *remote)
+status_t connection_release(connection_t *connection, const remote_buffer_t *remote)
 {
     rmh_status_t freed;
     status_t status;

@@ -26,13 +26,13 @@ typedef struct connection {
 } connection_t;
 
 /* A buffer of the server's, on a lease or on loan. */
-typedef struct remote {
+typedef struct remote_buffer {
     uint64_t lease; /* 0 for a loan */
     uint64_t size;
     uint64_t tag;
     rmh_descriptor_t descriptor;
     rmh_target_t target;
-} remote_t;
+} remote_buffer_t;
 
 /* Whether `status` is STATUS_OK. If not, its cause is on stderr when this returns. */
 bool connection_succeeded(status_t status);
@@ -49,13 +49,13 @@ status_t connection_call(connection_t *connection, request_t request, reply_t *r
 status_t connection_report(connection_t *connection, bool json, FILE *out);
 
 /* For OP_RESERVE and OP_OPEN. */
-status_t connection_lease(connection_t *connection, request_t request, remote_t *remote);
+status_t connection_lease(connection_t *connection, request_t request, remote_buffer_t *remote);
 
 /* Each moves the whole buffer. After a failure, keep `bytes` until the connection is closed. */
-status_t connection_put(connection_t *connection, const remote_t *remote, const void *bytes);
-status_t connection_get(connection_t *connection, const remote_t *remote, void *bytes);
+status_t connection_put(connection_t *connection, const remote_buffer_t *remote, const void *bytes);
+status_t connection_get(connection_t *connection, const remote_buffer_t *remote, void *bytes);
 
 /* Ends a loan with a one-sided write: the server handles no request. */
-status_t connection_release(connection_t *connection, const remote_t *remote);
+status_t connection_release(connection_t *connection, const remote_buffer_t *remote);
 
 #endif

@@ -24,7 +24,7 @@ static status_t write_blob(run_t *run, uint64_t key)
 {
     request_t request = {.operation = OP_RESERVE, .key = key, .size = draw_size(run)};
     request.tag = pattern_next(&run->random);
-    remote_t remote;
+    remote_buffer_t remote;
     status_t status = connection_lease(run->connection, request, &remote);
     if (status != STATUS_OK) {
         return status;
@@ -41,7 +41,7 @@ static status_t write_blob(run_t *run, uint64_t key)
 
 static status_t read_blob(run_t *run, uint64_t key)
 {
-    remote_t remote;
+    remote_buffer_t remote;
     status_t status =
         connection_lease(run->connection, (request_t){.operation = OP_OPEN, .key = key}, &remote);
     if (status == STATUS_OK) {

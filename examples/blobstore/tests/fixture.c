@@ -85,7 +85,7 @@ unsigned await_live_blocks(connection_t *connection, uint64_t least, uint64_t mo
 void write_blob(connection_t *connection, uint64_t key, uint64_t tag)
 {
     const request_t reserve = {.operation = OP_RESERVE, .key = key, .size = BLOB_BYTES, .tag = tag};
-    remote_t blob;
+    remote_buffer_t blob;
     assert_int_equal(connection_lease(connection, reserve, &blob), STATUS_OK);
     pattern_fill(bytes, BLOB_BYTES, key, tag);
     assert_int_equal(connection_put(connection, &blob, bytes), STATUS_OK);
@@ -93,16 +93,17 @@ void write_blob(connection_t *connection, uint64_t key, uint64_t tag)
                      STATUS_OK);
 }
 
-remote_t open_blob(connection_t *connection, uint64_t key)
+remote_buffer_t open_blob(connection_t *connection, uint64_t key)
 {
     const request_t open = {.operation = OP_OPEN, .key = key};
-    remote_t blob;
+    remote_buffer_t blob;
     assert_int_equal(connection_lease(connection, open, &blob), STATUS_OK);
     assert_int_equal(blob.size, BLOB_BYTES);
     return blob;
 }
 
-void verify_and_release(connection_t *connection, const remote_t *blob, uint64_t key, uint64_t tag)
+void verify_and_release(connection_t *connection, const remote_buffer_t *blob, uint64_t key,
+                        uint64_t tag)
 {
     pattern_fill(bytes, BLOB_BYTES, key, ~tag); /* so that a get that moves nothing fails */
     assert_int_equal(blob->tag, tag);

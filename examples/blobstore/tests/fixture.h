@@ -49,7 +49,8 @@ unsigned await_live_blocks(connection_t *connection, uint64_t least, uint64_t mo
 
 /* Blobs of BLOB_BYTES. */
 void write_blob(connection_t *connection, uint64_t key, uint64_t tag);
-remote_t open_blob(connection_t *connection, uint64_t key);
-void verify_and_release(connection_t *connection, const remote_t *blob, uint64_t key, uint64_t tag);
+remote_buffer_t open_blob(connection_t *connection, uint64_t key);
+void verify_and_release(connection_t *connection, const remote_buffer_t *blob, uint64_t key,
+                        uint64_t tag);
 
 #endif

@@ -15,7 +15,7 @@ int main(int argc, char **argv)
     const request_t write = {.operation = OP_RESERVE, .key = 2, .size = sizeof bytes};
     struct sockaddr_in server;
     ucp_context_h context;
-    remote_t remote;
+    remote_buffer_t remote;
     if (argc != 2 || !net_address("127.0.0.1", (uint16_t)strtoul(argv[1], NULL, 10), &server) ||
         context_open(true, &context) != UCS_OK ||
         connection_open(&connection, context, &server) != STATUS_OK ||

@@ -12,9 +12,9 @@ static void blob_outlives_overwrite_and_delete_while_it_is_read(void **state)
     connection_t reader;
     assert_int_equal(connection_open(&reader, fixture->context, &fixture->address), STATUS_OK);
     write_blob(writer, 1, 10);
-    remote_t overwritten = open_blob(&reader, 1);
+    remote_buffer_t overwritten = open_blob(&reader, 1);
     write_blob(writer, 1, 11);
-    remote_t deleted = open_blob(&reader, 1);
+    remote_buffer_t deleted = open_blob(&reader, 1);
     assert_int_equal(ask(writer, (request_t){.operation = OP_DELETE, .key = 1}), STATUS_OK);
     for (uint64_t tag = 0; tag < 8; tag++) {
         write_blob(writer, 2, tag); /* would reuse a buffer that was freed too soon */
@@ -31,7 +31,7 @@ static void reader_frees_a_block_without_a_request(void **state)
     fixture_t *fixture = *state;
     connection_t *connection = &fixture->connection;
     write_blob(connection, 1, 10);
-    remote_t blob = open_blob(connection, 1);
+    remote_buffer_t blob = open_blob(connection, 1);
     assert_int_equal(ask(connection, (request_t){.operation = OP_DELETE, .key = 1}), STATUS_OK);
     unsigned counts = await_live_blocks(connection, 1, 1);
     verify_and_release(connection, &blob, 1, 10);
@@ -77,7 +77,7 @@ static void client_killed_under_load_leaves_the_server_running(void **state)
     assert_int_equal(kill(client.pid, SIGKILL), 0);
     assert_int_equal(process_wait(&client), 128 + SIGKILL);
     write_blob(&fixture->connection, 100, 10);
-    remote_t blob = open_blob(&fixture->connection, 100);
+    remote_buffer_t blob = open_blob(&fixture->connection, 100);
     verify_and_release(&fixture->connection, &blob, 100, 10);
 }
 
@@ -105,7 +105,7 @@ static void client_fails_on_a_wrong_byte(void **state)
     static const char zeros[16];
     for (uint64_t key = 0; key < 16; key++) {
         const request_t reserve = {.operation = OP_RESERVE, .key = key, .size = sizeof zeros};
-        remote_t blob;
+        remote_buffer_t blob;
         assert_int_equal(connection_lease(connection, reserve, &blob), STATUS_OK);
         assert_int_equal(connection_put(connection, &blob, zeros), STATUS_OK);
         assert_int_equal(ask(connection, (request_t){.operation = OP_COMMIT, .lease = blob.lease}),

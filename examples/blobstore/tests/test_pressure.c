@@ -75,7 +75,7 @@ static void full_server_refuses_new_keys_but_takes_overwrites(void **state)
     for (uint64_t key = 0; key < filler.written; key++) {
         write_blob(connection, key, 7);
     }
-    remote_t blob = open_blob(connection, 0);
+    remote_buffer_t blob = open_blob(connection, 0);
     verify_and_release(connection, &blob, 0, 7);
 }
 

@@ -11,7 +11,7 @@ enum {
 static void assert_still_serves(connection_t *connection)
 {
     write_blob(connection, 99, SEED);
-    remote_t blob = open_blob(connection, 99);
+    remote_buffer_t blob = open_blob(connection, 99);
     verify_and_release(connection, &blob, 99, SEED);
 }
 
@@ -97,7 +97,7 @@ static void lease_serves_only_its_holder_and_only_once(void **state)
     fixture_t *fixture = *state;
     connection_t *holder = &fixture->connection;
     write_blob(holder, 1, SEED);
-    remote_t blob = open_blob(holder, 1);
+    remote_buffer_t blob = open_blob(holder, 1);
     reply_t reply;
     assert_int_equal(
         connection_call(holder, (request_t){.operation = OP_RESERVE, .size = 1}, &reply),
@@ -135,7 +135,7 @@ static void loans_count_towards_the_limit_until_they_end(void **state)
 {
     connection_t *connection = &((fixture_t *)*state)->connection;
     write_blob(connection, 0, SEED);
-    remote_t blob;
+    remote_buffer_t blob;
     for (int i = 0; i < MAX_LEASES; i++) {
         blob = open_blob(connection, 0);
     }
