@@ -21,6 +21,11 @@ target_link_options(rmh-stress-sabotaged PRIVATE
     LINKER:--wrap=rmh_maintain,--wrap=rmh_walk,--wrap=rmh_peer_drop)
 
 rmh_add_test(NAME stress_quick COMMAND rmh-stress --threads 1,8 --duration 2 LABELS stress)
+if(RMH_SANITIZE STREQUAL "thread")
+    # Long enough to meet the deadlock that preempt_join() avoids.
+    rmh_add_test(NAME stress_preempted_joins LABELS stress
+                 COMMAND rmh-stress --scenario thread-churn --threads 16 --duration 10)
+endif()
 rmh_add_test(NAME stress_command_line LABELS stress
              COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/test_command_line.sh
                      $<TARGET_FILE:rmh-stress> $<TARGET_FILE:rmh-stress-sabotaged>)

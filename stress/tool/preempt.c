@@ -38,11 +38,26 @@ void preempt_start(void)
     set_timer();
 }
 
-void preempt_stop(void)
+/* Returns the mask as it was. */
+static sigset_t block_signal(void)
 {
     sigset_t signals;
+    sigset_t before;
     sigemptyset(&signals);
     sigaddset(&signals, SIGUSR1);
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    pthread_sigmask(SIG_BLOCK, &signals, &before);
+    return before;
+}
+
+void preempt_stop(void)
+{
+    block_signal();
     timer_delete(timer);
+}
+
+void preempt_join(pthread_t thread)
+{
+    sigset_t before = block_signal();
+    pthread_join(thread, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

@@ -1,4 +1,5 @@
 /* Short-lived threads that inherit each other's blocks. */
+#include "../preempt.h"
 #include "../shelf.h"
 
 #include <pthread.h>
@@ -28,7 +29,7 @@ static void work(worker_t *worker)
         if (trims) {
             rmh_trim(worker->round->heap, 0);
         }
-        pthread_join(thread, NULL);
+        preempt_join(thread);
     }
 }
 
