@@ -21,7 +21,6 @@ CAP = Metric("smallest_cap_bytes", "Smallest cap that completes, MiB", portable=
 METADATA = Metric("metadata_bytes", "Metadata on public data, KiB", judged=False, unit=2**10)
 METRICS = (TIME, OVERHEAD, CAP)
 
-TIME_LIMIT = 2
 CRASHED = "its process failed"  # from play_spawn(); replay lists such a contender as skipped
 IMPORTER = Path(__file__).resolve().parents[2] / "replay/import-json"
 TRACES = ("minimalloc", "mooncake")  # the other folders hold histograms
@@ -46,10 +45,11 @@ def collect(runner: Runner) -> Section:
              for file in sorted((runner.data / folder).glob(pattern))[:1 if runner.quick else None]]
     if not files:
         raise ReportError(f"{runner.data} has no data in any of {', '.join(SOURCES)}")
-    repetitions, live = (2, "64M") if runner.quick else (3, FULL_LIVE_BYTES)
+    # A model that times out enters no mean, so a tight limit lets noise choose the rows compared.
+    repetitions, live, limit = (2, "64M", 2) if runner.quick else (3, FULL_LIVE_BYTES, 10)
     section = Section(settings={"repetitions": str(repetitions), "live bytes": live,
-                                "time limit, seconds": str(TIME_LIMIT)})
-    options = [f"--repetitions={repetitions}", f"--live-bytes={live}", f"--time-limit={TIME_LIMIT}"]
+                                "time limit, seconds": str(limit)})
+    options = [f"--repetitions={repetitions}", f"--live-bytes={live}", f"--time-limit={limit}"]
     if runner.quick:
         options.append("--contenders=rmaheap,jemalloc-ucx,span-lists")
     for index, file in enumerate(files, 1):
@@ -84,7 +84,7 @@ def _replay(runner: Runner, file: Path, options: list[str]) -> Any:
                 return None
             file = Path(directory) / f"{file.stem}.csv"
             file.write_text(imported.output)
-        outcome = runner.run([runner.bench, "replay", file, "--json", *options], 300)
+        outcome = runner.run([runner.bench, "replay", file, "--json", *options], 900)
     try:
         return json.loads(outcome.output)
     except ValueError:
