@@ -23,7 +23,7 @@ enum {
 };
 
 static rmh_heap_t *heap;
-static pthread_barrier_t under_way;
+static event_t under_way;
 static atomic_bool stopping;
 
 static void *use_and_trim(void *unused)
@@ -42,7 +42,7 @@ static void *use_and_trim(void *unused)
 static void *steady_load(void *unused)
 {
     use_and_trim(NULL);
-    pthread_barrier_wait(&under_way);
+    event_post(&under_way);
     while (!atomic_load(&stopping)) {
         use_and_trim(NULL);
     }
@@ -51,7 +51,7 @@ static void *steady_load(void *unused)
 
 static void *short_lived_threads(void *unused)
 {
-    pthread_barrier_wait(&under_way);
+    event_post(&under_way);
     while (!atomic_load(&stopping)) {
         thread_join(thread_start(use_and_trim, NULL));
     }
@@ -111,12 +111,12 @@ static void fork_under(void *(*load)(void *), void (*child_body)(void))
     require(kept != NULL);
     memset(kept, MARK, 64 * KIB);
     atomic_store(&stopping, false);
-    require(pthread_barrier_init(&under_way, NULL, THREADS + 1) == 0);
+    event_init(&under_way);
     pthread_t threads[THREADS];
     for (size_t i = 0; i < THREADS; i++) {
         threads[i] = thread_start(load, NULL);
+        event_wait(&under_way);
     }
-    pthread_barrier_wait(&under_way);
     int status = 0;
     for (int i = 0; i < FORKS && status == 0; i++) {
         status = wait_status_of(child_body);
@@ -125,7 +125,6 @@ static void fork_under(void *(*load)(void *), void (*child_body)(void))
     for (size_t i = 0; i < THREADS; i++) {
         thread_join(threads[i]);
     }
-    pthread_barrier_destroy(&under_way);
     assert_int_equal(status, 0);
     assert_int_equal(kept[0], MARK);
     assert_memory_equal(kept, kept + 1, 64 * KIB - 1);
