@@ -50,6 +50,8 @@ static const char usage[] =
     "  --time-limit=SECONDS  as for table, beyond the minimum time, whose default is " SUITE_SECONDS
     "\n"
     "Threads double from 1 up to the cores; twice the cores is marked `oversubscribed`.\n"
+    "Server workloads run on 1, 2 and 16 threads. They touch no block, and every contender gets\n"
+    "address space with nothing behind it.\n"
     "A row at its limit is marked `timed_out`, and is killed if it does not stop.\n"
     "\n"
     "Options of run, which exits with 77 if the contender is skipped:\n"
@@ -88,7 +90,7 @@ int main(int argc, char **argv)
         if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0) {
             output_claim();
             fputs(usage, stdout);
-            list("Workloads, with sizes drawn uniformly", &workloads);
+            list("Workloads, with sizes drawn uniformly unless they say otherwise", &workloads);
             list("Contenders", &contenders);
             return EXIT_SUCCESS;
         }

@@ -84,6 +84,12 @@ static void validate(const plan_t *plan)
     if (workload->paired && plan->threads % 2 != 0) {
         refuse("%s needs an even number of threads, not %u", workload->name, plan->threads);
     }
+    if (workload->is_server && !plan->contender->runs_servers) {
+        refuse("%s does not run the server workloads", plan->contender->name);
+    }
+    if (workload->is_server && plan->memory.prefault) {
+        refuse("%s has no memory to --prefault", workload->name);
+    }
     if ((uses_source || workload->needs == CONTENDER_REGISTERED) &&
         plan->contender->kind != CONTENDER_REGISTERED) {
         refuse("this run needs registered memory, and %s has none", plan->contender->name);

@@ -26,6 +26,9 @@ typedef struct row {
     uint64_t iterations; /* that were last asked for; only the search makes them grow */
 } row_t;
 
+/* A server has more threads than cores, so these do not depend on the machine. */
+static const unsigned SERVER_THREADS[] = {1, 2, 16};
+
 static bool failed;
 
 static void report(shim_state_t *state, uint64_t iterations, const row_t *row)
@@ -78,8 +81,12 @@ static row_t *register_rows(row_t *row, plan_t plan)
 }
 
 /* Powers of two below the cores, the cores, and twice the cores. Returns how many there are. */
-static size_t sweep_threads(unsigned *counts)
+static size_t sweep_threads(const workload_t *workload, unsigned *counts)
 {
+    if (workload->is_server) {
+        memcpy(counts, SERVER_THREADS, sizeof SERVER_THREADS);
+        return sizeof SERVER_THREADS / sizeof *SERVER_THREADS;
+    }
     unsigned cores = usable_cores() < MAX_THREADS ? usable_cores() : MAX_THREADS;
     size_t length = 0;
     for (unsigned threads = 1; threads < cores; threads *= 2) {
@@ -132,13 +139,13 @@ int command_suite(int argc, char **argv)
     shim_add_context("rmh_bench_timing",
                      "real time is the figure; CPU time is not measured; iterations are nominal");
 
-    unsigned threads[MAX_THREAD_COUNTS];
-    size_t thread_counts = sweep_threads(threads);
-    row_t *rows = zeroed(workloads.count * thread_counts * contenders.count * sizeof *rows);
+    row_t *rows = zeroed(workloads.count * MAX_THREAD_COUNTS * contenders.count * sizeof *rows);
     row_t *next = rows;
     for (size_t w = 0; w < workloads.count; w++) {
+        plan.workload = workloads.entries[w].definition;
+        unsigned threads[MAX_THREAD_COUNTS];
+        size_t thread_counts = sweep_threads(plan.workload, threads);
         for (size_t t = 0; t < thread_counts; t++) {
-            plan.workload = workloads.entries[w].definition;
             plan.threads = threads[t];
             next = register_rows(next, plan);
         }

@@ -34,6 +34,8 @@ typedef struct contender {
     const char *name;
     const char *summary;
     contender_kind_t kind;
+    bool runs_servers; /* can run the server workloads: it never touches a block */
+    size_t unit;       /* if not 0, it sits out the other workloads whose blocks are all smaller */
 
     /* Optional: a library to preload, and a variable that must be set before it starts. */
     const char *library;

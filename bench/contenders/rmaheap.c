@@ -61,6 +61,7 @@ static const contender_t rmaheap = {
     .name = "rmaheap",
     .summary = "the shared library with default settings and sized free, on UCX-registered memory",
     .kind = CONTENDER_REGISTERED,
+    .runs_servers = true,
     .open = open_heap,
     .close = close_heap,
     .attach = attach,

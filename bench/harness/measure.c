@@ -3,6 +3,9 @@
 
 enum {
     FIRST_ROUND_OPERATIONS = 256,
+    /* Replacing at random, this leaves under 1% of the first blocks. */
+    TURNOVERS = 5,
+    TURNOVER_ROUND_OPERATIONS = 512,
     /* Clearing a huge page takes about 100 us, so even then this is 2% of a thread's time. */
     SETTLED_FAULTS_PER_SECOND = 200
 };
@@ -48,11 +51,27 @@ static round_t warm_up(const plan_t *plan, team_t *team, double until)
     }
 }
 
+/* A server's heap is timed only once it is as fragmented as it gets, however long that takes. */
+static void turn_over(const plan_t *plan, team_t *team)
+{
+    const workload_t *workload = plan->workload;
+    double live = workload->cap != 0
+                      ? (double)workload->cap / mean_size(workload->shape) / plan->threads
+                      : workload->shape.slots;
+    for (uint64_t done = 0; (double)done < TURNOVERS * live && !out_of_time();
+         done += TURNOVER_ROUND_OPERATIONS) {
+        team_run(team, TURNOVER_ROUND_OPERATIONS, false);
+    }
+}
+
 /* Sets `cut_short` if the time limit leaves no room for all the work that was asked for. */
 static round_t run_warm(const plan_t *plan, team_t *team, bool *cut_short)
 {
     if (plan->workload->prefault != 0) {
         team_run(team, plan->workload->prefault, false);
+    }
+    if (plan->workload->is_server) {
+        turn_over(plan, team);
     }
     double until = seconds_now() + WARM_LIMIT_SECONDS;
     round_t round = warm_up(plan, team, until);
@@ -84,11 +103,21 @@ static round_t run_rounds(const plan_t *plan, team_t *team, bool *cut_short)
     return round;
 }
 
+void impose_cap(source_settings_t *memory, const char *workload, size_t bytes)
+{
+    if (memory->max_bytes != 0 && memory->max_bytes < bytes) {
+        refuse("%s needs --max-bytes of %zu or more", workload, bytes);
+    }
+    memory->max_bytes = bytes;
+}
+
 static source_settings_t settings_for(const plan_t *plan)
 {
     const shape_t unknown = {.slots = 256, .least = 1, .most = 4 * MIB};
     const shape_t shape = plan->workload->shape.most != 0 ? plan->workload->shape : unknown;
     source_settings_t memory = plan->memory;
+    memory.unbacked = plan->workload->is_server;
+    memory.opaque = plan->workload->is_server;
     memory.least_size = shape.least;
     memory.most_size = shape.most;
     memory.expected_bytes = rounded_size(shape.most) * shape.slots * plan->threads;
@@ -96,10 +125,10 @@ static source_settings_t settings_for(const plan_t *plan)
         plan->workload->configure(&memory, plan->threads);
     }
     if (memory.fixed_bytes != 0) {
-        if (memory.max_bytes != 0 && memory.max_bytes < memory.fixed_bytes) {
-            refuse("%s needs --max-bytes of %zu or more", plan->workload->name, memory.fixed_bytes);
-        }
-        memory.max_bytes = memory.fixed_bytes;
+        impose_cap(&memory, plan->workload->name, memory.fixed_bytes);
+    }
+    if (plan->workload->cap != 0) {
+        impose_cap(&memory, plan->workload->name, plan->workload->cap);
     }
     return memory;
 }
@@ -130,8 +159,13 @@ void add_conditions(sample_t *sample, const plan_t *plan, bool timed_out)
 
 bool plan_applies(const plan_t *plan)
 {
-    return plan->contender->kind >= plan->workload->needs &&
-           (!plan->workload->paired || plan->threads % 2 == 0);
+    const workload_t *workload = plan->workload;
+    if (workload->is_server) {
+        return plan->contender->runs_servers;
+    }
+    return plan->contender->kind >= workload->needs &&
+           (workload->is_check || workload->shape.most >= plan->contender->unit) &&
+           (!workload->paired || plan->threads % 2 == 0);
 }
 
 void measure(const plan_t *plan, sample_t *sample)

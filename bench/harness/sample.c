@@ -38,6 +38,12 @@ double sample_get(const sample_t *sample, const char *name)
     return figure->value;
 }
 
+void sample_scale(sample_t *sample, const char *name, double factor)
+{
+    double value = sample_get(sample, name);
+    sample->figures[find(sample, name) - sample->figures].value = value * factor;
+}
+
 void sample_write(const sample_t *sample, FILE *file)
 {
     if (sample->skipped[0] != '\0') {

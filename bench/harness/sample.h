@@ -34,6 +34,9 @@ bool sample_has(const sample_t *sample, const char *name);
 /* Fails if there is no such figure. */
 double sample_get(const sample_t *sample, const char *name);
 
+/* Multiplies a figure, which must exist. */
+void sample_scale(sample_t *sample, const char *name, double factor);
+
 void sample_write(const sample_t *sample, FILE *file);
 void sample_read(sample_t *sample, FILE *file);
 

@@ -7,6 +7,7 @@
 #ifndef BENCH_SCRIPT_H
 #define BENCH_SCRIPT_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -19,11 +20,12 @@ enum {
     MIB = 1024 * KIB
 };
 
-/* Slots are drawn uniformly, and so are sizes, from `least` to `most` inclusive. */
+/* Slots are drawn uniformly, and sizes from `least` to `most` inclusive. */
 typedef struct shape {
     uint32_t slots;
     uint32_t least;
     uint32_t most;
+    bool log_uniform; /* every doubling of size is as likely as any other; else every size is */
 } shape_t;
 
 typedef struct step {
@@ -45,5 +47,8 @@ uint32_t *script_sizes_at(const script_t *script, size_t position);
 
 /* From `least` to `most` inclusive. Any value is a good first `state`. */
 uint32_t random_between(uint64_t *state, uint32_t least, uint32_t most);
+
+uint32_t random_size(uint64_t *state, shape_t shape);
+double mean_size(shape_t shape);
 
 #endif

@@ -2,6 +2,7 @@
 #include "fail.h"
 
 #include <stdatomic.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <ucp/api/ucp.h>
 #include <unistd.h>
@@ -51,6 +52,16 @@ static bool map(ucp_context_h context, void *address, size_t length, rmh_region_
     return true;
 }
 
+/* The page after the region stays reserved, so that no other region adjoins it. */
+static bool reserve(size_t length, rmh_region_t *region)
+{
+    void *base = mmap(NULL, length + provider.granularity, PROT_NONE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    region->base = base;
+    region->length = length;
+    return base != MAP_FAILED;
+}
+
 static void stand_in_for_pinning(const rmh_region_t *region)
 {
     for (size_t at = 0; chosen.prefault && at < region->length; at += provider.granularity) {
@@ -77,7 +88,8 @@ rmh_status_t source_register(void *address, size_t length, rmh_region_t *region)
     if (!claim(length)) {
         return RMH_ERR_FULL;
     }
-    if (!map(provider.context, address, length, region)) {
+    if (chosen.unbacked ? !reserve(length, region)
+                        : !map(provider.context, address, length, region)) {
         atomic_fetch_sub(&registered_bytes, length);
         return RMH_ERR_REGISTER;
     }
@@ -95,13 +107,20 @@ static rmh_status_t acquire(void *context, size_t length, rmh_region_t *region)
 
 static void release(void *context, const rmh_region_t *region)
 {
-    ucp_rkey_buffer_release((void *)region->rkey);
-    ucp_mem_unmap(context, region->memh);
+    if (chosen.unbacked) {
+        munmap(region->base, region->length + provider.granularity);
+    } else {
+        ucp_rkey_buffer_release((void *)region->rkey);
+        ucp_mem_unmap(context, region->memh);
+    }
     atomic_fetch_sub(&registered_bytes, region->length);
 }
 
 const rmh_provider_t *source_open(const source_settings_t *settings)
 {
+    if (settings->unbacked) {
+        return source_adopt(NULL, settings);
+    }
     ucp_params_t request = {
         .field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED,
         .features = UCP_FEATURE_RMA,

@@ -1,7 +1,8 @@
 /*
  * The source: UCX-registered memory for any contender, mapped as rmaheap maps its own.
  *
- * There is one per process. It never has more than `max_bytes` registered.
+ * There is one per process. It never has more than `max_bytes` registered. An unbacked source
+ * gives address space in its place: no memory, no keys, and no two regions adjacent.
  */
 #ifndef BENCH_SOURCE_H
 #define BENCH_SOURCE_H
@@ -18,11 +19,13 @@ typedef struct source_settings {
     /* What the workload wants of a contender's heap; 0 leaves it to the contender. */
     size_t fixed_bytes; /* one heap of this size, registered up front, and never more */
     size_t pool_bytes;  /* register in pools of this size */
+    bool unbacked; /* address space with nothing behind it, so the heap may exceed the machine */
 
     /* What the workload will ask for, for designs that must be sized in advance. */
     size_t expected_bytes; /* an upper estimate of the live bytes of all threads */
     size_t least_size;
     size_t most_size;
+    bool opaque; /* blocks are only kept and freed, so a handle will do for an address */
 } source_settings_t;
 
 /* Call once. The provider's calls may run on several threads at once. */

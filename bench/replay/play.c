@@ -109,6 +109,7 @@ static void take_sample(player_t *player, size_t cap, sample_t *sample)
         .expected_bytes = player->tape->peak_bytes,
         .least_size = player->tape->least_size,
         .most_size = player->tape->most_size,
+        .opaque = true,
     };
     if (contender->open != NULL) {
         contender->open(&memory);

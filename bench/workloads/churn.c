@@ -23,6 +23,7 @@ churn_t *churn_create(const worker_t *worker, uint64_t seed)
 {
     const shape_t shape = worker->workload->shape;
     churn_t *churn = zeroed(sizeof *churn + shape.slots * sizeof(void *));
+    churn->touches = !worker->workload->is_server;
     script_draw(&churn->script, shape, seed);
     worker_count_requested(worker, peak_bytes(&churn->script));
     return churn;
@@ -32,17 +33,20 @@ void churn_fill(churn_t *churn, allocator_t allocator)
 {
     uint32_t *sizes = script_sizes_at(&churn->script, 0);
     for (uint32_t slot = 0; slot < churn->script.slots; slot++) {
-        churn->blocks[slot] = take_block(allocator, sizes[slot]);
+        churn->blocks[slot] =
+            (churn->touches ? take_block : take_untouched)(allocator, sizes[slot]);
     }
     free(sizes);
 }
 
-static void replace(allocator_t allocator, void **blocks, const step_t *step, const step_t *end)
+/* Inlined, so that the timed loop does not test `touches`. */
+__attribute__((always_inline)) static inline void
+replace(allocator_t allocator, void **blocks, const step_t *step, const step_t *end, bool touches)
 {
     for (; step < end; step++) {
         void **slot = &blocks[step->slot];
         give_block(allocator, *slot, step->old_size);
-        *slot = take_block(allocator, step->size);
+        *slot = touches ? take_block(allocator, step->size) : take_untouched(allocator, step->size);
     }
 }
 
@@ -52,7 +56,11 @@ void churn_run(churn_t *churn, allocator_t allocator, uint64_t operations)
         size_t left = SCRIPT_STEPS - churn->position;
         size_t count = operations < left ? operations : left;
         const step_t *first = &churn->script.steps[churn->position];
-        replace(allocator, churn->blocks, first, first + count);
+        if (churn->touches) {
+            replace(allocator, churn->blocks, first, first + count, true);
+        } else {
+            replace(allocator, churn->blocks, first, first + count, false);
+        }
         churn->position = (churn->position + count) % SCRIPT_STEPS;
         operations -= count;
     }
@@ -68,19 +76,19 @@ void churn_destroy(churn_t *churn, allocator_t allocator)
     free(churn);
 }
 
-static void *prepare(const worker_t *worker)
+void *churn_prepare(const worker_t *worker)
 {
     churn_t *churn = churn_create(worker, worker->seed);
     churn_fill(churn, allocator_of(worker));
     return churn;
 }
 
-static void run(const worker_t *worker, uint64_t operations)
+void churn_round(const worker_t *worker, uint64_t operations)
 {
     churn_run(worker->state, allocator_of(worker), operations);
 }
 
-static void finish(const worker_t *worker)
+void churn_finish(const worker_t *worker)
 {
     churn_destroy(worker->state, allocator_of(worker));
 }
@@ -90,9 +98,9 @@ static const workload_t small = {
     .summary = "replace a random one of 4,096 live blocks of 16 B to 1 KiB",
     .shape = {.slots = 4096, .least = 16, .most = KIB},
     .warm_up = 4 * SCRIPT_STEPS,
-    .prepare = prepare,
-    .run = run,
-    .finish = finish,
+    .prepare = churn_prepare,
+    .run = churn_round,
+    .finish = churn_finish,
 };
 WORKLOAD(small)
 
@@ -101,9 +109,9 @@ static const workload_t medium = {
     .summary = "replace a random one of 1,024 live blocks of 1 to 64 KiB",
     .shape = {.slots = 1024, .least = KIB, .most = 64 * KIB},
     .warm_up = SCRIPT_STEPS,
-    .prepare = prepare,
-    .run = run,
-    .finish = finish,
+    .prepare = churn_prepare,
+    .run = churn_round,
+    .finish = churn_finish,
 };
 WORKLOAD(medium)
 
@@ -112,8 +120,32 @@ static const workload_t large = {
     .summary = "replace a random one of 128 live blocks of 64 KiB to 4 MiB",
     .shape = {.slots = 128, .least = 64 * KIB, .most = 4 * MIB},
     .warm_up = SCRIPT_STEPS,
-    .prepare = prepare,
-    .run = run,
-    .finish = finish,
+    .prepare = churn_prepare,
+    .run = churn_round,
+    .finish = churn_finish,
 };
 WORKLOAD(large)
+
+static const workload_t values = {
+    .name = "values",
+    .summary = "server: replace a random one of 200 live blocks of 1 to 64 MiB, log-uniform",
+    .is_server = true,
+    .shape = {.slots = 200, .least = MIB, .most = 64 * MIB, .log_uniform = true},
+    .warm_up = SCRIPT_STEPS / 8,
+    .prepare = churn_prepare,
+    .run = churn_round,
+    .finish = churn_finish,
+};
+WORKLOAD(values)
+
+static const workload_t huge = {
+    .name = "huge",
+    .summary = "server: replace a random one of 64 live blocks of 16 MiB to 1 GiB, log-uniform",
+    .is_server = true,
+    .shape = {.slots = 64, .least = 16 * MIB, .most = 1024 * MIB, .log_uniform = true},
+    .warm_up = SCRIPT_STEPS / 8,
+    .prepare = churn_prepare,
+    .run = churn_round,
+    .finish = churn_finish,
+};
+WORKLOAD(huge)

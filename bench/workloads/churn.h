@@ -8,6 +8,7 @@
 typedef struct churn {
     script_t script;
     size_t position;
+    bool touches;
     void *blocks[];
 } churn_t;
 
@@ -18,5 +19,10 @@ void churn_run(churn_t *churn, allocator_t allocator, uint64_t operations);
 
 /* Frees the blocks too. */
 void churn_destroy(churn_t *churn, allocator_t allocator);
+
+/* The calls of a workload in which each thread does nothing else. */
+void *churn_prepare(const worker_t *worker);
+void churn_round(const worker_t *worker, uint64_t operations);
+void churn_finish(const worker_t *worker);
 
 #endif

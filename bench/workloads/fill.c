@@ -38,6 +38,7 @@ static void configure(source_settings_t *memory, unsigned threads)
     (void)threads;
     memory->fixed_bytes = HEAP_BYTES;
     memory->expected_bytes = HEAP_BYTES;
+    memory->opaque = true;
 }
 
 /* Each round leaves one more block, so a single thread has enough rounds to overfill the heap. */

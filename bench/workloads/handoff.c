@@ -37,11 +37,25 @@ static bool is_producer(const worker_t *worker)
     return worker->index % 2 == 0;
 }
 
+/* The most that a full ring holds. */
+static size_t peak_bytes(const script_t *script)
+{
+    size_t live = 0;
+    size_t peak = 0;
+    for (size_t i = 0; i < SCRIPT_STEPS + RING_BLOCKS; i++) {
+        live += rounded_size(script->steps[i % SCRIPT_STEPS].size);
+        live -= i >= RING_BLOCKS ? rounded_size(script->steps[i - RING_BLOCKS].size) : 0;
+        peak = live > peak ? live : peak;
+    }
+    return peak;
+}
+
 static void *prepare(const worker_t *worker)
 {
     if (is_producer(worker)) {
         ring_t *ring = zeroed(sizeof *ring);
         script_draw(&ring->script, worker->workload->shape, worker->seed);
+        worker_count_requested(worker, peak_bytes(&ring->script));
         rings[worker->index / 2] = ring;
     }
     return NULL;

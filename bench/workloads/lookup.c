@@ -42,15 +42,6 @@ static void configure_hundred(source_settings_t *memory, unsigned threads)
     memory->pool_bytes = POOL_BYTES;
 }
 
-static void *take_untouched(allocator_t allocator)
-{
-    void *block = allocator.alloc(allocator.local, BLOCK_BYTES);
-    if (block == NULL) {
-        fail("the contender ran out of memory");
-    }
-    return block;
-}
-
 static void *prepare(const worker_t *worker)
 {
     const shape_t shape = {
@@ -58,7 +49,7 @@ static void *prepare(const worker_t *worker)
     lookup_t *lookup = zeroed(sizeof *lookup + shape.slots * sizeof(void *));
     script_draw(&lookup->script, shape, worker->seed);
     for (uint32_t slot = 0; slot < shape.slots; slot++) {
-        lookup->blocks[slot] = take_untouched(allocator_of(worker));
+        lookup->blocks[slot] = take_untouched(allocator_of(worker), BLOCK_BYTES);
     }
     return lookup;
 }
@@ -73,7 +64,7 @@ static void run(const worker_t *worker, uint64_t operations)
         const step_t *step = &lookup->script.steps[i % SCRIPT_STEPS];
         void **slot = &lookup->blocks[step->slot];
         give_block(allocator, *slot, BLOCK_BYTES);
-        *slot = take_untouched(allocator);
+        *slot = take_untouched(allocator, BLOCK_BYTES);
         const char *inside = (char *)*slot + step->size;
         const rmh_region_t *region = region_of(allocator.local, inside);
         if (region == NULL || (uintptr_t)inside - (uintptr_t)region->base >= region->length) {

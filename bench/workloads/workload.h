@@ -34,6 +34,8 @@ struct workload {
     contender_kind_t needs; /* the least kind of contender that can run it */
     bool paired;            /* needs an even number of threads */
     bool is_check;          /* proves a contender right, and is no benchmark */
+    bool is_server;         /* touches no block, and runs on an unbacked source */
+    size_t cap;             /* of a server's heap, which it keeps full; 0 for none */
     shape_t shape;
     uint64_t warm_up;  /* operations that bring the heap to a steady state; 0 for none */
     uint64_t prefault; /* operations before those, in which `run` faults pages in */
@@ -61,6 +63,9 @@ void worker_count_operations(const worker_t *worker, uint64_t operations);
 /* Adds to this thread's share of `requested_bytes`: its peak of live bytes, by rounded_size(). */
 void worker_count_requested(const worker_t *worker, size_t bytes);
 
+/* For `configure`. Refuses a command line that gave a lower cap. */
+void impose_cap(source_settings_t *memory, const char *workload, size_t bytes);
+
 static inline size_t rounded_size(size_t size)
 {
     return (size + 63) / 64 * 64;
@@ -78,13 +83,19 @@ static inline allocator_t allocator_of(const worker_t *worker)
     return (allocator_t){worker->contender->alloc, worker->contender->free, worker->local};
 }
 
-/* Allocates a block and touches its first byte. */
-static inline void *take_block(allocator_t allocator, size_t size)
+static inline void *take_untouched(allocator_t allocator, size_t size)
 {
     void *block = allocator.alloc(allocator.local, size);
     if (block == NULL) {
         fail("the contender ran out of memory");
     }
+    return block;
+}
+
+/* Allocates a block and touches its first byte. */
+static inline void *take_block(allocator_t allocator, size_t size)
+{
+    void *block = take_untouched(allocator, size);
     *(volatile char *)block = 1;
     return block;
 }
