@@ -31,6 +31,13 @@ expect 0 out '^requested_bytes 10240000$' run --workload=batch --threads=2 --ope
 expect 0 out '^operations 70000$' run --workload=inherit --threads=2 --operations=70000 --cold
 expect 0 out '^timed_out 0$' run --workload=phases --operations=20000 --cold --time-limit=600
 
+# A server's heap may exceed the machine's memory, and a full one says how full it was.
+expect 0 out '^registered_bytes [0-9]{11}' run --workload=huge --operations=9 --cold
+expect 0 out '^occupancy 0\.[89]' run --workload=full-large --contender=locked-fit --threads=16 \
+    --operations=2000
+expect 0 out '^requested_bytes 5[0-9]{8}$' run --workload=nearly-full --operations=9 --cold
+expect 0 out '^full-values/locked-fit/threads:16' --benchmark_list_tests
+
 # The limit holds when the run is slow, and when preparing is.
 expect 0 out '^timed_out 1$' run --workload=pair --time=3600 --time-limit=0.01
 expect 0 out 'timed out' table --workloads=large --contenders=rmaheap --threads=1 \
@@ -55,7 +62,7 @@ expect 77 out 'cannot grow' run --workload=grow --contender=flag-scan
 
 # Bad command lines are refused by name.
 expect 2 err "'tabel' is neither" tabel
-expect 2 err "no workload called 'huge'" table --workloads=pair,huge
+expect 2 err "no workload called 'vast'" table --workloads=pair,vast
 expect 2 err "--threads takes a whole number from 1 to 256, not '-1'" table --threads=-1
 expect 2 err "--time takes seconds" table --time=nan
 expect 2 err "--time-limit takes seconds" --time-limit=soon
@@ -63,6 +70,9 @@ expect 2 err "--repetitions needs a value" table --repetitions
 expect 2 err "does not take '--fast'" check --fast
 expect 2 err "does not take 'pair'" run pair
 expect 2 err 'even number of threads' run --workload=handoff-big --threads=3
+expect 2 err 'does not run the server workloads' run --workload=values --contender=flag-scan
+expect 2 err 'no memory to --prefault' run --workload=values --prefault
+expect 2 err 'needs --max-bytes of 2147483648' run --workload=full-medium --max-bytes=4096
 expect 2 err 'no row can run' table --workloads=handoff-big --threads=1 --contenders=nothing
 
 # However much UCX logs, standard output is the JSON alone.

@@ -24,7 +24,7 @@ for peer in mimalloc tcmalloc; do
 done
 
 # A model that is out of room says so.
-for model in owner-collected flag-scan register-each; do
+for model in owner-collected flag-scan register-each locked-fit; do
     expect 1 'out of memory' "$bench" run --workload=large --contender="$model" --operations=1 \
         --max-bytes=16777216
 done

@@ -51,6 +51,25 @@ static void draws_cover_their_range_evenly(void **state)
     }
 }
 
+static void log_uniform_sizes_cover_each_doubling_evenly(void **state)
+{
+    (void)state;
+    const shape_t shape = {.least = 64 * MIB, .most = 1024 * MIB, .log_uniform = true};
+    uint64_t random = SEED;
+    unsigned counts[4] = {0};
+    double sum = 0;
+    for (int i = 0; i < 40000; i++) {
+        uint32_t size = random_size(&random, shape);
+        assert_in_range(size, shape.least, shape.most - 1);
+        counts[31 - __builtin_clz(size / shape.least)]++;
+        sum += size;
+    }
+    for (int i = 0; i < 4; i++) {
+        assert_in_range(counts[i], 9500, 10500);
+    }
+    assert_float_equal((sum / 40000 / mean_size(shape)), 1, 0.02);
+}
+
 static void summary_ignores_an_outlier(void **state)
 {
     (void)state;
@@ -81,6 +100,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(script_frees_each_block_with_its_own_size),
         cmocka_unit_test(draws_cover_their_range_evenly),
+        cmocka_unit_test(log_uniform_sizes_cover_each_doubling_evenly),
         cmocka_unit_test(summary_ignores_an_outlier),
         cmocka_unit_test(keymap_is_exact_at_the_ends_of_a_region),
     };
