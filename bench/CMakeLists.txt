@@ -12,6 +12,10 @@ if(NOT BSD_TREE_HEADER)
     message(STATUS "libbsd not found: the contender locked-trees is left out")
     list(FILTER entries EXCLUDE REGEX "/locked_trees[.]c$")
 endif()
+include(contenders/private_jemalloc.cmake)
+if(NOT TARGET private-jemalloc)
+    list(FILTER entries EXCLUDE REGEX "/jemalloc_hooks[.]c$")
+endif()
 add_executable(rmh-bench
     main.c
     commands/check.c
@@ -47,6 +51,11 @@ if(RMH_SANITIZE)
 endif()
 target_link_libraries(rmh-bench PRIVATE rmaheap::rmaheap PkgConfig::RMH_UCX benchmark::benchmark
                                         Threads::Threads ${CMAKE_DL_LIBS} m)
+if(TARGET private-jemalloc)
+    target_link_libraries(rmh-bench PRIVATE private-jemalloc)
+else()
+    target_compile_definitions(rmh-bench PRIVATE BENCH_NO_PRIVATE_JEMALLOC="${no_private_jemalloc}")
+endif()
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(rmh-bench PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
 if(RMH_INSTALL)

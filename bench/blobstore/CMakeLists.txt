@@ -25,10 +25,9 @@ endfunction()
 
 add_blob_server(register-each buffers_register_each.c)
 
-find_library(JEMALLOC_LIBRARY libjemalloc.so.2)
-if(JEMALLOC_LIBRARY AND NOT RMH_SANITIZE)
+if(TARGET private-jemalloc)
     add_blob_server(jemalloc buffers_jemalloc.c ../contenders/jemalloc_hooks.c ../harness/keymap.c)
-    target_link_libraries(blob-server-jemalloc PRIVATE ${JEMALLOC_LIBRARY})
+    target_link_libraries(blob-server-jemalloc PRIVATE private-jemalloc)
 else()
     message(STATUS "jemalloc is missing or a sanitizer is on: blob-server-jemalloc is left out")
 endif()

@@ -1,11 +1,9 @@
 /*
  * The blob store's buffers from tuned jemalloc on registered memory, as in jemalloc-ucx.
  *
- * jemalloc is linked, so it serves the rest of this server too. Each thread borrows an arena
- * and a cache, and leaves them to a later thread when it ends.
+ * Each thread that allocates borrows an arena, and leaves it to a later thread when it ends.
  */
 #include "blobstore/memory.h"
-#include "contenders/jemalloc.h"
 #include "contenders/jemalloc_hooks.h"
 #include "harness/fail.h"
 #include "harness/keymap.h"
@@ -14,16 +12,10 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
-
-const char *malloc_conf = JEMALLOC_DEEP_TUNING;
-void *mallocx(size_t size, int flags);
-void dallocx(void *block, int flags);
-int mallctl(const char *name, void *out, size_t *out_size, void *in, size_t in_size);
 
 typedef struct arena {
     struct arena *next_idle;
-    int flags;
+    unsigned index;
 } arena_t;
 
 struct buffers {
@@ -35,14 +27,6 @@ struct buffers {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static arena_t *idle;
 
-void jemalloc_control(const char *name, void *out, size_t out_size, void *in, size_t in_size)
-{
-    int error = mallctl(name, out, out != NULL ? &out_size : NULL, in, in_size);
-    if (error != 0) {
-        fail("jemalloc refused %s: %s; version 5.3 or later is needed", name, strerror(error));
-    }
-}
-
 static void leave_arena(void *borrowed)
 {
     arena_t *arena = borrowed;
@@ -52,11 +36,11 @@ static void leave_arena(void *borrowed)
     pthread_mutex_unlock(&lock);
 }
 
-static int own_flags(buffers_t *buffers)
+static void borrow_arena(buffers_t *buffers)
 {
     arena_t *arena = pthread_getspecific(buffers->borrowed);
     if (arena != NULL) {
-        return arena->flags;
+        return;
     }
     pthread_mutex_lock(&lock);
     if (idle != NULL) {
@@ -64,20 +48,15 @@ static int own_flags(buffers_t *buffers)
         idle = arena->next_idle;
     } else {
         arena = zeroed(sizeof *arena);
-        arena->flags = (int)jemalloc_arena_create().flags;
+        arena->index = jemalloc_arena_create();
     }
     pthread_mutex_unlock(&lock);
     pthread_setspecific(buffers->borrowed, arena);
-    return arena->flags;
+    jemalloc_arena_join(arena->index);
 }
 
 buffers_t *buffers_open(struct ucp_context *context, const buffers_settings_t *settings)
 {
-    unsigned large_slots = 0;
-    jemalloc_control("opt.tcache_nslots_large", &large_slots, sizeof large_slots, NULL, 0);
-    if (large_slots != 64) {
-        fail("jemalloc did not take the tuning %s", malloc_conf);
-    }
     buffers_t *buffers = zeroed(sizeof *buffers);
     const source_settings_t memory = {.max_bytes = settings->max_bytes};
     buffers->source = source_adopt(context, &memory);
@@ -101,7 +80,8 @@ bool buffers_close(buffers_t *buffers)
 
 bool memory_alloc(buffers_t *buffers, size_t size, memory_t *memory)
 {
-    void *address = mallocx(size, own_flags(buffers));
+    borrow_arena(buffers);
+    void *address = private_malloc(size);
     if (address == NULL) {
         return false;
     }
@@ -116,7 +96,7 @@ bool memory_alloc(buffers_t *buffers, size_t size, memory_t *memory)
 
 void memory_free(buffers_t *buffers, const memory_t *memory)
 {
-    dallocx(memory->address, own_flags(buffers));
+    private_free(memory->address);
     buffers->live--;
 }
 

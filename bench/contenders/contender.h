@@ -37,6 +37,8 @@ typedef struct contender {
     bool runs_servers; /* can run the server workloads: it never touches a block */
     size_t unit;       /* if not 0, it sits out the other workloads whose blocks are all smaller */
 
+    const char *absent; /* if not NULL, why this build cannot run it */
+
     /* Optional: a library to preload, and a variable that must be set before it starts. */
     const char *library;
     const char *variable;

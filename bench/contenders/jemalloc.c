@@ -1,4 +1,8 @@
-/* Tuned jemalloc on ordinary memory, through its two fast paths: malloc and the sized free. */
+/*
+ * Tuned jemalloc on ordinary memory, through its two fast paths: malloc and the sized free.
+ *
+ * The shared library is preloaded and never linked, so it serves no other contender's process.
+ */
 #include "jemalloc.h"
 #include "contender.h"
 #include "harness/fail.h"
@@ -7,33 +11,38 @@
 #include <string.h>
 #include <sys/types.h>
 
-static jemalloc_calls_t calls;
+#define JEMALLOC_LIBRARY "libjemalloc.so.2"
 
-void jemalloc_control(const char *name, void *out, size_t out_size, void *in, size_t in_size)
+static struct {
+    void *(*malloc)(size_t size);
+    void (*sdallocx)(void *block, size_t size, int flags);
+    int (*mallctl)(const char *name, void *out, size_t *out_size, void *in, size_t in_size);
+} calls;
+
+static void read_setting(const char *name, void *out, size_t size)
 {
-    int error = calls.mallctl(name, out, out != NULL ? &out_size : NULL, in, in_size);
+    int error = calls.mallctl(name, out, &size, NULL, 0);
     if (error != 0) {
         fail("jemalloc refused %s: %s; version 5.3 or later is needed", name, strerror(error));
     }
 }
 
-jemalloc_calls_t jemalloc_load(bool deep)
+/* Fails unless jemalloc serves this process's malloc, with the tuning in force. */
+static void jemalloc_load(bool deep)
 {
     preload_bind(JEMALLOC_LIBRARY, "malloc", &calls.malloc);
-    preload_bind(JEMALLOC_LIBRARY, "mallocx", &calls.mallocx);
     preload_bind(JEMALLOC_LIBRARY, "sdallocx", &calls.sdallocx);
     preload_bind(JEMALLOC_LIBRARY, "mallctl", &calls.mallctl);
 
     size_t cache_max = 0;
     ssize_t decay = 0;
     unsigned large_slots = 0;
-    jemalloc_control("opt.tcache_nslots_large", &large_slots, sizeof large_slots, NULL, 0);
-    jemalloc_control("arenas.tcache_max", &cache_max, sizeof cache_max, NULL, 0);
-    jemalloc_control("arenas.dirty_decay_ms", &decay, sizeof decay, NULL, 0);
+    read_setting("opt.tcache_nslots_large", &large_slots, sizeof large_slots);
+    read_setting("arenas.tcache_max", &cache_max, sizeof cache_max);
+    read_setting("arenas.dirty_decay_ms", &decay, sizeof decay);
     if (cache_max != 4194304 || decay != -1 || (large_slots == 64) != deep) {
         fail("jemalloc did not take MALLOC_CONF=%s", deep ? JEMALLOC_DEEP_TUNING : JEMALLOC_TUNING);
     }
-    return calls;
 }
 
 static void open_tuned(const source_settings_t *memory)

@@ -4,8 +4,13 @@
 #include "jemalloc.h"
 
 #include <pthread.h>
+#include <stdio.h>
+#include <string.h>
 
-/* jemalloc's ABI, restated so that building needs no jemalloc. A NULL hook declines. */
+const char *private_malloc_conf = JEMALLOC_PRIVATE_TUNING;
+int private_mallctl(const char *name, void *out, size_t *out_size, void *in, size_t in_size);
+
+/* jemalloc's ABI, restated since its header declares the public names. A NULL hook declines. */
 typedef struct extent_hooks extent_hooks_t;
 struct extent_hooks {
     void *(*alloc)(extent_hooks_t *, void *, size_t, size_t, bool *, bool *, unsigned);
@@ -24,10 +29,8 @@ typedef struct arena_config {
     bool metadata_use_hooks;
 } arena_config_t;
 
-#define MALLOCX_ARENA(arena) (((arena) + 1) << 20)
-#define MALLOCX_TCACHE(cache) (((cache) + 2) << 8)
-
 static const rmh_provider_t *source;
+static bool has_keys;
 
 /* Where the workload dictates the size of registrations, extents are cut from the latest one. */
 static struct {
@@ -43,7 +46,9 @@ static char *register_bytes(size_t length)
     if (source->acquire(source->context, length, &region) != RMH_OK) {
         return NULL;
     }
-    keymap_add(&region);
+    if (has_keys) {
+        keymap_add(&region);
+    }
     return region.base;
 }
 
@@ -98,7 +103,7 @@ static bool split_extent(extent_hooks_t *hooks, void *extent, size_t size, size_
     return false;
 }
 
-/* A block has one key, so it may not span two registrations. */
+/* A block has one key, so it may not span two registrations. Those without keys never adjoin. */
 static bool merge_extents(extent_hooks_t *hooks, void *low, size_t low_size, void *high,
                           size_t high_size, bool committed, unsigned arena)
 {
@@ -106,24 +111,60 @@ static bool merge_extents(extent_hooks_t *hooks, void *low, size_t low_size, voi
     return keymap_find(low) != keymap_find(high);
 }
 
+static void control(const char *name, void *out, size_t out_size, void *in, size_t in_size)
+{
+    int error = private_mallctl(name, out, out != NULL ? &out_size : NULL, in, in_size);
+    if (error != 0) {
+        fail("jemalloc refused %s: %s; version 5.3 or later is needed", name, strerror(error));
+    }
+}
+
+static void check_tuning(void)
+{
+    size_t cache_max = 0;
+    unsigned large_slots = 0;
+    control("arenas.tcache_max", &cache_max, sizeof cache_max, NULL, 0);
+    control("opt.tcache_nslots_large", &large_slots, sizeof large_slots, NULL, 0);
+    if (cache_max != 8388608 || large_slots != 64) {
+        fail("jemalloc did not take the tuning %s; unset MALLOC_CONF", private_malloc_conf);
+    }
+}
+
 void jemalloc_hooks_open(const rmh_provider_t *provider, const source_settings_t *memory)
 {
+    check_tuning();
     source = provider;
-    pool.bytes = memory->fixed_bytes != 0 ? memory->fixed_bytes : memory->pool_bytes;
-    if (memory->fixed_bytes != 0 && !renew_pool()) {
+    has_keys = !memory->unbacked;
+    /* A server's cap is one range, since extents merge only within a registration. */
+    size_t fixed_bytes = memory->unbacked ? memory->max_bytes : memory->fixed_bytes;
+    pool.bytes = fixed_bytes != 0 ? fixed_bytes : memory->pool_bytes;
+    if (fixed_bytes != 0 && !renew_pool()) {
         fail("cannot register a fixed heap of %zu bytes", pool.bytes);
     }
 }
 
-jemalloc_arena_t jemalloc_arena_create(void)
+unsigned jemalloc_arena_create(void)
 {
     static extent_hooks_t hooks = {
         .alloc = alloc_extent, .split = split_extent, .merge = merge_extents};
     arena_config_t config = {.hooks = &hooks, .metadata_use_hooks = false};
     unsigned arena = 0;
-    unsigned cache = 0;
-    jemalloc_control("experimental.arenas_create_ext", &arena, sizeof arena, &config,
-                     sizeof config);
-    jemalloc_control("tcache.create", &cache, sizeof cache, NULL, 0);
-    return (jemalloc_arena_t){arena, MALLOCX_ARENA(arena) | MALLOCX_TCACHE(cache)};
+    control("experimental.arenas_create_ext", &arena, sizeof arena, &config, sizeof config);
+    return arena;
+}
+
+void jemalloc_arena_join(unsigned arena)
+{
+    control("thread.arena", NULL, 0, &arena, sizeof arena);
+}
+
+size_t jemalloc_arena_metadata_bytes(unsigned arena)
+{
+    uint64_t epoch = 1; /* writing it refreshes the statistics */
+    control("epoch", NULL, 0, &epoch, sizeof epoch);
+    char name[64];
+    size_t bytes = 0;
+    snprintf(name, sizeof name, "stats.arenas.%u.base", arena);
+    control(name, &bytes, sizeof bytes, NULL, 0);
+    return bytes;
 }

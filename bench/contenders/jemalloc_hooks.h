@@ -1,21 +1,28 @@
 /*
- * jemalloc arenas on registered memory, through extent hooks.
+ * A private copy of jemalloc, on registered memory through extent hooks.
  *
- * Every extent lies in one region of the key map, and is never given back.
+ * The build renames its symbols, so nothing else calls it. A thread that has joined an arena thus
+ * has only registered blocks in its own cache, which is the one that jemalloc's fast paths use.
+ * Every extent lies in one registration, and is never given back.
  */
 #ifndef BENCH_JEMALLOC_HOOKS_H
 #define BENCH_JEMALLOC_HOOKS_H
 
 #include "harness/source.h"
 
-typedef struct jemalloc_arena {
-    unsigned arena;
-    unsigned flags; /* for mallocx: the arena, and a cache that one thread at a time may use */
-} jemalloc_arena_t;
-
-/* Call once, first. */
+/* Call once, first. Fails unless the tuning is in force. A backed source feeds the key map. */
 void jemalloc_hooks_open(const rmh_provider_t *provider, const source_settings_t *memory);
 
-jemalloc_arena_t jemalloc_arena_create(void);
+/* Never 0. */
+unsigned jemalloc_arena_create(void);
+
+/* For the calling thread, before its first block. */
+void jemalloc_arena_join(unsigned arena);
+
+size_t jemalloc_arena_metadata_bytes(unsigned arena);
+
+void *private_malloc(size_t size);
+void private_free(void *block);
+void private_sdallocx(void *block, size_t size, int flags);
 
 #endif

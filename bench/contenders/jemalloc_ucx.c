@@ -1,59 +1,63 @@
 /*
- * Tuned jemalloc on UCX-registered memory, through extent hooks.
+ * Tuned jemalloc on UCX-registered memory, through its two fast paths: malloc and the sized free.
  *
- * Each thread has its own arena, as it would in plain jemalloc, and an explicit
- * cache, because the default one also holds blocks that are not registered.
+ * Each thread has its own arena, as it would in plain jemalloc. Under a server's cap they share
+ * one, because an arena never gives memory to another.
  */
 #include "contender.h"
+
+#ifdef BENCH_NO_PRIVATE_JEMALLOC
+
+static const contender_t jemalloc_ucx = {
+    .name = "jemalloc-ucx",
+    .summary = "jemalloc on UCX-registered memory; not in this build",
+    .kind = CONTENDER_REGISTERED,
+    .runs_servers = true,
+    .absent = BENCH_NO_PRIVATE_JEMALLOC,
+};
+
+#else
+
 #include "harness/keymap.h"
-#include "jemalloc.h"
 #include "jemalloc_hooks.h"
 
-#include <stdio.h>
-
-static jemalloc_calls_t calls;
-
-/* By thread index; a thread takes over the arena and cache of the last one with its index. */
-static jemalloc_arena_t threads[MAX_THREADS];
+/* By thread index; a thread takes over the arena of the last one with its index. */
+static unsigned arenas[MAX_THREADS];
+static bool share_one_arena;
 
 static void open_jemalloc(const source_settings_t *memory)
 {
-    calls = jemalloc_load(true);
     jemalloc_hooks_open(source_open(memory), memory);
+    share_one_arena = memory->unbacked && memory->max_bytes != 0;
+    arenas[0] = jemalloc_arena_create();
 }
 
-/* `local` is the flags themselves, which saves the timed calls a load. */
 static void *attach(unsigned index)
 {
-    if (threads[index].flags == 0) {
-        threads[index] = jemalloc_arena_create();
+    unsigned *arena = &arenas[share_one_arena ? 0 : index];
+    if (*arena == 0) {
+        *arena = jemalloc_arena_create();
     }
-    return (void *)(uintptr_t)threads[index].flags;
+    jemalloc_arena_join(*arena);
+    return NULL;
 }
 
-static void *alloc_block(void *flags, size_t size)
+static void *alloc_block(void *local, size_t size)
 {
-    return calls.mallocx(size, (int)(uintptr_t)flags);
+    (void)local;
+    return private_malloc(size);
 }
 
-static void free_block(void *flags, void *block, size_t size)
+static void free_block(void *local, void *block, size_t size)
 {
-    calls.sdallocx(block, size, (int)(uintptr_t)flags);
+    (void)local;
+    private_sdallocx(block, size, 0);
 }
 
-static const rmh_region_t *region_of(void *flags, const void *address)
+static const rmh_region_t *region_of(void *local, const void *address)
 {
-    (void)flags;
+    (void)local;
     return keymap_find(address);
-}
-
-static size_t arena_metadata(unsigned arena)
-{
-    char name[64];
-    size_t bytes = 0;
-    snprintf(name, sizeof name, "stats.arenas.%u.base", arena);
-    jemalloc_control(name, &bytes, sizeof bytes, NULL, 0);
-    return bytes;
 }
 
 static contender_usage_t usage(void)
@@ -62,11 +66,9 @@ static contender_usage_t usage(void)
         .registered_bytes = source_registered_bytes(),
         .registrations = source_registrations(),
     };
-    uint64_t epoch = 1; /* writing it refreshes the statistics */
-    jemalloc_control("epoch", NULL, 0, &epoch, sizeof epoch);
     for (unsigned i = 0; i < MAX_THREADS; i++) {
-        if (threads[i].flags != 0) {
-            total.metadata_bytes += arena_metadata(threads[i].arena);
+        if (arenas[i] != 0) {
+            total.metadata_bytes += jemalloc_arena_metadata_bytes(arenas[i]);
         }
     }
     return total;
@@ -74,11 +76,10 @@ static contender_usage_t usage(void)
 
 static const contender_t jemalloc_ucx = {
     .name = "jemalloc-ucx",
-    .summary = "jemalloc-deep on UCX-registered memory, with an arena and cache per thread",
+    .summary = "jemalloc-deep, caching up to 8 MiB, on its own fast path over UCX-registered "
+               "memory; an arena per thread, or one under a server's cap",
     .kind = CONTENDER_REGISTERED,
-    .library = JEMALLOC_LIBRARY,
-    .variable = "MALLOC_CONF",
-    .value = JEMALLOC_DEEP_TUNING,
+    .runs_servers = true,
     .open = open_jemalloc,
     .attach = attach,
     .alloc = alloc_block,
@@ -86,4 +87,7 @@ static const contender_t jemalloc_ucx = {
     .region_of = region_of,
     .usage = usage,
 };
+
+#endif
+
 CONTENDER(jemalloc_ucx)

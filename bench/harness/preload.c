@@ -33,6 +33,9 @@ static bool put_variable(const char *name, const char *value, bool part_will_do)
 
 const char *preload_enter(const contender_t *contender, char **argv)
 {
+    if (contender->absent != NULL) {
+        return contender->absent;
+    }
     if (contender->library != NULL && sanitized) {
         return "a sanitizer owns malloc in this build";
     }

@@ -23,6 +23,16 @@ for peer in mimalloc tcmalloc; do
     says 'not installed|a sanitizer owns malloc'
 done
 
+# The private jemalloc takes its blocks from the source, and so cannot pass the source's cap.
+if "$bench" run --workload=pair --contender=jemalloc-ucx --operations=1 >"$scratch/probe"; then
+    expect 1 'out of memory' "$bench" run --workload=large --contender=jemalloc-ucx \
+        --operations=1 --max-bytes=16777216
+    expect 0 'occupancy 0\.[6-9]' "$bench" run --workload=full-large --contender=jemalloc-ucx \
+        --threads=2 --operations=2000
+else
+    grep -q '^skipped' "$scratch/probe"
+fi
+
 # A model that is out of room says so.
 for model in owner-collected flag-scan register-each locked-fit; do
     expect 1 'out of memory' "$bench" run --workload=large --contender="$model" --operations=1 \
