@@ -3,8 +3,8 @@
 #define BENCH_COMMANDS_H
 
 /* The defaults of `table`, as its options would give them. */
-#define TABLE_WORKLOADS "pair,small,medium,large,handoff-small,handoff-big"
-#define TABLE_CONTENDERS "rmaheap,jemalloc,jemalloc-deep,jemalloc-ucx,nothing"
+#define TABLE_WORKLOADS "pair,small,medium,large,handoff-small,handoff-big,values,full-large"
+#define TABLE_CONTENDERS "rmaheap,jemalloc,jemalloc-deep,jemalloc-ucx,locked-fit,nothing"
 #define TABLE_THREADS "1,2"
 #define TABLE_REPETITIONS "5"
 #define TABLE_SECONDS "0.025"

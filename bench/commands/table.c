@@ -218,6 +218,13 @@ static void print_legend(const table_t *table)
            "1 means that %s is faster.\n",
            table->repetitions, table->seconds, table->seed, table->columns[0].contender->name,
            table->columns[0].contender->name);
+    for (size_t i = 0; i < table->workload_count; i++) {
+        if (table->workloads[i]->is_server) {
+            puts("Server workloads touch no block, and get address space with nothing behind it. "
+                 "On a full\nheap, the time is per block stored.");
+            break;
+        }
+    }
     for (size_t i = 0; i < table->thread_count; i++) {
         if (table->threads[i] > usable_cores()) {
             printf("A star marks more threads than cores, of which there are %u.\n",
@@ -226,6 +233,9 @@ static void print_legend(const table_t *table)
         }
     }
     putchar('\n');
+    for (size_t i = 0; i < table->workload_count; i++) {
+        printf("- %s: %s.\n", table->workloads[i]->name, table->workloads[i]->summary);
+    }
     for (size_t i = 0; i < table->column_count; i++) {
         const column_t *column = &table->columns[i];
         printf("- %s: %s%s.\n", column->contender->name, is_skipped(column) ? "skipped: " : "",

@@ -38,6 +38,11 @@ expect 0 out '^occupancy 0\.[89]' run --workload=full-large --contender=locked-f
 expect 0 out '^requested_bytes 5[0-9]{8}$' run --workload=nearly-full --operations=9 --cold
 expect 0 out '^full-values/locked-fit/threads:16' --benchmark_list_tests
 
+# The default table has a row of large blocks and one of a full heap.
+expect 0 out '^\| values +\| +1 +\| +[0-9.]+ ±' table --contenders=locked-fit --threads=1 \
+    --repetitions=1 --time=0.001 --time-limit=60
+grep -Eq '^\| full-large +\| +1 +\| +[0-9.]+ ±' "$scratch/out" || give_up 'no row of a full heap'
+
 # The limit holds when the run is slow, and when preparing is.
 expect 0 out '^timed_out 1$' run --workload=pair --time=3600 --time-limit=0.01
 expect 0 out 'timed out' table --workloads=large --contenders=rmaheap --threads=1 \
