@@ -9,11 +9,13 @@ from .results import Row, Section
 
 SUBJECT = "rmaheap"
 BASELINE = "jemalloc-ucx"
+SERVER_PEER = "locked-fit"
 IDLE = "nothing"
 MODELS = ("locked-trees", "owner-collected", "shadow-array", "flag-scan", "span-lists")
 MALLOCS = ("jemalloc", "jemalloc-deep", "mimalloc", "tcmalloc", "glibc")
 RIVALS = {
     "jemalloc on registered memory": (BASELINE,),
+    "Segregated fit under a mutex": (SERVER_PEER,),
     "Best model of an earlier design": MODELS,
     "Registering each buffer": ("register-each",),
     "Best plain malloc (registers nothing)": MALLOCS,
@@ -103,6 +105,6 @@ def against_best(metric: Metric, rows: dict[str, Row], peers: Iterable[str]) -> 
 
 def in_order(contenders: Iterable[str]) -> list[str]:
     """Without repeats, in the order of the tables. Contenders not named above follow the models."""
-    first, last = (SUBJECT, BASELINE, *MODELS), (*MALLOCS, IDLE)
+    first, last = (SUBJECT, BASELINE, SERVER_PEER, *MODELS), (*MALLOCS, IDLE)
     names = set(contenders)
     return [name for name in (*first, *sorted(names - {*first, *last}), *last) if name in names]

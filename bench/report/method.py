@@ -2,7 +2,7 @@
 
 import statistics
 
-from .judge import LEAST_NOISE, Metric
+from .judge import LEAST_NOISE, SERVER_PEER, Metric
 from .markdown import case_name, escape, folded, table
 from .results import OK, Results, Section
 
@@ -14,9 +14,9 @@ PRINCIPLES = f"""\
   by more than their relative interquartile ranges added together. A lopsided range counts for at
   most twice the part that faces the other figure.
 - **Unfinished rows** are shown as timed out, skipped or failed, and enter no ratio or mean.
-- **Models.** The five earlier designs are written here from their descriptions, on the same
-  registered memory as rmaheap. They show what a design costs. They are not measurements of the
-  projects that inspired them, and they lack those projects' other features.
+- **Models.** The five earlier designs and `{SERVER_PEER}` are written here from their
+  descriptions, on the same memory as rmaheap. They show what a design costs. They are not
+  measurements of the projects that inspired them, and they lack those projects' other features.
 - **Stand-ins.** Memory is registered through real UCX, but with no RDMA device, so no adapter pins
   or maps it. That makes registration cheap, which flatters contenders that register often. A slow
   registration is imitated by a delay.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from . import probes
 from .goals import AT_LEAST, AT_MOST, MET, MISSED, UNDER, Goal, Reading, Target, each, mean
-from .judge import BASELINE, IDLE, MODELS, SUBJECT, Metric
+from .judge import BASELINE, IDLE, MODELS, SERVER_PEER, SUBJECT, Metric
 from .markdown import case_name, table
 from .results import Results, Row, Section
 from .sections import counts, metadata, replay, suite
@@ -12,6 +12,7 @@ from .sections import counts, metadata, replay, suite
 FAST_MALLOCS = ("jemalloc", "jemalloc-deep", "mimalloc", "tcmalloc")
 SHARED_BLOCKS = ("handoff-small", "handoff-big", "inherit")  # one thread frees another's
 STEADY, STALLED = "latency", "latency-registering"
+MIB = 2**20
 
 Key = tuple[str, int]
 
@@ -23,8 +24,9 @@ def render(results: Results) -> list[str]:
              for target in targets]
     return [
         f"{sum(target.verdict == MET for target in targets)} of {len(targets)} are met. Medians "
-        "are held against each goal, with no allowance for noise. Speeds are over the synthetic "
-        "rows of time per operation, at every thread count. A miss is followed by its ceiling, "
+        "are held against each goal, with no allowance for noise. Unless a target names its "
+        "rows, speeds are over the synthetic rows of time per operation at every thread count, "
+        "without the server workloads. A miss is followed by its ceiling, "
         f"where there is one: what `{IDLE}` reaches, which no allocator can beat but by noise.",
         table(["Target", "Goal", "Reached", "Verdict", "Ceiling"], lines, 5)]
 
@@ -37,7 +39,8 @@ def assess(results: Results) -> list[Target]:
         each("Occupancy when a fixed heap first fails", Goal(AT_LEAST, 0.85, "%", 0.01),
              _figures(timed, suite.OCCUPANCY)),
         each("Resident metadata, as a share of the heap", Goal(AT_MOST, 0.025, "%", 0.01),
-             _figures(resident, metadata.SHARE))]
+             _figures(resident, metadata.SHARE)),
+        *_servers(timed), _near_cap(timed), _occupancy(timed), *_pinned(timed), _traces(replayed)]
 
 
 def _speed(section: Section) -> list[Target]:
@@ -52,6 +55,56 @@ def _speed(section: Section) -> list[Target]:
         each("Speed over the best model of an earlier design", Goal(AT_LEAST, 1.5, "×"), models),
         mean("The same, in geometric mean on 2 threads", Goal(AT_LEAST, 10, "×"),
              _advantages(section, [key for key in keys if key[1] == 2], MODELS))]
+
+
+def _servers(section: Section) -> list[Target]:
+    def keys(threads: int) -> list[Key]:
+        """A workload that gave no report has one row, which stands for every thread count."""
+        return [key for key in _keys(section, suite.SERVER_TIME)
+                if key[1] == threads or key not in suite.SERVER_TIME.select(section)]
+
+    return [
+        mean(title, Goal(AT_LEAST, bound, "×"), _advantages(section, keys(threads), (SERVER_PEER,)))
+        for title, threads, bound in (
+            (f"Speed over `{SERVER_PEER}` on `values`, `huge` and the `full-` rows, in geometric "
+             "mean on 1 thread", 1, 0.25),
+            ("The same on 2 threads", 2, 1.5), ("The same on 16 threads", 16, 1.5))]
+
+
+def _near_cap(section: Section) -> Target:
+    cases = section.cases()
+    readings = [_compare(f"{case_name(section, case, threads)}, over {control}",
+                         _median(suite.TIME, rows), _median(suite.TIME, cases[control, threads]))
+                for (case, threads), rows in cases.items() if case == suite.NEARLY_FULL
+                for control in suite.ITS_CONTROLS if (control, threads) in cases]
+    return each(f"Time on `{suite.NEARLY_FULL}`, over that of the same churn with no cap",
+                Goal(AT_MOST, 1.25, "×"), readings)
+
+
+def _occupancy(section: Section) -> Target:
+    cases, readings = section.cases(), []
+    for metric in (suite.FULL_OCCUPANCY, suite.OCCUPANCY):
+        for key in _keys(section, metric):
+            ours, theirs = (_median(metric, cases[key], name) for name in (SUBJECT, SERVER_PEER))
+            gap = None if ours is None or theirs is None else theirs - ours
+            readings.append(Reading(case_name(section, *key), gap,
+                                    compared=theirs is not None or ours is None))
+    return each(f"Occupancy short of `{SERVER_PEER}`'s, on the `full-` and `fill-` rows",
+                Goal(AT_MOST, 0.02, " points", 0.01), readings)
+
+
+def _pinned(section: Section) -> list[Target]:
+    cases = section.cases()
+    large = [key for key in cases if key[0] == "large"]
+    return [
+        each("Peak registered over peak requested on `large`", Goal(AT_MOST, 1.75),
+             _figures(section, suite.OVERHEAD, large)),
+        each("The same, over that of jemalloc on registered memory", Goal(UNDER, 1, "×"),
+             [_compare(case_name(section, *key), _median(suite.OVERHEAD, cases[key]),
+                       _median(suite.OVERHEAD, cases[key], BASELINE)) for key in large]),
+        each("Peak registered on `handoff-big` with 2 threads",
+             Goal(AT_MOST, 48 * MIB, " MiB", MIB),
+             _figures(section, suite.REGISTERED, [("handoff-big", 2)]))]
 
 
 def _scaling(section: Section) -> Target:
@@ -101,10 +154,22 @@ def of_counts(section: Section) -> list[Target]:
              Goal(AT_MOST, 1.3, "×"), tenfold)]
 
 
-def _packing(section: Section) -> list[Target]:
+def _public_data(section: Section) -> tuple[list[Key], list[Key]]:
+    """The traces and the histograms, if they were replayed at full size."""
     cases = section.cases() if section.settings.get("live bytes") == replay.FULL_LIVE_BYTES else {}
     traces = [key for key in cases if key[0].partition("/")[0] in replay.TRACES]
-    histograms = [key for key in cases if key not in traces]
+    return traces, [key for key in cases if key not in traces]
+
+
+def _traces(section: Section) -> Target:
+    traces, _ = _public_data(section)
+    return each("Speed over jemalloc on registered memory, on each public trace at 1 GiB live",
+                Goal(AT_LEAST, 1.5, "×"), _advantages(section, traces, (BASELINE,)))
+
+
+def _packing(section: Section) -> list[Target]:
+    cases = section.cases()
+    traces, histograms = _public_data(section)
 
     def over_best(metric: Metric, keys: list[Key], peers: Sequence[str]) -> list[Reading]:
         return [_compare(key[0], _median(metric, cases[key]), _least(metric, cases[key], peers))
@@ -116,7 +181,7 @@ def _packing(section: Section) -> list[Target]:
         each("The same, over that of jemalloc on registered memory", Goal(AT_MOST, 1, "×"),
              over_best(replay.OVERHEAD, histograms, (BASELINE,))),
         each("Smallest cap for a public trace at 1 GiB live, over the best model's",
-             Goal(AT_MOST, 1.1, "×"), over_best(replay.CAP, traces, MODELS))]
+             Goal(AT_MOST, 1.05, "×"), over_best(replay.CAP, traces, (*MODELS, SERVER_PEER)))]
 
 
 def _keys(section: Section, metric: Metric) -> list[Key]:

@@ -51,7 +51,7 @@ def collect(runner: Runner) -> Section:
                                 "time limit, seconds": str(limit)})
     options = [f"--repetitions={repetitions}", f"--live-bytes={live}", f"--time-limit={limit}"]
     if runner.quick:
-        options.append("--contenders=rmaheap,jemalloc-ucx,span-lists")
+        options.append("--contenders=rmaheap,jemalloc-ucx,locked-fit,span-lists")
     for index, file in enumerate(files, 1):
         case = f"{file.parent.name}/{file.stem}"
         runner.progress(f"replay {index}/{len(files)}: {case}")

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
 from ..judge import IDLE, SUBJECT, Metric, in_order
@@ -12,26 +13,40 @@ from ..runner import Runner, without_paths
 
 ORDER = 10
 HEADING = "Throughput"
-TIME = Metric("ns_per_operation", "Time per operation, ns", "(?!latency|fill|grow).*",
+FULL_HEAPS = ("full-medium", "full-large", "full-values")
+BIG_VALUES = ("values", "huge", *FULL_HEAPS)
+NEARLY_FULL, ITS_CONTROLS = "nearly-full", ("small", "nearly-empty")
+SERVERS = "values|huge|full-.*|nearly-.*"
+
+TIME = Metric("ns_per_operation", "Time per operation, ns", f"(?!latency|fill|grow|{SERVERS}).*",
               headline=True)
+SERVER_TIME = Metric(TIME.figure, "Time per operation on server workloads, ns",
+                     "|".join(BIG_VALUES), headline=True)
+NEAR_CAP_TIME = Metric(TIME.figure, "Time per small block near the cap, ns", "nearly-.*")
 GROW = Metric("seconds", "Time to grow, ms", "grow", unit=1e-3)
 TAIL = Metric("p9999_ns", "99.99th percentile latency, ns", headline=True)
 OCCUPANCY = Metric("occupancy", "Occupancy at first failure, %", "fill.*", more_is_better=True,
                    portable=True, unit=0.01)
-REGISTERED = Metric("registered_bytes", "Peak registered, MiB", "(?!latency|fill|lookup).*",
-                    portable=True, unit=2**20)
-METRICS = (TIME, GROW, TAIL, OCCUPANCY, REGISTERED)
+FULL_OCCUPANCY = replace(OCCUPANCY, title="Requested bytes over the cap, %", cases="full-.*")
+REGISTERED = Metric("registered_bytes", "Peak registered, MiB",
+                    "(?!latency|fill|lookup|full-|nearly-).*", portable=True, unit=2**20)
+OVERHEAD = Metric("registered_per_requested", "Registered over requested", REGISTERED.cases,
+                  judged=False)
+METRICS = (TIME, SERVER_TIME, NEAR_CAP_TIME, GROW, TAIL, OCCUPANCY, FULL_OCCUPANCY, REGISTERED)
+PINNED = (replace(REGISTERED, title="Pinned, MiB", cases="large|handoff-big"),
+          replace(OVERHEAD, title="Pinned over requested", cases="large"))
 PERCENTILES = (Metric("p50_ns", "50%"), Metric("p99_ns", "99%"), Metric("p999_ns", "99.9%"),
                Metric("p9999_ns", "99.99%"), Metric("max_ns", "Maximum"),
                Metric("clock_ns", "Clock"))
 DETAILS = (
-    Metric("registered_per_requested", "Registered over requested", REGISTERED.cases, judged=False),
-    Metric("registrations", "Registrations", REGISTERED.cases, judged=False),
+    OVERHEAD, Metric("registrations", "Registrations", REGISTERED.cases, judged=False),
     Metric("metadata_bytes", "Metadata, KiB", REGISTERED.cases, judged=False, unit=2**10))
 
 TIME_LIMIT = 1
-QUICK_WORKLOADS = ("pair", "small", "large", "handoff-small", "fill-large", "latency")
-QUICK_ROWS = "(rmaheap|jemalloc-ucx|span-lists|register-each|tcmalloc|nothing)/threads:[12](/|$)"
+QUICK_WORKLOADS = ("pair", "small", "large", "handoff-small", "fill-large", "latency",
+                   "full-large")
+QUICK_ROWS = ("(rmaheap|jemalloc-ucx|locked-fit|span-lists|register-each|tcmalloc|nothing)"
+              "/threads:[12](/|$)")
 NOT_FIGURES = {"family_index", "per_family_instance_index", "repetitions", "repetition_index",
                "threads", "iterations", "real_time", "cpu_time", "timed_out"}
 ROW_NAME = re.compile(r"([^/\s]+)/([^/\s]+)/threads:(\d+)")
@@ -49,18 +64,29 @@ def collect(runner: Runner) -> Section:
                   "time limit, seconds": str(TIME_LIMIT)},
         glossary=dict(re.findall(r"^  ([a-z][\w-]*)  +(\S.*)$", _listing(runner), re.MULTILINE)))
     rows = QUICK_ROWS if runner.quick else ""
-    for index, workload in enumerate(workloads, 1):
-        runner.progress(f"suite {index}/{len(workloads)}: {workload}")
+    groups = interleaved_groups(workloads)
+    for index, group in enumerate(groups, 1):
+        runner.progress(f"suite {index}/{len(groups)}: {', '.join(group)}")
         outcome = runner.run([
-            runner.bench, f"--benchmark_filter=^{workload}/{rows}",
+            runner.bench, f"--benchmark_filter=^({'|'.join(group)})/{rows}",
             "--benchmark_format=json", "--benchmark_enable_random_interleaving=true",
             f"--benchmark_repetitions={repetitions}", f"--benchmark_min_time={seconds}",
             f"--time-limit={TIME_LIMIT}"], 600)
         try:
             section.rows += read_rows(json.loads(outcome.output)["benchmarks"])
         except ValueError:
-            section.rows.append(Row(workload, 1, SUBJECT, FAILED, "rmh-bench gave no report"))
+            section.rows += [Row(workload, 1, SUBJECT, FAILED, "rmh-bench gave no report")
+                             for workload in group]
     return section
+
+
+def interleaved_groups(workloads: list[str]) -> list[list[str]]:
+    """Each workload has a run to itself, but those held against one another share one."""
+    groups: dict[str, list[str]] = {}
+    for workload in workloads:
+        leader = NEARLY_FULL if workload in ITS_CONTROLS else workload
+        groups.setdefault(leader, []).append(workload)
+    return list(groups.values())
 
 
 def _listing(runner: Runner) -> str:
@@ -101,7 +127,8 @@ def render(section: Section, plots: Plots) -> dict[str, list[str]]:
             "An operation allocates a block, touches it and frees a block. Times are wall-clock, "
             f"for one thread, and include the harness's own cost, which `{IDLE}` shows.",
             "### On registered memory", grid(section, TIME, plain=False), grid(section, GROW),
-            "### Against allocators that register nothing", grid(section, TIME, plain=True)],
+            "### Against allocators that register nothing", grid(section, TIME, plain=True),
+            *_servers(section)],
         "Scaling": [
             "Work done by all threads together, over that of one thread. The ideal is the "
             f"number of cores, and `{IDLE}` shows what this machine allows. These are medians, "
@@ -112,11 +139,25 @@ def render(section: Section, plots: Plots) -> dict[str, list[str]]:
             "held up by a stalled registration also counts the calls that fell due meanwhile.",
             plots.values("latency", section, TAIL), *_latencies(section)],
         "Memory": [
-            "### Synthetic workloads", grid(section, OCCUPANCY),
+            "### Synthetic workloads", grid(section, OCCUPANCY), grid(section, FULL_OCCUPANCY),
+            "A NIC pins all that is registered, so caching big blocks has a price. The ring of "
+            "`handoff-big` is seldom full, so only its bytes are given.",
+            *(grid(section, metric) for metric in PINNED),
             "With few live bytes, the next figures show a contender's first pool rather than its "
             "packing. Models with a fixed heap are sized in advance.",
             *(folded(m.title, grid(section, m)) for m in (REGISTERED, *DETAILS))],
     }
+
+
+def _servers(section: Section) -> list[str]:
+    grids = [grid(section, metric) for metric in (SERVER_TIME, NEAR_CAP_TIME)]
+    if not any(grids):
+        return []
+    return [
+        "### Server workloads",
+        "Every contender gets address space with no memory or registration behind it, and no block "
+        "is touched. On the `full-` rows the time is per block stored, with the refusals and frees "
+        "that made room for it.", *grids]
 
 
 def _speed_ups(section: Section) -> str:

@@ -57,8 +57,31 @@ def test_chapters_are_in_order(text):
 
 
 def test_opening_gives_geometric_means_of_finished_rows(text):
-    assert "| Time per operation | **4×** (2–0–0) | – | – | **0.707×** (0–1–1) |" in text
+    assert "| Time per operation | **4×** (2–0–0) | – | – | – | **0.707×** (0–1–1) |" in text
     assert chapter(text, "Should I use this?").count("![") == 1
+
+
+def test_server_rows_have_their_own_tables_and_mean(saved, tmp_path):
+    saved["suite"].rows += [
+        Row(case, 2, name, figures={"ns_per_operation": [time], figure: [value]})
+        for case, figure, values in (("full-large", "occupancy", (0.9, 0.6)),
+                                     ("handoff-big", "registered_bytes", (2**25, 2**26)))
+        for name, time, value in zip(("rmaheap", "locked-fit"), (10, 30), values)]
+    scale(saved["suite"].rows[-1], 2)
+    page.write(saved, tmp_path)
+    text = (tmp_path / "RESULTS.md").read_text()
+    assert "| Time per operation | **4×** (2–0–0) | **6×** (1–0–0) |" in text
+    assert "| Time per operation on server workloads | – | **3×** (1–0–0) |" in text
+    before, _, servers = chapter(text, "Throughput").partition("### Server workloads")
+    assert "full-large" not in before and "| full-large, 2 threads | 10 | 30&nbsp;(3×) |" in servers
+    memory = chapter(text, "Memory").partition("<details>")[0]
+    assert "| full-large, 2 threads | 90 | 60&nbsp;(1.5×) |" in memory
+    assert "| handoff-big, 2 threads | 32 | 64&nbsp;(2×) |" in memory
+
+
+def test_workloads_that_are_held_against_each_other_share_a_run():
+    assert suite.interleaved_groups(["small", "large", "nearly-full", "nearly-empty"]) == [
+        ["small", "nearly-full", "nearly-empty"], ["large"]]
 
 
 def test_losses_list_real_losses_only(text):

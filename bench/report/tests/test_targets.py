@@ -11,6 +11,8 @@ from report.runner import Outcome
 
 MALLOCS, MALLOC_MEAN, BASELINE_MEAN, MODELS, MODEL_MEAN, SCALING, STALL = range(7)
 HISTOGRAMS, HISTOGRAMS_BASELINE, CAP, OCCUPANCY, METADATA = range(11, 16)
+SERVERS_1, SERVERS_2, SERVERS_16, NEAR_CAP, OCCUPANCY_GAP = range(16, 21)
+LARGE, LARGE_BASELINE, HANDOFF_PINNED, TRACES = range(21, 25)
 
 
 def rows(case, threads=1, figure="ns_per_operation", **medians):
@@ -108,6 +110,52 @@ def test_shares_are_percentages():
         MISSED, "1 of 2 rows; worst 84% (fill-a)")
     assert assess(METADATA, rows("64 B", 1, "resident_per_registered", rmaheap=0.02),
                   section="metadata")[:2] == (MET, "1 of 1 row; worst 2% (64 B)")
+
+
+def test_server_rows_are_averaged_for_each_thread_count_and_enter_no_other_mean():
+    timed = (rows("values", 1, rmaheap=40, locked_fit=10, jemalloc_ucx=1),
+             rows("values", 2, rmaheap=10, locked_fit=10),
+             rows("full-large", 2, rmaheap=10, locked_fit=40),
+             rows("nearly-full", 2, rmaheap=1, locked_fit=99),
+             rows("huge", 16, rmaheap=10, locked_fit=14))
+    assert [assess(target, *timed)[:2] for target in (SERVERS_1, SERVERS_2, SERVERS_16)] == [
+        (MET, "0.25× over 1 row"), (MET, "2× over 2 rows"), (MISSED, "1.4× over 1 row")]
+    assert assess(BASELINE_MEAN, *timed)[0] == NOT_MEASURED
+    assert assess(SERVERS_2, *timed, [Row("full-values", 1, "rmaheap", "failed")])[:2] == (
+        MISSED, "did not finish 1 row")
+
+
+def test_nearly_full_is_held_against_both_controls():
+    assert assess(NEAR_CAP, rows("nearly-full", rmaheap=13), rows("small", rmaheap=12),
+                  rows("nearly-empty", rmaheap=10), rows("nearly-full", 16, rmaheap=99))[:2] == (
+        MISSED, "1 of 2 rows; worst 1.3× (nearly-full, over nearly-empty)")
+
+
+def test_occupancy_may_pass_the_peers_but_not_fall_short():
+    ahead = rows("full-large", 1, "occupancy", rmaheap=0.95, locked_fit=0.9)
+    behind = rows("fill-large", 1, "occupancy", rmaheap=0.87, locked_fit=0.9)
+    assert assess(OCCUPANCY_GAP, ahead)[0] == MET
+    assert assess(OCCUPANCY_GAP, ahead, behind)[:2] == (
+        MISSED, "1 of 2 rows; worst 3 points (fill-large)")
+
+
+def test_pinned_memory_has_a_bound_and_must_be_under_jemallocs():
+    pinned = (rows("large", 1, "registered_per_requested", rmaheap=1.5, jemalloc_ucx=1.5),
+              rows("handoff-big", 2, "registered_bytes", rmaheap=2**26),
+              rows("handoff-big", 4, "registered_bytes", rmaheap=2**30))
+    assert [assess(target, *pinned)[:2] for target in (LARGE, LARGE_BASELINE, HANDOFF_PINNED)] == [
+        (MET, "1 of 1 row; worst 1.5 (large)"), (MISSED, "0 of 1 row; worst 1× (large)"),
+        (MISSED, "0 of 1 row; worst 64 MiB (handoff-big, 2 threads)")]
+
+
+def test_each_trace_is_held_to_its_speed_and_to_the_best_cap():
+    data = (rows("minimalloc/a", rmaheap=10, jemalloc_ucx=14),
+            rows("cachelib/b", rmaheap=10, jemalloc_ucx=1))
+    assert assess(TRACES, *data, section="replay")[:2] == (
+        MISSED, "0 of 1 row; worst 1.4× (minimalloc/a)")
+    caps = rows("mooncake/c", 1, "smallest_cap_bytes", rmaheap=106, flag_scan=106, locked_fit=100)
+    assert assess(CAP, caps, section="replay")[:2] == (
+        MISSED, "0 of 1 row; worst 1.06× (mooncake/c)")
 
 
 def counted(changed_case=None, **changes):
