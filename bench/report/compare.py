@@ -21,6 +21,7 @@ class Finding:
 
 
 def compare(old: Results, new: Results, tolerance: float) -> Iterator[Finding]:
+    redefined = _redefined(old, new)
     for name, module in sections.find_all().items():
         before, after = old.get(name, Section()), new.get(name, Section())
         if before.rows and after.rows and before.origin.get("Run") != after.origin.get("Run"):
@@ -30,8 +31,15 @@ def compare(old: Results, new: Results, tolerance: float) -> Iterator[Finding]:
         for metric in module.METRICS:
             for key, rows in metric.select(before).items():
                 now = cases.get(key) or _lost_report(cases, key[0])
-                kind, text = _compare_case(metric, rows, now, tolerance)
+                kind, text = _compare_case(metric, rows, now, redefined, tolerance)
                 yield Finding(kind, f"{name}: {case_name(before, *key)}: {metric.title}: {text}")
+
+
+def _redefined(old: Results, new: Results) -> set[str]:
+    """The names that the two runs explain differently. Such a peer is no fixed yardstick."""
+    before, after = ({name: meaning for section in results.values()
+                      for name, meaning in section.glossary.items()} for results in (old, new))
+    return {name for name in before if after.get(name, before[name]) != before[name]}
 
 
 def _lost_report(cases: dict[tuple[str, int], dict[str, Row]], case: str) -> dict[str, Row]:
@@ -41,7 +49,7 @@ def _lost_report(cases: dict[tuple[str, int], dict[str, Row]], case: str) -> dic
 
 
 def _compare_case(metric: Metric, old: dict[str, Row], new: dict[str, Row],
-                  tolerance: float) -> tuple[str, str]:
+                  redefined: set[str], tolerance: float) -> tuple[str, str]:
     if SUBJECT not in old or not old[SUBJECT].has(metric.figure):
         return NOT_COMPARED, "no old figure"
     if SUBJECT in new and new[SUBJECT].status != OK:
@@ -52,8 +60,8 @@ def _compare_case(metric: Metric, old: dict[str, Row], new: dict[str, Row],
         change = judge(metric, new[SUBJECT], old[SUBJECT])
         text = " to ".join(number(metric.value(r[SUBJECT]) / metric.unit) for r in (old, new))
     else:
-        peers = [name for name in in_order(old) if name not in (SUBJECT, IDLE) and name in new
-                 and old[name].has(metric.figure) and new[name].has(metric.figure)]
+        peers = [name for name in in_order(old) if name not in (SUBJECT, IDLE, *redefined)
+                 and name in new and old[name].has(metric.figure) and new[name].has(metric.figure)]
         if not peers:
             return NOT_COMPARED, "no peer finished in both runs"
         was, now = (judge(metric, rows[SUBJECT], rows[peers[0]]) for rows in (old, new))

@@ -130,6 +130,19 @@ def test_only_a_clear_slowdown_is_a_regression(saved, tmp_path, capsys, factor, 
     assert ("regressed: suite: pair" in capsys.readouterr().out) == bool(code)
 
 
+def test_a_peer_with_new_settings_is_not_the_yardstick(saved):
+    new = results.load(SAMPLE)
+    scale(find(new, "pair", "jemalloc-ucx"), 0.5)
+
+    def kinds():
+        return {finding.kind for finding in compare.compare(saved, new, 0.1)}
+
+    saved["suite"].glossary["jemalloc-ucx"] = new["suite"].glossary["jemalloc-ucx"] = "slow"
+    assert compare.REGRESSED in kinds()
+    new["suite"].glossary["jemalloc-ucx"] = "fast"
+    assert kinds() == {compare.UNCHANGED}
+
+
 def test_less_occupancy_is_a_regression(saved, tmp_path):
     scale(find(saved, "fill-large", "rmaheap"), 0.5, "occupancy")
     assert compared(saved, tmp_path) == 1
