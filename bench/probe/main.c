@@ -6,11 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char USAGE[] = "Usage: rmh-probe pair SIZE rmh_free|rmh_free_sized\n"
-                            "       rmh-probe churn\n"
-                            "       rmh-probe handoff\n"
-                            "       rmh-probe scale cached|slabs|runs base|blocks|pools|heap\n"
-                            "       rmh-probe resident LEAST_SIZE MOST_SIZE LIVE_BYTES\n";
+static const char USAGE[] =
+    "Usage: rmh-probe pair SIZE rmh_free|rmh_free_sized\n"
+    "       rmh-probe churn\n"
+    "       rmh-probe handoff\n"
+    "       rmh-probe uncached LEAST_SIZE MOST_SIZE\n"
+    "       rmh-probe scale cached|slabs|pages|runs base|blocks|pools|heap|threads\n"
+    "       rmh-probe resident LEAST_SIZE MOST_SIZE LIVE_BYTES\n";
 
 static uint32_t read_bytes(const char *text, uint32_t least)
 {
@@ -36,6 +38,9 @@ int main(int argc, char **argv)
         probe_churn();
     } else if (argc == 2 && is(argv[1], "handoff")) {
         probe_handoff();
+    } else if (argc == 4 && is(argv[1], "uncached")) {
+        uint32_t least = read_bytes(argv[2], 1);
+        probe_uncached(least, read_bytes(argv[3], least));
     } else if (argc == 4 && is(argv[1], "scale")) {
         probe_scale(argv[2], argv[3]);
     } else if (argc == 5 && is(argv[1], "resident")) {

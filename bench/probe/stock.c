@@ -9,7 +9,7 @@ enum {
     SEED = 1
 };
 
-/* As from mmap, pools are aligned to a page and no further. Only one thread may allocate. */
+/* As from mmap, pools are aligned to a page and no further. One thread at a time allocates. */
 static rmh_status_t acquire(void *context, size_t length, rmh_region_t *region)
 {
     (void)context;
@@ -52,7 +52,7 @@ void stock_open(stock_t *stock, rmh_config_t config)
         .struct_size = sizeof unmapped, .acquire = acquire, .release = release};
     config.struct_size = sizeof config;
     config.provider = &unmapped;
-    config.flags = RMH_IGNORE_ENV;
+    config.flags |= RMH_IGNORE_ENV;
     require_ok(rmh_heap_create(&config, &stock->heap));
 }
 

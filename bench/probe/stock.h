@@ -22,7 +22,7 @@ typedef struct stock {
 /* Has no heap yet. Its own arrays are resident from here on. */
 stock_t stock_create(shape_t shape);
 
-/* Takes the sizes from `config`, and defaults for the rest. */
+/* Takes the sizes and flags from `config`, and defaults for the rest. */
 void stock_open(stock_t *stock, rmh_config_t config);
 
 void stock_fill_slot(stock_t *stock, uint32_t slot);

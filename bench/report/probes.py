@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from . import callgrind
 from .judge import SUBJECT, Metric
+from .markdown import number
 from .results import FAILED, TIMED_OUT, Row
 from .runner import Outcome, Runner, in_parallel, without_paths
 
@@ -17,9 +18,29 @@ PAIRS = {f"{name} with {free}": ("pair", str(size), free)
          for free in ("rmh_free", "rmh_free_sized")}
 CHURN, HANDOFF = "steady churn", "producer and consumer"
 CACHED_MIX = "16 B to 1 KiB"
-MIXES = {CACHED_MIX: "cached", "1 to 64 KiB, small cache": "slabs", "4 to 8 MiB": "runs"}
+UNCACHED_MIXES = {"4 to 256 KiB, no cache": "pages", "4 to 8 MiB": "runs"}
+MIXES = {CACHED_MIX: "cached", "1 to 64 KiB, small cache": "slabs", **UNCACHED_MIXES}
 BASE = "base"
-TENFOLD = {"10× live blocks": "blocks", "10× pools": "pools", "10× heap": "heap"}
+TENFOLD = {"10× live blocks": "blocks", "10× pools": "pools", "10× heap": "heap",
+           "10× threads": "threads"}
+BANDS_PER_TENFOLD = 2
+
+
+def _bands(least: int, most: int) -> dict[str, tuple[str, ...]]:
+    """Ranges that leave out no size between the two, from the smallest up."""
+    edges = [least]
+    while edges[-1] < most:
+        edges.append(min(most, round(least * 10 ** (len(edges) / BANDS_PER_TENFOLD))))
+    return {f"{_size(low)} to {_size(high)}": ("uncached", str(low), str(high))
+            for low, high in zip(edges, edges[1:])}
+
+
+def _size(size: int) -> str:
+    power = (size.bit_length() - 1) // 10
+    return f"{number(size / 1024**power)} {('B', 'KiB', 'MiB', 'GiB')[power]}"
+
+
+BANDS = _bands(4 * 2**10, 2**30)
 
 
 def scaled(mix: str, scale: str) -> str:
@@ -27,7 +48,7 @@ def scaled(mix: str, scale: str) -> str:
 
 
 CASES: dict[str, tuple[str, ...]] = {
-    **PAIRS, CHURN: ("churn",), HANDOFF: ("handoff",),
+    **PAIRS, CHURN: ("churn",), HANDOFF: ("handoff",), **BANDS,
     **{scaled(mix, scale): ("scale", MIXES[mix], argument)
        for mix in MIXES for scale, argument in {BASE: "base", **TENFOLD}.items()}}
 

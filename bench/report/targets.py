@@ -40,7 +40,8 @@ def assess(results: Results) -> list[Target]:
              _figures(timed, suite.OCCUPANCY)),
         each("Resident metadata, as a share of the heap", Goal(AT_MOST, 0.025, "%", 0.01),
              _figures(resident, metadata.SHARE)),
-        *_servers(timed), _near_cap(timed), _occupancy(timed), *_pinned(timed), _traces(replayed)]
+        *_servers(timed), _near_cap(timed), _occupancy(timed), *_pinned(timed), _traces(replayed),
+        *of_uncached(counted)]
 
 
 def _speed(section: Section) -> list[Target]:
@@ -150,8 +151,20 @@ def of_counts(section: Section) -> list[Target]:
         each("The same, between a producer and a consumer", Goal(UNDER, 0.1),
              library(probes.ATOMICS, probes.HANDOFF)
              + _figures(section, counts.ATOMICS, [("handoff-small", 2)])),
-        each("Instructions per operation with ten times the live blocks, pools or heap",
+        each("Instructions per operation with ten times the live blocks, pools, heap or threads",
              Goal(AT_MOST, 1.3, "×"), tenfold)]
+
+
+def of_uncached(section: Section) -> list[Target]:
+    """The cost of the shared store, which does not depend on the load either."""
+    cases = [*probes.BANDS, *(probes.scaled(mix, probes.BASE) for mix in probes.UNCACHED_MIXES)]
+    bands = _figures(section, probes.INSTRUCTIONS, [(band, 1) for band in probes.BANDS])
+    tenfold = zip(bands, bands[probes.BANDS_PER_TENFOLD:])
+    return [
+        each("Instructions for an uncached alloc and free, from 4 KiB to 1 GiB", Goal(AT_MOST, 800),
+             _figures(section, probes.INSTRUCTIONS, [(case, 1) for case in cases])),
+        each("The same, with ten times the size", Goal(AT_MOST, 1.3, "×"),
+             [Reading(large.name, _over(large.value, small.value)) for small, large in tenfold])]
 
 
 def _public_data(section: Section) -> tuple[list[Key], list[Key]]:

@@ -68,18 +68,23 @@ def _library_alone(section: Section) -> list[str]:
                replace(probes.ATOMICS, title="Read-modify-writes"))
     fixed = {case: cases[case] for case in (*probes.PAIRS, probes.CHURN, probes.HANDOFF)
              if case in cases}
+    bands = {case: cases[case] for case in probes.BANDS if case in cases}
     scales = (probes.BASE, *probes.TENFOLD)
     scaled = [[mix, *(_scaled(cases, mix, scale) for scale in scales)]
               for mix in probes.MIXES if probes.scaled(mix, probes.BASE) in cases]
     return [
         "### The library alone",
         "One alloc and one free, without the caller's instructions. The rows that name a size "
-        "repeat one cached pair. Churn and the producer use sizes up to 1 KiB.",
+        "repeat one cached pair, with `cache_bytes` set for a block over 64 KiB. Churn and the "
+        "producer use sizes up to 1 KiB.",
         subject_table("Per operation", columns, fixed),
+        "With the caches off, each operation replaces a random one of 128 blocks." if bands else "",
+        subject_table("Uncached", columns, bands) if bands else "",
         "Next, random blocks are replaced in ten pools that are two thirds full. The cache serves "
         "the first row, and the others take the slow paths. Ten times the live blocks take pools "
         "ten times as large. Ten times the pools divide the same heap. Ten times the heap adds "
-        "one idle block to each pool." if scaled else "",
+        "one idle block to each pool. Ten times the threads adds nine that have used the heap and "
+        "then sleep." if scaled else "",
         table(["Instructions per operation", *scales], scaled) if scaled else ""]
 
 

@@ -13,6 +13,7 @@ MALLOCS, MALLOC_MEAN, BASELINE_MEAN, MODELS, MODEL_MEAN, SCALING, STALL = range(
 HISTOGRAMS, HISTOGRAMS_BASELINE, CAP, OCCUPANCY, METADATA = range(11, 16)
 SERVERS_1, SERVERS_2, SERVERS_16, NEAR_CAP, OCCUPANCY_GAP = range(16, 21)
 LARGE, LARGE_BASELINE, HANDOFF_PINNED, TRACES = range(21, 25)
+UNCACHED, TENFOLD_SIZE = range(25, 27)
 
 
 def rows(case, threads=1, figure="ns_per_operation", **medians):
@@ -156,6 +157,21 @@ def test_each_trace_is_held_to_its_speed_and_to_the_best_cap():
     caps = rows("mooncake/c", 1, "smallest_cap_bytes", rmaheap=106, flag_scan=106, locked_fit=100)
     assert assess(CAP, caps, section="replay")[:2] == (
         MISSED, "0 of 1 row; worst 1.06× (mooncake/c)")
+
+
+def test_the_bands_leave_out_no_size():
+    edges = [(int(least), int(most)) for _, least, most in probes.BANDS.values()]
+    assert [least for least, _ in edges] + [2**30] == [4096] + [most for _, most in edges]
+    assert edges[probes.BANDS_PER_TENFOLD][0] == 40960
+
+
+def test_a_band_is_held_against_the_one_of_a_tenth_the_size():
+    bands = [rows(band, 1, "library_instructions", rmaheap=count)
+             for band, count in zip(probes.BANDS, (500, 700, 700, 801))]
+    assert assess(UNCACHED, *bands, section="counts")[:2] == (
+        MISSED, "3 of 4 rows; worst 801 (126 KiB to 400 KiB)")
+    assert assess(TENFOLD_SIZE, *bands, section="counts")[:2] == (
+        MISSED, "1 of 2 rows; worst 1.4× (40 KiB to 126 KiB)")
 
 
 def counted(changed_case=None, **changes):
