@@ -52,7 +52,7 @@ static const char usage[] =
     "Threads double from 1 up to the cores; twice the cores is marked `oversubscribed`.\n"
     "Server workloads run on 1, 2 and 16 threads. They touch no block, and every contender gets\n"
     "address space with nothing behind it.\n"
-    "A row at its limit is marked `timed_out`, and is killed if it does not stop.\n"
+    "A row at its limit is marked `timed_out`, is killed if it does not stop, and is not rerun.\n"
     "\n"
     "Options of run, which exits with 77 if the contender is skipped:\n"
     "  --workload=NAME     required\n"

@@ -44,10 +44,16 @@ static void report(shim_state_t *state, uint64_t iterations, const row_t *row)
     }
 }
 
+static bool has_timed_out(const row_t *row)
+{
+    return sample_has(&row->sample, "timed_out") && sample_get(&row->sample, "timed_out") != 0;
+}
+
+/* One timeout marks the whole row, so its later repetitions only restate that sample. */
 static void run_row(shim_state_t *state, uint64_t iterations, void *argument)
 {
     row_t *row = argument;
-    if (row->iterations == 0 || iterations <= row->iterations) {
+    if ((row->iterations == 0 || iterations <= row->iterations) && !has_timed_out(row)) {
         row->measured = spawn_measure(&row->plan, &row->sample);
         row->plan.seed++;
     }

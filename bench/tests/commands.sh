@@ -48,6 +48,12 @@ expect 0 out '^timed_out 1$' run --workload=pair --time=3600 --time-limit=0.01
 expect 0 out 'timed out' table --workloads=large --contenders=rmaheap --threads=1 \
     --time=0.000001 --time-limit=0.000001
 
+# A row that has timed out costs no second process, so every repetition shows the one sample.
+expect 0 out '"timed_out": 1' --benchmark_filter=^large/rmaheap/threads:1/ --time-limit=0.000001 \
+    --benchmark_min_time=0.000001 --benchmark_repetitions=3 --benchmark_format=json
+times=$(grep '"real_time"' "$scratch/out" | head -3 | cut -c1-26 | sort -u | wc -l)
+[ "$times" -eq 1 ] || give_up 'a row that timed out was run again'
+
 # On one core, the sweep is one thread and an oversubscribed two.
 core=$(taskset -cp $$ | sed 's/.*[ ,-]//')
 taskset -c "$core" "$bench" --benchmark_filter=^pair/nothing --benchmark_min_time=0.001 \
