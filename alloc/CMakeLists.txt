@@ -2,8 +2,9 @@
 add_library(rmh_sources INTERFACE)
 target_sources(rmh_sources INTERFACE
     base/error.c base/size_text.c base/sized.c base/version.c base/vm.c
-    store/map.c store/pool.c store/pool_list.c store/slab.c store/store.c
-    cache/cache.c cache/cache_set.c cache/thread.c
+    store/hole.c store/holes.c store/holes_give.c store/index.c store/map.c store/pool.c store/pool_list.c
+    store/slab.c store/span.c store/store.c
+    cache/cache.c cache/cache_set.c cache/exchange.c cache/state.c cache/stream.c cache/thread.c
     provider/provider.c provider/ucx.c provider/ucx_log.c provider/ucx_bytes.c provider/ucx_loop.c
     provider/ucx_pool.c provider/host.c provider/nodes.c provider/pages.c provider/placement.c
     provider/range.c

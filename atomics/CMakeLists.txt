@@ -1,7 +1,7 @@
 # Sources rather than a library, because each build of the seam compiles them anew.
 # sync.c stands apart so that a scheduler can replace it.
 add_library(rmh_atomics INTERFACE)
-target_sources(rmh_atomics INTERFACE hints.c runs.c summary.c)
+target_sources(rmh_atomics INTERFACE runs.c)
 target_include_directories(rmh_atomics INTERFACE ${PROJECT_SOURCE_DIR})
 
 add_library(rmh_sync INTERFACE)

@@ -13,6 +13,8 @@ enum {
 #define MIB ((size_t)1 << 20)
 #define GIB ((size_t)1 << 30)
 
+#define ALWAYS_INLINE __attribute__((always_inline)) static inline
+
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 

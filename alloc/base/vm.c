@@ -35,3 +35,20 @@ void vm_discard(void *start, size_t length)
         madvise((void *)first, end - first, MADV_DONTNEED);
     }
 }
+
+size_t vm_resident(const void *start, size_t length)
+{
+    unsigned char present[1024];
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    size_t pages = 0;
+    for (size_t done = 0; done < length; done += sizeof present * page) {
+        size_t part = min_size(length - done, sizeof present * page);
+        if (mincore((char *)start + done, part, present) != 0) {
+            return 0;
+        }
+        for (size_t i = 0; i < divide_up(part, page); i++) {
+            pages += present[i] & 1;
+        }
+    }
+    return pages * page;
+}

@@ -13,4 +13,7 @@ void vm_release(void *start, size_t length);
 /* Gives back the whole system pages inside a range, which then read as zero. */
 void vm_discard(void *start, size_t length);
 
+/* How much of a reserved range is in memory, or 0 if the kernel will not say. */
+size_t vm_resident(const void *start, size_t length);
+
 #endif

@@ -3,13 +3,17 @@
 #include "alloc/base/vm.h"
 
 #define BIN_BYTES_MAX (8 * MIB)
+#define EXCHANGE_BUDGET_MIN (16 * MIB) /* which is more than all its trays hold */
+#define STREAM_BYTES_MAX (4 * MIB)
 
 enum {
     BIN_BLOCKS_MAX = 32768,
     BIN_BLOCKS_MIN = 16, /* the depth that even the largest classes can reach */
     BIN_GAP = 5, /* entries between bins: one zero, and enough to spread them over cache sets */
     REFUSALS_PER_SHRINK = 32,
-    LARGE_CLASSES = CLASS_END - CLASS_SHARED_END,
+    CLASS_LARGE = 89, /* from here on, over 512 KiB, a bin lends capacity that it is not using */
+    LARGE_CLASSES = CLASS_END - CLASS_LARGE,
+    STREAM_SHARE = 16, /* of the budget */
 };
 
 static size_t max_capacity(unsigned size_class, size_t budget)
@@ -19,24 +23,26 @@ static size_t max_capacity(unsigned size_class, size_t budget)
     return min_size(blocks, budget / size);
 }
 
-/* Where a bin starts, in entries behind the struct. */
-static size_t next_floor(size_t floor, unsigned size_class, size_t budget)
-{
-    return floor + (size_class == CLASS_NONE ? 0 : max_capacity(size_class, budget)) + BIN_GAP;
-}
-
-static void fill_class_table(uint8_t *table, size_t length, size_t step)
+static void fill_class_table(const struct store *store, uint8_t *table, size_t length, size_t step)
 {
     for (size_t index = 0; index < length; index++) {
-        table[index] = (uint8_t)class_of_size(max_size(index * step, 1));
+        table[index] = (uint8_t)request_for(store, index * step, 0).size_class;
     }
 }
 
-struct cache *cache_create(struct store *store, uintptr_t key, size_t budget)
+struct cache *cache_create(struct store *store, struct exchange *exchange, uintptr_t key,
+                           size_t budget)
 {
+    /* Where large blocks have classes, their bins do a stream's work. */
+    size_t stream_bytes = store->class_bytes_max < CLASS_BYTES_MAX
+                              ? min_size(budget / STREAM_SHARE, STREAM_BYTES_MAX)
+                              : 0;
+    budget -= stream_bytes;
     size_t floors[CLASS_END + 1] = {BIN_GAP};
     for (unsigned size_class = 0; size_class < CLASS_END; size_class++) {
-        floors[size_class + 1] = next_floor(floors[size_class], size_class, budget);
+        bool used = size_class != CLASS_NONE && class_size(size_class) <= store->class_bytes_max;
+        floors[size_class + 1] =
+            floors[size_class] + (used ? max_capacity(size_class, budget) : 0) + BIN_GAP;
     }
     size_t bytes = sizeof(struct cache) + floors[CLASS_END] * sizeof(struct entry);
     struct cache *cache = vm_reserve(bytes);
@@ -48,11 +54,13 @@ struct cache *cache_create(struct store *store, uintptr_t key, size_t budget)
         cache->floors[size_class] = cache->ceilings[size_class] = entries + floors[size_class];
         atomic_init(&cache->tops[size_class], cache->floors[size_class]);
     }
-    fill_class_table(cache->small_classes, sizeof cache->small_classes, BLOCK_MIN);
-    fill_class_table(cache->large_classes, sizeof cache->large_classes, PAGE_BYTES);
-    atomic_init(&cache->key, key);
+    fill_class_table(store, cache->small_classes, sizeof cache->small_classes, BLOCK_MIN);
+    fill_class_table(store, cache->large_classes, sizeof cache->large_classes, PAGE_BYTES);
+    atomic_init(&cache->key, KEY_QUIET);
+    cache->stream.limit = stream_bytes / PAGE_BYTES;
     cache->open_key = key;
     cache->store = store;
+    cache->exchange = budget >= EXCHANGE_BUDGET_MIN ? exchange : NULL;
     cache->budget = budget;
     cache->mapped_bytes = bytes;
     return cache;
@@ -69,101 +77,137 @@ void cache_close(struct cache *cache)
     vm_discard(cache + 1, cache->mapped_bytes - sizeof *cache);
 }
 
-bool cache_enter(struct cache *cache, struct transit *transit)
-{
-    atom_store(&cache->busy, 1, RELAXED);
-    cache_owner_fence(cache->open_key); /* Pairs with the fence in cache_set_drain(). */
-    uintptr_t key = atom_load(&cache->key, RELAXED);
-    if (key == cache->open_key) {
-        return true;
-    }
-    if (key == KEY_DRAINED) {
-        transit_open(transit);
-        if (atom_cas(&cache->key, &key, cache->open_key)) {
-            cache_empty(cache, transit);
-            return true;
-        }
-    }
-    cache_leave(cache);
-    transit_note(transit, EVENT_CACHE_BYPASSED);
-    return false;
-}
-
 static size_t capacity_of(const struct cache *cache, unsigned size_class)
 {
     return (size_t)(cache->ceilings[size_class] - cache->floors[size_class]);
 }
 
-static void set_capacity(struct cache *cache, unsigned size_class, size_t capacity,
-                         struct transit *transit)
+void cache_discard(struct cache *cache)
 {
-    size_t change = (capacity - capacity_of(cache, size_class)) * class_size(size_class);
-    if (change != 0) {
-        transit_open(transit);
-        cache->large_capacity += size_class >= CLASS_SHARED_END ? change : 0;
-        cache->ceilings[size_class] = cache->floors[size_class] + capacity;
-        /* Release: pairs with cache_set_is_shut(), which then sees the transit. */
-        atom_store(&cache->granted_bytes, atom_load(&cache->granted_bytes, RELAXED) + change,
-                   RELEASE);
+    /* A push or pop that began long ago may still touch the entries next to a top. */
+    struct entry *from = cache->floors[CLASS_NONE];
+    for (unsigned size_class = 1; size_class < CLASS_END; size_class++) {
+        if (capacity_of(cache, size_class) != 0) {
+            struct entry *top = atom_load(&cache->tops[size_class], RELAXED);
+            vm_discard(from, (size_t)(top - 2 - from) * sizeof *top);
+            from = top + 2;
+        }
     }
+    vm_discard(from, cache->mapped_bytes - (size_t)((char *)from - (char *)cache));
 }
 
-/* Gives blocks back to their slabs, neighbours in one step. */
-static void release(struct map *map, unsigned size_class, const struct entry *entry, size_t count,
-                    struct transit *transit)
+static void set_capacity(struct cache *cache, unsigned size_class, size_t capacity)
 {
-    /* Multiplying by this divides an offset exactly, because the offset is a small multiple. */
-    uint64_t inverse = UINT32_MAX / (uint32_t)class_size(size_class) + 1;
+    size_t change = (capacity - capacity_of(cache, size_class)) * class_size(size_class);
+    cache->large_capacity += size_class >= CLASS_LARGE ? change : 0;
+    cache->granted_bytes += change;
+    cache->ceilings[size_class] = cache->floors[size_class] + capacity;
+}
 
-    sync_read_begin();
-    for (const struct entry *end = entry + count; entry < end;) {
-        struct batch batch = {slab_of_block(map, (uintptr_t)entry->address), 0};
-        size_t length = batch.slab.pages * PAGE_BYTES;
-        for (; entry < end && (uintptr_t)entry->address - batch.slab.base < length; entry++) {
-            batch.bits |= bit(((uintptr_t)entry->address - batch.slab.base) * inverse >> 32);
-        }
-        slab_release(map, batch, transit);
+/* Gives back the blocks at the start of a list that share a slab. Returns the next entry. */
+static const struct entry *release_slab(struct store *store, const struct entry *entry,
+                                        const struct entry *end, struct call *call)
+{
+    struct span span = span_of_block(&store->map, (uintptr_t)entry->address);
+    /* Multiplying by this divides an offset exactly, because the offset is a small multiple. */
+    uint64_t inverse = UINT32_MAX / (uint32_t)class_size(span.size_class) + 1;
+    uint64_t bits = 0;
+    for (; entry < end && (uintptr_t)entry->address - span.base < span.pages * PAGE_BYTES;
+         entry++) {
+        bits |= bit(((uintptr_t)entry->address - span.base) * inverse >> 32);
     }
-    sync_read_end();
-    transit_note(transit, EVENT_SPILL);
+    store_release(store, span, bits, call);
+    return entry;
+}
+
+/* The same for blocks of whole pages that touch. */
+static const struct entry *release_run(struct store *store, unsigned size_class,
+                                       const struct entry *entry, const struct entry *end,
+                                       struct call *call)
+{
+    const struct pool *pool = map_pool_of_held(&store->map, (uintptr_t)entry->address);
+    size_t first = (uintptr_t)entry->address / PAGE_BYTES;
+    size_t pages = class_size(size_class) / PAGE_BYTES;
+    struct run run = {first, first};
+    for (; entry < end; entry++) {
+        first = (uintptr_t)entry->address / PAGE_BYTES;
+        if (first == run.end && first != pool->pages.end) {
+            run.end += pages;
+        } else if (first + pages == run.first && run.first != pool->pages.first) {
+            run.first = first;
+        } else {
+            break;
+        }
+        span_destroy(&store->map, (uintptr_t)entry->address, pages, size_class);
+    }
+    store_give(store, pool, run, call);
+    return entry;
+}
+
+static void release(struct store *store, unsigned size_class, const struct entry *entry,
+                    size_t count, struct call *call)
+{
+    for (const struct entry *end = entry + count; entry < end;) {
+        entry = class_has_slabs(size_class) ? release_slab(store, entry, end, call)
+                                            : release_run(store, size_class, entry, end, call);
+    }
+    call_note(call, EVENT_SPILL);
+}
+
+static bool has_trays(const struct cache *cache, unsigned size_class)
+{
+    return cache->exchange && size_class < EXCHANGE_CLASS_END;
+}
+
+static void empty_trays(struct cache *cache, unsigned size_class, struct call *call)
+{
+    struct entry entries[SLAB_BLOCKS_MAX];
+    for (size_t i = 0; has_trays(cache, size_class) && i < EXCHANGE_TRAYS; i++) {
+        size_t count = exchange_take(cache->exchange, size_class, entries, SLAB_BLOCKS_MAX);
+        if (count != 0) {
+            release(cache->store, size_class, entries, count, call);
+        }
+    }
 }
 
 /* Releases the top `count` blocks of a bin. */
-static void spill(struct cache *cache, unsigned size_class, size_t count, struct transit *transit)
+static void spill(struct cache *cache, unsigned size_class, size_t count, struct call *call)
 {
     if (count != 0) {
         struct entry *top = atom_load(&cache->tops[size_class], RELAXED) - count;
-        transit_open(transit);
         atom_store(&cache->tops[size_class], top, RELEASE);
-        release(&cache->store->map, size_class, top, count, transit);
+        release(cache->store, size_class, top, count, call);
     }
 }
 
-void cache_drain(struct cache *cache, struct transit *transit)
+void cache_drain(struct cache *cache, struct call *call)
 {
+    stream_empty(&cache->stream, cache->store, call);
     for (unsigned size_class = 1; size_class < CLASS_END; size_class++) {
-        size_t count = capacity_of(cache, size_class) ? cache_count(cache, size_class) : 0;
+        if (capacity_of(cache, size_class) == 0) {
+            continue;
+        }
+        empty_trays(cache, size_class, call);
+        size_t count = cache_count(cache, size_class);
         if (count != 0) {
             uint32_t drained = atom_load(&cache->drained[size_class], RELAXED);
-            /* Release: pairs with cache_set_is_shut(), which then sees the taker's transit. */
-            atom_store(&cache->drained[size_class], drained + (uint32_t)count, RELEASE);
-            release(&cache->store->map, size_class, cache->floors[size_class] + drained, count,
-                    transit);
+            atom_store(&cache->drained[size_class], drained + (uint32_t)count, RELAXED);
+            release(cache->store, size_class, cache->floors[size_class] + drained, count, call);
         }
     }
 }
 
-static void shrink(struct cache *cache, unsigned size_class, size_t capacity,
-                   struct transit *transit)
+static void shrink(struct cache *cache, unsigned size_class, size_t capacity, struct call *call)
 {
     size_t count = cache_count(cache, size_class);
-    spill(cache, size_class, count - min_size(count, capacity), transit);
-    set_capacity(cache, size_class, capacity, transit);
+    spill(cache, size_class, count - min_size(count, capacity), call);
+    set_capacity(cache, size_class, capacity);
+    empty_trays(cache, size_class, call);
 }
 
 static size_t spare_bytes(const struct cache *cache)
 {
-    return cache->budget - atom_load(&cache->granted_bytes, RELAXED);
+    return cache->budget - cache->granted_bytes;
 }
 
 /* The next bin in turn that has any capacity, or `except` if no other has. */
@@ -182,21 +226,21 @@ static unsigned next_victim(struct cache *cache, unsigned except)
  * Frees budget for one more block of a class. Capacity that a large class is not using costs
  * nothing to take. Once in a while a bin is halved too, so the budget follows a changing workload.
  */
-static void find_budget(struct cache *cache, unsigned size_class, struct transit *transit)
+static void find_budget(struct cache *cache, unsigned size_class, struct call *call)
 {
     size_t size = class_size(size_class);
     unsigned lenders = cache->large_capacity != 0 ? LARGE_CLASSES : 0;
     for (unsigned tried = 0; tried < lenders && spare_bytes(cache) < size; tried++) {
         unsigned lender = CLASS_END - 1 - cache->lender++ % LARGE_CLASSES;
         if (cache_count(cache, lender) < capacity_of(cache, lender) && lender != size_class) {
-            set_capacity(cache, lender, capacity_of(cache, lender) - 1, transit);
+            set_capacity(cache, lender, capacity_of(cache, lender) - 1);
         }
     }
     if (spare_bytes(cache) < size && ++cache->refusals % REFUSALS_PER_SHRINK == 0) {
         unsigned victim = next_victim(cache, size_class);
         if (victim != size_class) {
-            shrink(cache, victim, capacity_of(cache, victim) / 2, transit);
-            transit_note(transit, EVENT_BIN_SHRUNK);
+            shrink(cache, victim, capacity_of(cache, victim) / 2, call);
+            call_note(call, EVENT_BIN_SHRUNK);
         }
     }
 }
@@ -209,7 +253,7 @@ static void find_budget(struct cache *cache, unsigned size_class, struct transit
 static size_t earned_capacity(const struct cache *cache, unsigned size_class, enum bin_event event)
 {
     size_t capacity = capacity_of(cache, size_class);
-    size_t slab_blocks = class_slab_blocks(size_class);
+    size_t slab_blocks = class_batch_blocks(size_class);
     if (capacity < slab_blocks) {
         capacity = min_size(max_size(2 * capacity, class_unit_blocks(size_class)), slab_blocks);
     } else if (cache->last_events[size_class] != event) {
@@ -221,84 +265,107 @@ static size_t earned_capacity(const struct cache *cache, unsigned size_class, en
 }
 
 /* Deepens a bin towards `earned`, as far as the budget allows. */
-static void deepen(struct cache *cache, unsigned size_class, size_t earned, struct transit *transit)
+static void deepen(struct cache *cache, unsigned size_class, size_t earned, struct call *call)
 {
     size_t capacity = capacity_of(cache, size_class);
     if (earned <= capacity) {
         return;
     }
     if (spare_bytes(cache) < class_size(size_class)) {
-        find_budget(cache, size_class, transit);
+        find_budget(cache, size_class, call);
     }
     size_t affordable = capacity + spare_bytes(cache) / class_size(size_class);
-    set_capacity(cache, size_class, min_size(earned, affordable), transit);
+    set_capacity(cache, size_class, min_size(earned, affordable));
 }
 
 /* Stacks blocks in an empty bin, so that the lowest comes out first. */
 static void stock(struct cache *cache, struct batch batch)
 {
     struct map *map = &cache->store->map;
-    size_t size = slab_block_size(batch.slab);
-    struct entry *entry = cache->floors[batch.slab.size_class] + count_bits(batch.bits);
-    atom_store(&cache->tops[batch.slab.size_class], entry, RELEASE);
+    struct entry *entry = cache->floors[batch.size_class] + count_bits(batch.bits);
+    atom_store(&cache->tops[batch.size_class], entry, RELEASE);
     for (; batch.bits; batch.bits &= batch.bits - 1) {
-        uintptr_t address = batch.slab.base + first_bit(batch.bits) * size;
-        *--entry = (struct entry){(void *)address, map_state(map, address)};
+        uintptr_t address = batch.base + first_bit(batch.bits) * batch.size;
+        *--entry = (struct entry){(void *)address, leaf_state(map_leaf(map, address), address)};
     }
 }
 
-static bool refill(struct cache *cache, struct request *request, struct transit *transit)
+static struct batch pop(struct cache *cache, unsigned size_class)
 {
-    unsigned size_class = request->size_class;
+    struct entry *top = atom_load(&cache->tops[size_class], RELAXED) - 1;
+    atom_store(&cache->tops[size_class], top, RELEASE);
+    return (struct batch){(uintptr_t)top->address, class_size(size_class), 1, size_class};
+}
+
+/* Fills an empty bin, with all but the first of the blocks that it gets. */
+static bool refill(struct cache *cache, struct request request, struct batch *batch,
+                   struct call *call)
+{
+    unsigned size_class = request.size_class;
     size_t earned = earned_capacity(cache, size_class, BIN_RAN_EMPTY);
     size_t affordable =
         capacity_of(cache, size_class) + spare_bytes(cache) / class_size(size_class);
     size_t room = min_size(earned, affordable);
 
-    /* One more than the room is fine: it leaves at once, and its entry is in the gap. */
-    request->keep = room + 1;
-    request->slab_blocks = min_size(room, class_slab_blocks(size_class));
-    struct batch batch;
-    if (!store_take(cache->store, request, &batch, transit)) {
+    struct entry *floor = cache->floors[size_class];
+    size_t handed =
+        has_trays(cache, size_class) ? exchange_take(cache->exchange, size_class, floor, room) : 0;
+    request.keep = room + 1;
+    request.slab_blocks = min_size(room, class_batch_blocks(size_class));
+    if (handed == 0 && store_take(&cache->store->ordinary, &request, batch, call) != FOUND) {
         return false;
     }
-    /* Not sooner: a thread that finds nothing must not disturb another's proof that all is gone. */
-    deepen(cache, size_class, earned, transit);
+    deepen(cache, size_class, earned, call);
     cache->last_events[size_class] = BIN_RAN_EMPTY;
-    stock(cache, batch);
-    transit_note(transit, EVENT_REFILL);
+    if (handed != 0) {
+        atom_store(&cache->tops[size_class], floor + handed, RELEASE);
+        *batch = pop(cache, size_class);
+    } else if (batch->bits & (batch->bits - 1)) {
+        stock(cache, (struct batch){batch->base, batch->size, batch->bits & (batch->bits - 1),
+                                    size_class});
+    }
+    call_note(call, EVENT_REFILL);
     return true;
 }
 
-void *cache_alloc(struct cache *cache, struct request *request, struct transit *transit)
+bool cache_take(struct cache *cache, const struct request *request, struct batch *batch,
+                struct call *call)
 {
     unsigned size_class = request->size_class;
-    if (cache_count(cache, size_class) == 0 && !refill(cache, request, transit)) {
-        return NULL;
+    if (cache_count(cache, size_class) == 0) {
+        return refill(cache, *request, batch, call);
     }
-    struct entry *top = atom_load(&cache->tops[size_class], RELAXED) - 1;
-    atom_store(&cache->tops[size_class], top, RELEASE);
-    atom_store(top->state, (uint8_t)size_class, RELAXED);
-    return top->address;
+    *batch = pop(cache, size_class);
+    return true;
 }
 
-void cache_make_room(struct cache *cache, unsigned size_class, struct transit *transit)
+void cache_make_room(struct cache *cache, unsigned size_class, struct call *call)
 {
     size_t count = capacity_of(cache, size_class);
     bool only_freeing = cache->last_events[size_class] == BIN_RAN_FULL;
-    deepen(cache, size_class, earned_capacity(cache, size_class, BIN_RAN_FULL), transit);
+    deepen(cache, size_class, earned_capacity(cache, size_class, BIN_RAN_FULL), call);
     cache->last_events[size_class] = BIN_RAN_FULL;
-    if (capacity_of(cache, size_class) == count) {
-        size_t surplus = only_freeing ? count : divide_up(count, 2);
-        spill(cache, size_class, min_size(surplus, class_slab_blocks(size_class)), transit);
+    if (capacity_of(cache, size_class) != count || count == 0) {
+        return;
+    }
+    size_t surplus =
+        min_size(only_freeing ? count : divide_up(count, 2), class_batch_blocks(size_class));
+    struct entry *top = atom_load(&cache->tops[size_class], RELAXED) - surplus;
+    if (only_freeing && has_trays(cache, size_class) &&
+        exchange_put(cache->exchange, size_class, top, surplus)) {
+        atom_store(&cache->tops[size_class], top, RELEASE);
+        call_note(call, EVENT_BATCH_HANDED);
+    } else {
+        spill(cache, size_class, surplus, call);
     }
 }
 
-void cache_empty(struct cache *cache, struct transit *transit)
+void cache_empty(struct cache *cache, struct call *call)
 {
-    for (unsigned size_class = 1; size_class < CLASS_END; size_class++) {
+    stream_empty(&cache->stream, cache->store, call);
+    for (unsigned size_class = 1; cache->granted_bytes != 0; size_class++) {
         if (capacity_of(cache, size_class) != 0) {
-            shrink(cache, size_class, 0, transit);
+            shrink(cache, size_class, 0, call);
             atom_store(&cache->tops[size_class], cache->floors[size_class], RELEASE);
             atom_store(&cache->drained[size_class], 0, RELAXED);
         }

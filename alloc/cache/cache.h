@@ -3,15 +3,17 @@
  *
  * The capacities of the bins add up to no more than the budget, so pushes and pops count nothing.
  *
- * Another thread, a taker, can drain the cache (cache_set.h). It revokes `key`, fences, and takes
+ * Another thread, a drainer, can drain the cache (cache_set.h). It revokes `key`, fences, and takes
  * what lies below each top. It writes neither tops nor entries, and leaves the key revoked for the
  * owner to restore. So a push needs no guard, and a pop needs only to lower the top and then find
- * the key unchanged. Anything longer the owner does inside, with `busy` set, which takers respect.
+ * the key unchanged. Anything longer the owner does inside, with `busy` set, which drainers
+ * respect.
  */
 #ifndef ALLOC_CACHE_H
 #define ALLOC_CACHE_H
 
-#include "alloc/store/store.h"
+#include "alloc/cache/exchange.h"
+#include "alloc/cache/stream.h"
 #include "atomics/sync.h"
 
 /* Tables find a class faster than arithmetic does: one by 64 B up to here, and one by pages. */
@@ -22,14 +24,9 @@
  * added, they never match it, and the slow paths enter with a full fence.
  */
 #define KEY_FENCED ((uintptr_t)1)
-#define KEY_DRAINED ((uintptr_t)2) /* a taker has been here; any other value: one is here now */
+#define KEY_DRAINED ((uintptr_t)2) /* state.h */
 #define KEY_CLOSED ((uintptr_t)4)  /* the heap is gone */
-
-/* The state's address is kept so that an allocation needs no lookup. */
-struct entry {
-    void *address;
-    block_state *state;
-};
+#define KEY_QUIET ((uintptr_t)6)
 
 enum bin_event {
     BIN_UNUSED,
@@ -51,23 +48,35 @@ struct cache {
     uint8_t large_classes[CLASS_BYTES_MAX / PAGE_BYTES + 1];
 
     _Atomic uint8_t busy;
-    uint8_t owner; /* an enum owner; guarded by sync_lock() */
+    bool overlapped;      /* a pop was undone, and the slow path must call cache_note_overlap() */
+    _Atomic uint8_t used; /* since its bins were last discarded */
+    uint8_t owner;        /* an enum owner; guarded by sync_lock() */
     uint8_t last_events[CLASS_END];
-    _Atomic uint32_t drained[CLASS_END]; /* entries at the bottom of each bin that takers took */
+    _Atomic uint32_t drained[CLASS_END]; /* entries at the bottom of each bin that drainers took */
     struct entry *floors[CLASS_END];     /* the entry below each is zero */
     uintptr_t open_key;
     struct store *store;
-    size_t budget;
-    atom_u64 granted_bytes;  /* the bins' capacities; while 0, the cache is empty and stays so */
-    size_t large_capacity;   /* the part of that in classes that can lend it */
-    unsigned refusals;       /* of more capacity, for lack of budget */
-    unsigned victim, lender; /* whose turn it is to give some up */
+    struct exchange *exchange; /* NULL if the budget is too small for one */
+    size_t budget;             /* of the bins */
+    size_t granted_bytes;      /* their capacities */
+    size_t large_capacity;     /* the part of that in classes that can lend it */
+    unsigned refusals;         /* of more capacity, for lack of budget */
+    unsigned victim, lender;   /* whose turn it is to give some up */
     size_t mapped_bytes;
-    struct ledger ledger;
-    struct cache *next; /* in its set, for good */
+    struct stream stream;
+    struct counters counters;
+    struct vacancies vacancies;
+
+    /* These are state.c's. */
+    struct cache_set *set;
+    struct roster *roster;
+    unsigned seat;
+    unsigned shut_calls;
+    uint64_t shortages_seen;
 };
 
-struct cache *cache_create(struct store *store, uintptr_t key, size_t budget);
+struct cache *cache_create(struct store *store, struct exchange *exchange, uintptr_t key,
+                           size_t budget);
 void cache_destroy(struct cache *cache);
 
 /* Closes a cache for good, and gives back the memory of its bins. */
@@ -75,7 +84,7 @@ void cache_close(struct cache *cache);
 
 static inline bool cache_has_key(const struct cache *cache, uintptr_t key)
 {
-    /* Relaxed: only the owner opens a cache, so an open one holds no news from other threads. */
+    /* Relaxed: only the owner stores the open key, so finding it needs no acquire. */
     return atom_equals(&cache->key, key);
 }
 
@@ -106,20 +115,26 @@ static inline void *cache_pop(struct cache *cache, size_t size_class, uintptr_t 
     sync_light_fence(); /* Pairs with the heavy fence in cache_set_drain(). */
     if (unlikely(!cache_has_key(cache, key))) {
         atom_store(&cache->tops[size_class], top + 1, RELEASE);
+        cache->overlapped = true;
         return NULL;
     }
     atom_store(top->state, (uint8_t)size_class, RELAXED);
     return address;
 }
 
-/* Takes in a block, unless the bin is full. The owner has just found the cache open. */
-static inline bool cache_push(struct cache *cache, size_t size_class, struct entry entry)
+/*
+ * Takes in a block whose state is `expected`, unless the bin is full. The owner has just found the
+ * cache open. The bin of CLASS_NONE is always full, so those blocks' entries are never read.
+ */
+static inline bool cache_push(struct cache *cache, size_t size_class, struct entry entry,
+                              size_t expected)
 {
     struct entry *top = atom_load(&cache->tops[size_class], RELAXED);
-    if (unlikely(top == cache->ceilings[size_class])) {
+    if (unlikely(top == cache->ceilings[size_class]) ||
+        unlikely(!atom_equals(entry.state, expected))) {
         return false;
     }
-    /* The state goes first: once the top is up, a taker may pass the block on. */
+    /* The state goes first: once the top is up, a drainer may pass the block on. */
     top->address = entry.address;
     atom_store(entry.state, BLOCK_FREE, RELAXED);
     top->state = entry.state;
@@ -132,12 +147,12 @@ static inline size_t cache_count(const struct cache *cache, unsigned size_class)
 {
     /* A pop that is about to be undone can leave the top below what was drained. */
     ptrdiff_t count = atom_load(&cache->tops[size_class], ACQUIRE) - cache->floors[size_class] -
-                      (ptrdiff_t)atom_load(&cache->drained[size_class], ACQUIRE);
+                      (ptrdiff_t)atom_load(&cache->drained[size_class], RELAXED);
     return count > 0 ? (size_t)count : 0;
 }
 
-/* For a taker who has revoked the key, fenced, and found `busy` clear: spills every bin. */
-void cache_drain(struct cache *cache, struct transit *transit);
+/* For a drainer who has revoked the key, fenced, and found `busy` clear: spills every bin. */
+void cache_drain(struct cache *cache, struct call *call);
 
 static inline void cache_owner_fence(uintptr_t open_key)
 {
@@ -148,24 +163,19 @@ static inline void cache_owner_fence(uintptr_t open_key)
     }
 }
 
-/* The owner's way in. False while a taker is there. */
-bool cache_enter(struct cache *cache, struct transit *transit);
-
-static inline void cache_leave(struct cache *cache)
-{
-    /* Release: pairs with the acquire in cache_set_drain(), which then sees our bins. */
-    atom_store(&cache->busy, 0, RELEASE);
-}
+/* For whoever has claimed a quiet cache: gives back the memory of its bins. */
+void cache_discard(struct cache *cache);
 
 /* The calls from here on are for the owner, inside. */
 
-/* Hands out a block from the bin, which it fills from the store if need be; or returns NULL. */
-void *cache_alloc(struct cache *cache, struct request *request, struct transit *transit);
+/* Takes a block, the first of `batch`, from the bin, which it fills from the store if need be. */
+bool cache_take(struct cache *cache, const struct request *request, struct batch *batch,
+                struct call *call);
 
 /* Deepens a full bin, or spills part of it to the store. The budget may leave it no room at all. */
-void cache_make_room(struct cache *cache, unsigned size_class, struct transit *transit);
+void cache_make_room(struct cache *cache, unsigned size_class, struct call *call);
 
 /* Spills every bin and takes its capacity away. */
-void cache_empty(struct cache *cache, struct transit *transit);
+void cache_empty(struct cache *cache, struct call *call);
 
 #endif

@@ -1,38 +1,71 @@
 /*
  * The cache set: all the caches of one heap, and how one thread drains another's.
  *
- * The list only grows, so it is read without protection; the cache of a thread that has ended goes
- * to the next new one. To drain a cache, a thread revokes its key, fences, and finds `busy` clear.
- * Owner and taker each write their own word before reading the other's, so at least one sees the
- * other. An owner that finds a taker at work goes around its cache and never waits.
+ * Its rosters only grow, so they are read without protection; the cache of a thread that has ended
+ * goes to the next new one. To drain a cache, a thread claims its key, fences, and finds `busy`
+ * clear. Owner and drainer each write their own word before reading the other's, so at least one
+ * sees the other. An owner that finds a drainer at work goes around its cache and never waits.
  */
 #ifndef ALLOC_CACHE_SET_H
 #define ALLOC_CACHE_SET_H
 
 #include "alloc/cache/cache.h"
 
+/* Up to 64 caches, with a bit for each. */
+struct roster {
+    atom_u64 seated;
+    atom_u64 active; /* state.h */
+    struct cache *caches[WORD_BITS];
+    _Atomic(struct roster *) next;
+};
+
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps writers off readers' lines. */
 struct cache_set {
-    _Atomic(struct cache *) first;
     struct store *store;
     uintptr_t key;
     size_t budget;
     size_t slot;            /* thread.h */
     struct cache_set *next; /* thread.h */
-    struct ledger shared_ledger;
+    _Alignas(CACHE_LINE) atom_u64 in_flight;
+    _Alignas(CACHE_LINE) atom_u64 shortages; /* state.c */
+    struct roster first;
+    struct counters shared_counters;
+    struct exchange exchange;
 };
 
-#define FOR_EACH_CACHE(cache, set)                                                                 \
-    for (struct cache * (cache) = atom_load(&(set)->first, SEQ_CST); (cache);                      \
-         (cache) = (cache)->next)
+struct cache_walk {
+    const struct roster *roster;
+    bool active_only;
+    uint64_t left;
+};
+
+struct cache_walk cache_walk_start(const struct cache_set *set, bool active_only);
+struct cache *cache_walk_next(struct cache_walk *walk);
+
+#define CACHE_WALK(cache, set, active_only)                                                        \
+    for (struct cache_walk walk_ = cache_walk_start(set, active_only); walk_.roster;)              \
+        for (struct cache * (cache); ((cache) = cache_walk_next(&walk_));)
+#define FOR_EACH_CACHE(cache, set) CACHE_WALK(cache, set, false)
+#define FOR_EACH_ACTIVE_CACHE(cache, set) CACHE_WALK(cache, set, true)
 
 /* For a zeroed set. The fast paths will know its caches by `key`, unless it is KEY_FENCED. */
 void cache_set_init(struct cache_set *set, struct store *store, uintptr_t key, size_t budget);
 
+/* For a set whose caches are gone. */
+void cache_set_destroy(struct cache_set *set);
+
 /* A cache that had no owner, or a new one, or NULL. Needs sync_lock(). */
 struct cache *cache_set_adopt(struct cache_set *set, enum owner owner);
 
+/* A call that counts in `cache`, or in the set if that is NULL. */
+static inline struct call cache_set_call(struct cache_set *set, struct cache *cache)
+{
+    return cache ? (struct call){&cache->counters, &set->in_flight, &cache->vacancies, false, false}
+                 : (struct call){&set->shared_counters, &set->in_flight, NULL, false, false};
+}
+
 /* Two fences that order against each other. The owner's is free, unless the key is KEY_FENCED. */
-bool cache_set_taker_fence(const struct cache_set *set);
+bool cache_set_drainer_fence(const struct cache_set *set);
 
 static inline void cache_set_owner_fence(const struct cache_set *set)
 {
@@ -40,31 +73,44 @@ static inline void cache_set_owner_fence(const struct cache_set *set)
 }
 
 /* For callers that may block anyway. */
-#define DRAIN_PATIENCE (100 * MILLISECOND)
+#define DRAIN_TIMEOUT (100 * MILLISECOND)
 
 /*
- * Drains every cache, waiting up to `patience` nanoseconds for owners that are inside theirs and
- * for other takers. The caller must not be inside its own.
+ * Drains every cache, waiting up to `timeout` nanoseconds for owners that are inside theirs and for
+ * other drainers. `own` is the caller's, or NULL; that one takes no fence.
  */
-void cache_set_drain(struct cache_set *set, uint64_t patience, struct transit *transit);
+void cache_set_drain(struct cache_set *set, struct cache *own, uint64_t timeout, struct call *call);
 
-/* Whether no cache holds a block or can take one in without opening a transit. */
-bool cache_set_is_shut(const struct cache_set *set);
+/* Says that the heap is short of room, so that caches stay shut for a while once drained. */
+static inline void cache_set_note_shortage(struct cache_set *set)
+{
+    if (atom_load(&set->shortages, RELAXED) % 2 == 0) {
+        atom_or(&set->shortages, 1);
+    }
+}
 
-/* Whether a taker has left blocks in some cache, and neither owner nor taker is there now. */
+static inline uint64_t cache_set_in_flight(const struct cache_set *set)
+{
+    return atom_load(&set->in_flight, SEQ_CST);
+}
+
+/* Gives the memory of quiet caches' bins back to the system. */
+void cache_set_discard(struct cache_set *set);
+
+/* Whether a drainer has left blocks in some cache, and neither owner nor drainer is there now. */
 bool cache_set_has_strays(const struct cache_set *set);
 
-/* The sum of `transits` over all ledgers. */
-uint64_t cache_set_transits(const struct cache_set *set);
-
+/* Sums over all counters. */
 uint64_t cache_set_events(const struct cache_set *set, enum event event);
+uint64_t cache_set_failures(const struct cache_set *set, size_t status);
 
 struct cached {
     size_t blocks;
-    size_t bytes;
-    size_t metadata_bytes;
+    size_t block_bytes;
+    size_t bytes; /* with the pages of streams */
 };
 
 struct cached cache_set_total(const struct cache_set *set);
+size_t cache_set_resident_bytes(const struct cache_set *set);
 
 #endif

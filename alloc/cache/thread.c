@@ -52,24 +52,14 @@ void threads_remove_set(struct cache_set *set)
     }
     *link = set->next;
 
-    for (struct cache *cache = atom_load(&set->first, RELAXED), *next; cache; cache = next) {
-        next = cache->next;
+    FOR_EACH_CACHE (cache, set) {
         if (cache->owner == OWNER_THREAD) {
             cache_close(cache);
         } else {
             cache_destroy(cache);
         }
     }
-}
-
-void thread_flush(struct cache *cache)
-{
-    struct transit transit = {&cache->ledger, false};
-    if (cache_enter(cache, &transit)) {
-        cache_empty(cache, &transit);
-        cache_leave(cache);
-    }
-    transit_close(&transit);
+    cache_set_destroy(set);
 }
 
 /* Needs sync_lock(), which keeps the cache's heap from being destroyed meanwhile. */
@@ -79,7 +69,7 @@ static void let_go(struct cache *cache)
     if (is_closed(cache)) {
         cache_destroy(cache);
     } else {
-        thread_flush(cache);
+        cache_flush(cache);
         cache->owner = OWNER_NONE;
     }
 }
@@ -157,7 +147,7 @@ struct cache *thread_attach(struct cache_set *set)
     return cache;
 }
 
-struct cache *thread_cache(struct cache_set *set)
+struct cache *thread_cache_slow(struct cache_set *set)
 {
     if (self.attach_delay == 0) {
         return thread_attach(set);

@@ -8,7 +8,7 @@
 #ifndef ALLOC_THREAD_H
 #define ALLOC_THREAD_H
 
-#include "alloc/cache/cache_set.h"
+#include "alloc/cache/state.h"
 
 /* The cache that this thread used last, or a closed one. Never NULL. */
 extern _Thread_local struct cache *thread_recent_cache __attribute__((tls_model("initial-exec")));
@@ -26,18 +26,16 @@ struct cache *thread_find_cache(const struct cache_set *set);
 struct cache *thread_attach(struct cache_set *set);
 
 /* The same, but after a failure it tries again only now and then. */
-struct cache *thread_cache(struct cache_set *set);
+struct cache *thread_cache_slow(struct cache_set *set);
+
+static inline struct cache *thread_cache(struct cache_set *set)
+{
+    struct cache *cache = thread_recent_cache;
+    return likely(cache->set == set && !cache_has_key(cache, KEY_CLOSED)) ? cache
+                                                                          : thread_cache_slow(set);
+}
 
 /* Whether this thread has given up its caches because it is ending. */
 bool thread_is_ending(void);
-
-/* A transit on the ledger of `cache`, or on the set's shared one if that is NULL. */
-static inline struct transit thread_transit(struct cache_set *set, struct cache *cache)
-{
-    return (struct transit){cache ? &cache->ledger : &set->shared_ledger, false};
-}
-
-/* Empties a cache that this thread owns, unless another thread is doing so. */
-void thread_flush(struct cache *cache);
 
 #endif

@@ -62,9 +62,9 @@ rmh_status_t rmh_adopt(rmh_heap_t *heap, const rmh_region_t *region, unsigned fl
         ours.cookie = region->cookie;
     }
     struct cache *cache = thread_find_cache(&heap->caches);
-    struct transit transit = thread_transit(&heap->caches, cache);
+    struct call call = cache_set_call(&heap->caches, cache);
     status = growth_adopt(heap, &ours, flags & RMH_REGISTERED ? POOL_ADOPTED_AS_IS : POOL_ADOPTED,
-                          &transit);
+                          &call);
     if (status == RMH_OK) {
         room_poll(heap, cache);
     }

@@ -8,12 +8,14 @@
 rmh_status_t count_failure(rmh_heap_t *heap, rmh_status_t status)
 {
     if (heap && status != RMH_OK && (unsigned)status < STATUS_COUNT) {
-        atom_add(&heap->failures[status], 1);
+        struct counters *counters =
+            cache_set_call(&heap->caches, thread_find_cache(&heap->caches)).counters;
+        counters_add(counters, &counters->failures[status]);
     }
     return status;
 }
 
-rmh_status_t block_check_size(const rmh_heap_t *heap, size_t size, size_t alignment)
+inline rmh_status_t block_check_size(const rmh_heap_t *heap, size_t size, size_t alignment)
 {
     if (alignment & (alignment - 1)) {
         return fail(RMH_ERR_INVALID, "an alignment of {count} is invalid: use a power of two, or 0",
@@ -25,8 +27,8 @@ rmh_status_t block_check_size(const rmh_heap_t *heap, size_t size, size_t alignm
     return RMH_OK;
 }
 
-rmh_status_t block_check_request(const rmh_heap_t *heap, size_t size, size_t alignment,
-                                 unsigned flags, const void *result)
+inline rmh_status_t block_check_request(const rmh_heap_t *heap, size_t size, size_t alignment,
+                                        unsigned flags, const void *result)
 {
     if (!heap || !result) {
         return fail_null("cannot allocate", heap ? "block" : "heap");
@@ -55,56 +57,74 @@ rmh_status_t block_zero(const rmh_heap_t *heap, const rmh_block_t *block, size_t
                                    to - from, part.address, rmh_status_string(status));
 }
 
-static rmh_status_t alloc_uncached(rmh_heap_t *heap, struct request *request, unsigned flags,
-                                   bool searched, rmh_block_t *block, struct transit *transit)
+/* Takes a block by way of the cache, which the caller has entered. */
+SLOW_PATH static bool take_cached(rmh_heap_t *heap, struct cache *cache, struct request request,
+                                  struct batch *batch, struct call *call)
 {
-    struct batch batch;
-    request->keep = 1;
-    if (searched || !store_take(&heap->store, request, &batch, transit)) {
-        flags |= heap->settings.flags & RMH_MAINTAINED ? RMH_NO_WAIT : 0;
-        rmh_status_t status = supply(heap, request, flags, &batch, transit);
-        if (status != RMH_OK) {
-            return status;
-        }
-    }
-    uintptr_t address = slab_block(batch.slab, first_bit(batch.bits));
-    map_mark_live(&heap->store.map, address);
-    block_describe(heap, (void *)address, slab_block_size(batch.slab), block);
-    transit_note(transit, EVENT_UNCACHED_ALLOC);
-    return RMH_OK;
+    bool taken =
+        request.size_class != CLASS_NONE
+            ? cache_take(cache, &request, batch, call)
+            : stream_take(&cache->stream, &heap->store, request_pages(&request), batch, call);
+    cache_leave(cache, call);
+    return taken;
 }
 
-static rmh_status_t obtain(rmh_heap_t *heap, struct cache *cache, struct request request,
-                           unsigned flags, rmh_block_t *block)
+ALWAYS_INLINE void hand_out(rmh_heap_t *heap, struct batch batch, rmh_block_t *block)
 {
-    struct transit transit = thread_transit(&heap->caches, cache);
-    request.headroom = flags & RMH_USE_HEADROOM;
+    uintptr_t address = batch.base + first_bit(batch.bits) * batch.size;
+    block_describe(heap, (void *)address, batch.size, block);
+    atom_store(span_state(&heap->store.map, address, batch.size / PAGE_BYTES, batch.size_class),
+               pool_live_state((const struct pool *)block->region, batch.size_class), RELAXED);
+}
 
-    void *address = NULL;
-    bool entered = block_enter_cache(heap, cache, request.size_class, &transit);
-    if (entered) {
-        address = cache_alloc(cache, &request, &transit);
-        cache_leave(cache);
+ALWAYS_INLINE rmh_status_t obtain(rmh_heap_t *heap, struct cache *cache, struct request request,
+                                  unsigned flags, rmh_block_t *block, struct call *call)
+{
+    struct batch batch;
+    size_t pages = request_pages(&request);
+    bool aligned = request.alignment > PAGE_BYTES;
+    if (cache &&
+        (request.size_class != CLASS_NONE ||
+         (!aligned && stream_follows(&cache->stream, pages, 1))) &&
+        block_enter_cache(heap, cache, call)) {
+        if (take_cached(heap, cache, request, &batch, call)) {
+            hand_out(heap, batch, block);
+            return RMH_OK;
+        }
+    } else if (!class_has_slabs(request.size_class)) {
+        /* A block of whole pages gains nothing from a class unless a cache is to hold it. */
+        request.size_class = CLASS_NONE;
+        struct batch bare;
+        if (!aligned && store_try_pages(&heap->store, pages, &bare, call)) {
+            call_note(call, EVENT_UNCACHED_ALLOC);
+            hand_out(heap, bare, block);
+            return RMH_OK;
+        }
     }
-    rmh_status_t status = RMH_OK;
-    if (address) {
-        block_describe(heap, address, class_size(request.size_class), block);
-    } else {
-        status = alloc_uncached(heap, &request, flags, entered, block, &transit);
+    struct request missed = request;
+    rmh_status_t status = supply(heap, cache, &missed, flags, &batch, call);
+    if (status == RMH_OK) {
+        call_note(call, EVENT_UNCACHED_ALLOC);
+        hand_out(heap, batch, block);
     }
-    transit_close(&transit);
-    room_poll(heap, cache);
     return status;
 }
 
-SLOW_PATH rmh_status_t block_alloc_slow(rmh_heap_t *heap, size_t size, size_t alignment,
-                                        unsigned flags, rmh_block_t *block, struct cache *cache)
+ALWAYS_INLINE rmh_status_t allocate(rmh_heap_t *heap, size_t size, size_t alignment, unsigned flags,
+                                    rmh_block_t *block, struct cache *cache)
 {
     rmh_block_t got;
     rmh_status_t status = block_check_request(heap, size, alignment, flags, block);
     if (status == RMH_OK) {
         cache = cache ? cache : thread_cache(&heap->caches);
-        status = obtain(heap, cache, request_for(size, alignment), flags, &got);
+        if (unlikely(cache && cache->overlapped)) {
+            cache_note_overlap(cache);
+        }
+        struct call call = cache_set_call(&heap->caches, cache);
+        status =
+            obtain(heap, cache, request_for(&heap->store, size, alignment), flags, &got, &call);
+        in_flight_end(&call);
+        room_poll(heap, cache);
     }
     if (status != RMH_OK) {
         return count_failure(heap, status);
@@ -120,10 +140,16 @@ SLOW_PATH rmh_status_t block_alloc_slow(rmh_heap_t *heap, size_t size, size_t al
     return RMH_OK;
 }
 
+SLOW_PATH rmh_status_t block_alloc_slow(rmh_heap_t *heap, size_t size, size_t alignment,
+                                        unsigned flags, rmh_block_t *block, struct cache *cache)
+{
+    return allocate(heap, size, alignment, flags, block, cache);
+}
+
 static SLOW_PATH void *alloc_slow(rmh_heap_t *heap, size_t size)
 {
     rmh_block_t block;
-    return block_alloc_slow(heap, size, 0, 0, &block, NULL) == RMH_OK ? block.address : NULL;
+    return allocate(heap, size, 0, 0, &block, NULL) == RMH_OK ? block.address : NULL;
 }
 
 void *rmh_alloc(rmh_heap_t *heap, size_t size)

@@ -27,7 +27,7 @@ rmh_status_t block_free_slow(rmh_heap_t *heap, void *address, struct cache *cach
  */
 bool block_free_lent(rmh_heap_t *heap, void *address, struct cache *cache);
 
-/* Ends a cached free that a taker has overlapped. */
+/* Ends a cached free that a drainer has overlapped. */
 rmh_status_t block_free_late(rmh_heap_t *heap, struct cache *cache);
 
 /* The second checks everything about an allocation, the first only these two arguments. */
@@ -44,19 +44,18 @@ rmh_status_t count_failure(rmh_heap_t *heap, rmh_status_t status);
 /* Zeroes [from, to) of a block through the provider. */
 rmh_status_t block_zero(const rmh_heap_t *heap, const rmh_block_t *block, size_t from, size_t to);
 
-/* Enters a cache for a class, unless the call has to go around it. */
-static inline bool block_enter_cache(const rmh_heap_t *heap, struct cache *cache,
-                                     unsigned size_class, struct transit *transit)
+/* Enters a cache, unless the call has to go around it. */
+static inline bool block_enter_cache(const rmh_heap_t *heap, struct cache *cache, struct call *call)
 {
     /* Relaxed: only a shortcut. room_poll() looks again, in order. */
-    return cache && size_class != CLASS_NONE && !atom_load(&heap->wanted_room, RELAXED) &&
-           cache_enter(cache, transit);
+    return !atom_load(&heap->wanted_room, RELAXED) && cache_enter(cache, call);
 }
 
 static inline void block_describe(const rmh_heap_t *heap, void *address, size_t size,
                                   rmh_block_t *block)
 {
-    *block = (rmh_block_t){address, size, &map_pool(&heap->store.map, (uintptr_t)address)->region};
+    const struct pool *pool = map_pool_of_held(&heap->store.map, (uintptr_t)address);
+    *block = (rmh_block_t){address, size, &pool->region};
 }
 
 static inline bool block_alloc_cached(const rmh_heap_t *heap, struct cache *cache, size_t size,
@@ -96,12 +95,12 @@ static inline struct leaf *block_leaf_if_open(const rmh_heap_t *heap, const stru
 static inline bool block_push(struct cache *cache, size_t size_class, struct leaf *leaf,
                               void *address)
 {
-    block_state *state = leaf_state(leaf, (uintptr_t)address);
-    return likely(atom_equals(state, size_class)) &&
-           cache_push(cache, size_class, (struct entry){address, state});
+    struct entry entry = {address, leaf_state(leaf, (uintptr_t)address)};
+    return cache_push(cache, size_class, entry, size_class);
 }
 
-/* After a push: a taker who came meanwhile may have missed the block, and may be waiting for room.
+/* After a push: a drainer who came meanwhile may have missed the block, and may be waiting for
+ * room.
  */
 static inline rmh_status_t block_finish_push(rmh_heap_t *heap, struct cache *cache)
 {

@@ -95,6 +95,7 @@ bool cap_discount(rmh_heap_t *heap, size_t length, size_t keep)
         if (atom_cas(&heap->growth.registered_bytes, &registered, registered - length)) {
             cap_unsettle(heap, length);
             atom_store(&heap->growth.peak_used_bytes, 0, RELAXED);
+            atom_store(&heap->growth.largest_request, 0, RELAXED);
             return true;
         }
     }

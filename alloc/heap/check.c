@@ -1,19 +1,21 @@
 /* The audit: every page and every block of a quiet heap is in exactly one place. */
 #include "alloc/base/error.h"
 #include "alloc/heap/heap.h"
-#include "atomics/bitmap.h"
 
 #include <stdlib.h>
 
 #define corrupt(...) fail(RMH_ERR_CORRUPT, "the heap is corrupt, or was not quiet: " __VA_ARGS__)
 
 struct audit {
+    const struct store *store;
     const struct map *map;
     uintptr_t *cached; /* the blocks in all caches, sorted */
     size_t cached_count;
     size_t cached_found; /* in slabs */
     size_t live_found;   /* likewise */
     size_t live_marks;   /* anywhere in a pool */
+    size_t holes;
+    size_t loose_pages; /* in no span and no hole */
 };
 
 static int compare_addresses(const void *a, const void *b)
@@ -26,6 +28,7 @@ static int compare_addresses(const void *a, const void *b)
 static rmh_status_t collect_cache(struct audit *audit, const struct cache *cache, size_t room)
 {
     size_t capacity_bytes = 0;
+    size_t earlier = audit->cached_count;
     for (unsigned size_class = 1; size_class < CLASS_END; size_class++) {
         const struct entry *top = atom_load(&cache->tops[size_class], ACQUIRE);
         const struct entry *ceiling = cache->ceilings[size_class];
@@ -34,16 +37,19 @@ static rmh_status_t collect_cache(struct audit *audit, const struct cache *cache
              entry++) {
             uintptr_t address = (uintptr_t)entry->address;
             if (top > ceiling || audit->cached_count == room || !map_pool(audit->map, address) ||
-                entry->state != map_state(audit->map, address) ||
-                slab_of_block(audit->map, address).size_class != size_class) {
+                entry->state != span_state(audit->map, address, 0, size_class) ||
+                span_of_block(audit->map, address).size_class != size_class) {
                 return corrupt("{hex} does not belong in a cache's bin for {size}", address,
                                class_size(size_class));
             }
             audit->cached[audit->cached_count++] = address;
         }
     }
-    if (capacity_bytes != atom_load(&cache->granted_bytes, RELAXED) ||
-        capacity_bytes > cache->budget) {
+    if (cache_has_key(cache, KEY_QUIET) &&
+        (audit->cached_count != earlier || stream_bytes(&cache->stream) != 0)) {
+        return corrupt("a cache that counts as empty holds blocks");
+    }
+    if (capacity_bytes != cache->granted_bytes || capacity_bytes > cache->budget) {
         return corrupt("a cache has room for {size} on a budget of {size}", capacity_bytes,
                        cache->budget);
     }
@@ -63,14 +69,25 @@ static rmh_status_t collect_caches(struct audit *audit, const struct cache_set *
             return status;
         }
     }
+    for (unsigned size_class = 1; size_class < EXCHANGE_CLASS_END; size_class++) {
+        for (size_t i = 0; i < EXCHANGE_TRAYS; i++) {
+            const struct tray *tray = &set->exchange.trays[size_class][i];
+            for (size_t j = 0; j < tray_count(tray) && audit->cached_count < room; j++) {
+                audit->cached[audit->cached_count++] = (uintptr_t)tray->entries[j].address;
+            }
+        }
+    }
     qsort(audit->cached, audit->cached_count, sizeof *audit->cached, compare_addresses);
     return RMH_OK;
 }
 
-static rmh_status_t check_block(struct audit *audit, struct slab slab, size_t index, bool in_slab)
+static rmh_status_t check_block(struct audit *audit, const struct pool *pool, struct span span,
+                                size_t index, bool in_slab)
 {
-    uintptr_t address = slab_block(slab, index);
-    bool live = map_leaf_of_live(audit->map, address);
+    uintptr_t address = span_block(span, index);
+    uint8_t state =
+        atom_load(span_state(audit->map, address, span.pages, span.size_class), RELAXED);
+    bool live = state != BLOCK_FREE;
     bool cached =
         bsearch(&address, audit->cached, audit->cached_count, sizeof address, compare_addresses);
     audit->cached_found += cached;
@@ -80,82 +97,109 @@ static rmh_status_t check_block(struct audit *audit, struct slab slab, size_t in
                        "and {text}free in its slab",
                        address, live ? "" : "not ", cached ? "" : "not ", in_slab ? "" : "not ");
     }
-    if (slab_of_block(audit->map, address).base != slab.base ||
-        leaf_class(map_leaf(audit->map, address), address) != slab_cache_class(audit->map, slab)) {
+    if (span_of_block(audit->map, address).base != span.base ||
+        span_around(audit->map, address + span_block_size(span) - 1).base != span.base ||
+        (span.size_class != CLASS_NONE &&
+         leaf_class(map_leaf(audit->map, address), address) != span.size_class)) {
         return corrupt("the address map puts the block at {hex} in the wrong slab", address);
     }
-    struct leaf *leaf = map_leaf(audit->map, address);
-    uint8_t state = atom_load(leaf_state(leaf, address), RELAXED);
-    if (live && state != BLOCK_SHARED && state != leaf_live_state(leaf, address)) {
+    if (live && state != BLOCK_SHARED && state != pool_live_state(pool, span.size_class)) {
         return corrupt("the live block at {hex} is marked with the wrong class", address);
     }
     return RMH_OK;
 }
 
-static rmh_status_t check_slab(struct audit *audit, const struct pool *pool, struct slab slab)
+static rmh_status_t check_span(struct audit *audit, const struct pool *pool, struct span span)
 {
-    size_t page = pool_page(pool, slab.base);
-    uint64_t free_bits = slab_free_bits(audit->map, slab);
-    uint64_t all = low_bits(slab.blocks);
+    uint64_t free_bits = slab_free_bits(audit->map, span);
+    uint64_t all = low_bits(span.blocks);
     if (free_bits & ~all || free_bits == all) {
-        return corrupt("the slab at {hex} has {count} blocks and the free bits {hex}", slab.base,
-                       slab.blocks, free_bits);
+        return corrupt("the slab at {hex} has {count} blocks and the free bits {hex}", span.base,
+                       span.blocks, free_bits);
     }
-    if (free_bits && !hints_reachable(&pool->slabs[slab.size_class], page)) {
-        return corrupt("no hint leads to the free blocks of the slab at {hex}", slab.base);
+    if (free_bits && !slab_is_reached(&store_arena(audit->store, pool->kind)->slabs, span)) {
+        return corrupt("no hint leads to the free blocks of the slab at {hex}", span.base);
     }
     rmh_status_t status = RMH_OK;
-    for (size_t index = 0; index < slab.blocks && status == RMH_OK; index++) {
-        status = check_block(audit, slab, index, free_bits & bit(index));
+    for (size_t index = 0; index < span.blocks && status == RMH_OK; index++) {
+        status = check_block(audit, pool, span, index, free_bits & bit(index));
     }
     return status;
+}
+
+static rmh_status_t check_hole(struct audit *audit, const struct pool *pool, struct run run)
+{
+    const struct holes *holes = &store_arena(audit->store, pool->kind)->holes;
+    audit->holes++;
+    if (!holes_reach(holes, run)) {
+        return corrupt("no hint or tag leads to the hole at {hex}", run.first * PAGE_BYTES);
+    }
+    if (run.end != pool->pages.end && holes_at(holes, run.end).end != 0) {
+        return corrupt("two holes touch at {hex}", run.end * PAGE_BYTES);
+    }
+    return RMH_OK;
 }
 
 static size_t count_live_marks(const struct map *map, uintptr_t page)
 {
     /* The heap is quiet, so the states can be read as plain bytes, many at a time. */
-    const uint8_t *states = (const uint8_t *)map_state(map, page);
-    size_t count = 0;
+    const uint8_t *states = (const uint8_t *)leaf_state(map_leaf(map, page), page);
+    size_t count = !atom_equals(&map_page(map, page / PAGE_BYTES)->state, BLOCK_FREE);
+    const struct cell *cell = map_cell(map, page / PAGE_BYTES);
+    count += cell_span_pages(cell, page) && !atom_equals(&cell->state, BLOCK_FREE);
     for (size_t i = 0; i < PAGE_BYTES / BLOCK_MIN; i++) {
         count += states[i] != BLOCK_FREE;
     }
     return count;
 }
 
-/* Checks the pages from `*page` to the end of the slab that starts there, or the one free page. */
-static rmh_status_t check_pages(struct audit *audit, const struct pool *pool, size_t *page)
+static rmh_status_t check_piece(struct audit *audit, const struct pool *pool, struct piece piece)
 {
-    struct slab slab = slab_at(audit->map, pool_address(pool, *page));
-    size_t end = *page + max_size(slab.pages, 1);
-    for (bool first = true; *page < end; ++*page, first = false) {
-        uintptr_t address = pool_address(pool, *page);
-        if (*page == pool->pages.length || map_pool(audit->map, address) != pool) {
+    struct run run = piece.span.blocks ? span_run(piece.span) : piece.run;
+    for (size_t page = run.first; page < run.end; page++) {
+        uintptr_t address = page * PAGE_BYTES;
+        if (map_pool(audit->map, address) != pool) {
             return corrupt("the page at {hex} is not in pool {count}", address, pool->region.id);
         }
-        bool taken = bitmap_test(pool->pages.words, *page);
-        if (taken != (slab.blocks != 0)) {
-            return corrupt("the page at {hex} is {text}", address,
-                           taken ? "taken but in no slab" : "free but in a slab");
-        }
         audit->live_marks += count_live_marks(audit->map, address);
-        struct slab here = slab_at(audit->map, address);
-        if (!(first && taken) && (here.blocks || slab_free_bits(audit->map, here))) {
+        bool starts = page == run.first && piece.span.blocks;
+        if ((!starts && span_at(audit->map, address).blocks) ||
+            (!(starts && span_is_slab(piece.span)) &&
+             atom_load(slab_word(audit->map, address), SEQ_CST))) {
             return corrupt("the page at {hex} has the words of a second slab", address);
         }
     }
-    return slab.blocks ? check_slab(audit, pool, slab) : RMH_OK;
+    return piece.span.blocks ? check_span(audit, pool, piece.span) : check_hole(audit, pool, run);
 }
 
 static rmh_status_t check_pool(struct audit *audit, const struct pool *pool)
 {
-    if (!runs_reachable(&pool->pages)) {
-        return corrupt("the summary of pool {count} hides free pages", pool->region.id);
-    }
     rmh_status_t status = RMH_OK;
-    for (size_t page = 0; page < pool->pages.length && status == RMH_OK;) {
-        status = check_pages(audit, pool, &page);
+    audit->loose_pages += run_length(pool->pages);
+    for (struct piece piece = {0};
+         status == RMH_OK && store_next_piece(audit->store, pool, &piece);) {
+        audit->loose_pages -= run_length(piece.run);
+        status = check_piece(audit, pool, piece);
     }
     return status;
+}
+
+/* Pages in neither a span nor a hole must be in streams, and a hole off the walk overlaps a span.
+ */
+static rmh_status_t check_free_pages(const struct audit *audit, const rmh_heap_t *heap)
+{
+    struct cached cached = cache_set_total(&heap->caches);
+    if (audit->loose_pages * PAGE_BYTES != cached.bytes - cached.block_bytes) {
+        return corrupt("{size} are in no span and no hole, but the caches hold {size} of pages",
+                       audit->loose_pages * PAGE_BYTES, cached.bytes - cached.block_bytes);
+    }
+    size_t nodes = holes_count_nodes(&heap->store.ordinary.holes) +
+                   holes_count_nodes(&heap->store.headroom.holes);
+    if (nodes != audit->holes) {
+        return corrupt("the pools have {count} holes, but the index has {count}", audit->holes,
+                       nodes);
+    }
+    return RMH_OK;
 }
 
 static rmh_status_t check_pools(struct audit *audit, const rmh_heap_t *heap)
@@ -185,11 +229,15 @@ static rmh_status_t check_pools(struct audit *audit, const rmh_heap_t *heap)
         return corrupt("{size} are in pools, but {size} are counted and {size} charged to the cap",
                        listed, registered, charged);
     }
+    size_t active = 0;
+    FOR_EACH_ACTIVE_CACHE (cache, &heap->caches) {
+        active += !cache_has_key(cache, KEY_QUIET);
+    }
     if (atom_load(&heap->growth.tickets, SEQ_CST) ||
-        transits_any_open(cache_set_transits(&heap->caches))) {
+        cache_set_in_flight(&heap->caches) % SECTION_ENDED != active) {
         return corrupt("a thread has a growth ticket, or memory in transit");
     }
-    return RMH_OK;
+    return check_free_pages(audit, heap);
 }
 
 rmh_status_t rmh_check(const rmh_heap_t *heap)
@@ -197,7 +245,7 @@ rmh_status_t rmh_check(const rmh_heap_t *heap)
     if (!heap) {
         return fail_null("rmh_check", "heap");
     }
-    struct audit audit = {.map = &heap->store.map};
+    struct audit audit = {.store = &heap->store, .map = &heap->store.map};
     /* A thread that ends makes no call, but does empty its cache. */
     sync_lock();
     sync_read_begin();

@@ -9,16 +9,16 @@
 /* The caller's own cache counts as room. */
 static bool fits_now(rmh_heap_t *heap, const struct request *request)
 {
-    if (store_fits(&heap->store, request)) {
+    if (supply_fits(heap, request)) {
         return true;
     }
     struct cache *cache = thread_find_cache(&heap->caches);
     if (!cache) {
         return false;
     }
-    thread_flush(cache);
+    cache_flush(cache);
     room_poll(heap, cache);
-    return store_fits(&heap->store, request);
+    return supply_fits(heap, request);
 }
 
 static rmh_status_t fits(rmh_heap_t *heap, const struct request *request)
@@ -30,14 +30,13 @@ static rmh_status_t fits(rmh_heap_t *heap, const struct request *request)
     if (pool_bytes > heap->settings.max_pool_bytes) {
         return fail_too_big(heap, request->size, request->alignment);
     }
-    uint64_t before = cache_set_transits(&heap->caches);
+    uint64_t before = cache_set_in_flight(&heap->caches);
     bool hopeless = cap_outlook(heap, pool_bytes) == OUTLOOK_CAPPED &&
-                    cache_set_total(&heap->caches).blocks == 0 &&
                     !(heap->settings.flags & RMH_RECYCLE_POOLS && trim_could_fit(heap, pool_bytes));
-    if (store_fits(&heap->store, request)) {
+    if (supply_fits(heap, request)) {
         return RMH_OK;
     }
-    if (hopeless && transits_stood_still(before, cache_set_transits(&heap->caches))) {
+    if (hopeless && in_flight_stood_still(before, cache_set_in_flight(&heap->caches))) {
         return fail_full(heap, request->size);
     }
     return fail(RMH_ERR_AGAIN,
@@ -54,7 +53,7 @@ rmh_status_t rmh_fits(rmh_heap_t *heap, size_t size, size_t alignment)
     if (status != RMH_OK) {
         return status;
     }
-    struct request request = request_for(size, alignment);
+    struct request request = request_for(&heap->store, size, alignment);
     loans_collect(&heap->loans, heap);
     return fits(heap, &request);
 }

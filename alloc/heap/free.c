@@ -37,14 +37,16 @@ rmh_status_t fail_deferred(rmh_heap_t *heap, const void *address)
 
 atom_u64 *references_open(rmh_heap_t *heap, uintptr_t start)
 {
-    atom_u64 *word = slab_side_word(&heap->store.map, SIDE_REFERENCES, start);
+    atom_u64 *word = span_side_word(&heap->store.map, SIDE_REFERENCES, start);
     if (!word) {
         (void)fail(RMH_ERR_NO_MEMORY, "cannot map the table of references: raise the limit on "
                                       "address space (ulimit -v)");
         return NULL;
     }
     /* Relaxed: whoever is given a reference learns of it from the caller, afterwards. */
-    atom_store(map_state(&heap->store.map, start), BLOCK_SHARED, RELAXED);
+    struct span span = span_of_block(&heap->store.map, start);
+    atom_store(span_state(&heap->store.map, start, span.pages, span.size_class), BLOCK_SHARED,
+               RELAXED);
     return word;
 }
 
@@ -70,7 +72,7 @@ rmh_status_t rmh_retain(rmh_heap_t *heap, const void *address, rmh_block_t *bloc
 /* Drops a reference unless it is the last or all are deferred. Returns the word as it was. */
 static uint64_t drop_one_of_several(struct map *map, uintptr_t address)
 {
-    atom_u64 *others = slab_side_word(map, SIDE_REFERENCES, address);
+    atom_u64 *others = span_side_word(map, SIDE_REFERENCES, address);
     /* Acquire: pairs with the CAS below, so the last holder comes after all the others. */
     uint64_t count = atom_load(others, ACQUIRE);
     while (count != 0 && references_held(count) != 0 && !atom_cas(others, &count, count - 1)) {
@@ -78,90 +80,116 @@ static uint64_t drop_one_of_several(struct map *map, uintptr_t address)
     return count;
 }
 
-static void put_back(rmh_heap_t *heap, struct cache *cache, struct leaf *leaf, void *address)
+/* Puts a free block in a cache that the caller has entered, unless there is no room. */
+SLOW_PATH static bool give_cached(rmh_heap_t *heap, struct cache *cache, const struct pool *pool,
+                                  struct span span, struct entry entry, struct call *call)
 {
-    struct entry entry = {address, leaf_state(leaf, (uintptr_t)address)};
-    unsigned size_class = leaf_class(leaf, (uintptr_t)address);
-    struct transit transit = thread_transit(&heap->caches, cache);
-
-    bool cached = false;
-    if (block_enter_cache(heap, cache, size_class, &transit)) {
-        cached = cache_push(cache, size_class, entry);
-        if (!cached) {
-            cache_make_room(cache, size_class, &transit);
-            cached = cache_push(cache, size_class, entry);
-        }
-        cache_leave(cache);
+    bool cached = true;
+    if (span.size_class == CLASS_NONE) {
+        span_destroy(&heap->store.map, span.base, span.pages, CLASS_NONE);
+        stream_give(&cache->stream, &heap->store, pool, span_run(span), call);
+    } else if (!cache_push(cache, span.size_class, entry, BLOCK_FREE)) {
+        cache_make_room(cache, span.size_class, call);
+        cached = cache_push(cache, span.size_class, entry, BLOCK_FREE);
     }
-    if (!cached) {
-        atom_store(entry.state, BLOCK_FREE, RELAXED);
-        store_release(&heap->store, (uintptr_t)address, &transit);
-        transit_note(&transit, EVENT_UNCACHED_FREE);
-    }
-    transit_close(&transit);
-    room_poll(heap, cache);
+    cache_leave(cache, call);
+    return cached;
 }
 
 /* Ends a block's last reference. Fails if a checked heap finds that another free came first. */
-static bool end_life(rmh_heap_t *heap, struct leaf *leaf, uintptr_t at)
+ALWAYS_INLINE bool end_life(rmh_heap_t *heap, struct cache *cache, void *address,
+                            block_state *state, struct span span)
 {
-    if (heap->settings.flags & RMH_CHECKED &&
-        atom_swap(leaf_state(leaf, at), BLOCK_FREE) == BLOCK_FREE) {
+    struct map *map = &heap->store.map;
+    uintptr_t at = (uintptr_t)address;
+    if (!(heap->settings.flags & RMH_CHECKED)) {
+        atom_store(state, BLOCK_FREE, RELAXED);
+    } else if (atom_swap(state, BLOCK_FREE) == BLOCK_FREE) {
         return false;
     }
     if (heap->tracker) {
-        struct map *map = &heap->store.map;
-        track_free(heap->tracker, map, at, slab_block_size(slab_of_block(map, at)));
+        track_free(heap->tracker, map, at, span_block_size(span));
     }
+    const struct pool *pool = map_pool_of_held(map, at);
+    struct call call = cache_set_call(&heap->caches, cache);
+    bool cacheable =
+        cache &&
+        (span.size_class != CLASS_NONE || stream_follows(&cache->stream, span.pages, -1)) &&
+        pool->kind != POOL_HEADROOM;
+    if (!cacheable || !block_enter_cache(heap, cache, &call) ||
+        !give_cached(heap, cache, pool, span, (struct entry){address, state}, &call)) {
+        if (span.size_class == CLASS_NONE) {
+            span_destroy(map, at, span.pages, CLASS_NONE);
+            store_give(&heap->store, pool, span_run(span), &call);
+        } else {
+            store_release(&heap->store, span, bit((at - span.base) / span_block_size(span)), &call);
+        }
+        call_note(&call, EVENT_UNCACHED_FREE);
+    }
+    in_flight_end(&call);
+    room_poll(heap, cache);
     return true;
 }
 
-SLOW_PATH rmh_status_t block_free_slow(rmh_heap_t *heap, void *address, struct cache *cache)
+SLOW_PATH static rmh_status_t fail_to_free(rmh_heap_t *heap, void *address)
 {
     if (!address) {
         return RMH_OK;
     }
-    if (!heap) {
-        return fail_null("rmh_free", "heap");
+    return heap ? count_failure(heap, fail_not_a_block(heap, "free", address))
+                : fail_null("rmh_free", "heap");
+}
+
+/* `size` is what the caller says that the block has at least. */
+SLOW_PATH static rmh_status_t free_slow(rmh_heap_t *heap, void *address, size_t size,
+                                        struct cache *cache)
+{
+    block_state *state = heap ? span_live_state(&heap->store.map, (uintptr_t)address) : NULL;
+    if (unlikely(!state)) {
+        return fail_to_free(heap, address);
     }
-    struct map *map = &heap->store.map;
-    uintptr_t at = (uintptr_t)address;
-    struct leaf *leaf = map_leaf_of_live(map, at);
-    if (leaf && atom_equals(leaf_state(leaf, at), BLOCK_SHARED)) {
-        uint64_t references = drop_one_of_several(map, at);
+    struct span span = span_of_block(&heap->store.map, (uintptr_t)address);
+    if (unlikely(size > span_block_size(span))) {
+        return count_failure(heap, fail(RMH_ERR_INVALID,
+                                        "cannot free {count} bytes at {hex}: the block has only "
+                                        "{count}; pass the size that it was allocated with",
+                                        size, address, span_block_size(span)));
+    }
+    if (unlikely(atom_equals(state, BLOCK_SHARED))) {
+        uint64_t references = drop_one_of_several(&heap->store.map, (uintptr_t)address);
         if (references != 0) {
             return references_held(references) != 0 ? RMH_OK : fail_deferred(heap, address);
         }
     }
-    if (!leaf || !end_life(heap, leaf, at)) {
-        return count_failure(heap, fail_not_a_block(heap, "free", address));
-    }
-    put_back(heap, cache ? cache : thread_cache(&heap->caches), leaf, address);
-    return RMH_OK;
+    cache = cache ? cache : thread_cache(&heap->caches);
+    return end_life(heap, cache, address, state, span) ? RMH_OK : fail_to_free(heap, address);
+}
+
+rmh_status_t block_free_slow(rmh_heap_t *heap, void *address, struct cache *cache)
+{
+    return free_slow(heap, address, 0, cache);
 }
 
 bool block_free_lent(rmh_heap_t *heap, void *address, struct cache *cache)
 {
     struct map *map = &heap->store.map;
     uintptr_t at = (uintptr_t)address;
-    struct leaf *leaf = map_leaf_of_live(map, at);
-    bool shared = leaf && atom_equals(leaf_state(leaf, at), BLOCK_SHARED);
+    block_state *state = span_live_state(map, at);
+    bool shared = state && atom_equals(state, BLOCK_SHARED);
     bool had_spare = shared && drop_one_of_several(map, at);
     if (had_spare && drop_one_of_several(map, at)) {
         return true;
     }
-    bool ended = shared && end_life(heap, leaf, at);
+    bool ended = shared && end_life(heap, cache, address, state, span_of_block(map, at));
     if (!had_spare || !ended) {
         count_failure(heap, RMH_ERR_NOT_LIVE);
-    }
-    if (ended) {
-        put_back(heap, cache, leaf, address);
     }
     return ended;
 }
 
 SLOW_PATH rmh_status_t block_free_late(rmh_heap_t *heap, struct cache *cache)
 {
+    cache_note_overlap(cache);
     room_poll(heap, cache);
     return RMH_OK;
 }
@@ -171,21 +199,6 @@ rmh_status_t rmh_free(rmh_heap_t *heap, void *address)
     return block_free(heap, thread_recent_cache, address, NULL);
 }
 
-static SLOW_PATH rmh_status_t free_sized_slow(rmh_heap_t *heap, void *address, size_t size)
-{
-    if (heap && map_leaf_of_live(&heap->store.map, (uintptr_t)address)) {
-        size_t usable = slab_block_size(slab_of_block(&heap->store.map, (uintptr_t)address));
-        if (size > usable) {
-            return count_failure(heap,
-                                 fail(RMH_ERR_INVALID,
-                                      "cannot free {count} bytes at {hex}: the block has "
-                                      "only {count}; pass the size that it was allocated with",
-                                      size, address, usable));
-        }
-    }
-    return block_free_slow(heap, address, NULL);
-}
-
 rmh_status_t rmh_free_sized(rmh_heap_t *heap, void *address, size_t size)
 {
     struct cache *cache = thread_recent_cache;
@@ -193,7 +206,7 @@ rmh_status_t rmh_free_sized(rmh_heap_t *heap, void *address, size_t size)
     if (likely(leaf && block_push(cache, cache_class(cache, size), leaf, address))) {
         return block_finish_push(heap, cache);
     }
-    return free_sized_slow(heap, address, size);
+    return free_slow(heap, address, size, NULL);
 }
 
 rmh_status_t rmh_free_batch(rmh_heap_t *heap, size_t count, void *const *addresses)

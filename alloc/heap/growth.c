@@ -7,14 +7,14 @@
 
 #define SECOND_TICKET_DELAY (10 * MILLISECOND)
 
-bool growth_take_ticket(rmh_heap_t *heap, const struct backoff *wait, struct transit *transit)
+bool growth_take_ticket(rmh_heap_t *heap, const struct backoff *wait, struct call *call)
 {
     uint64_t allowed = wait->waited >= SECOND_TICKET_DELAY ? 2 : 1;
     uint64_t out = atom_load(&heap->growth.tickets, RELAXED);
     while (out < allowed) {
         if (atom_cas(&heap->growth.tickets, &out, out + 1)) {
             if (out != 0) {
-                transit_note(transit, EVENT_SECOND_TICKET);
+                call_note(call, EVENT_SECOND_TICKET);
             }
             return true;
         }
@@ -35,38 +35,24 @@ static rmh_status_t fail_metadata(size_t length)
                 length);
 }
 
-static bool overlaps_a_pool(const rmh_heap_t *heap, uintptr_t base, size_t length)
+/* For a pool whose range is known. */
+static rmh_status_t prepare_store(rmh_heap_t *heap, struct pool *pool, enum pool_kind kind)
 {
-    const struct store *store = &heap->store;
-    bool overlaps = false;
-    /* Only the map knows the pools that linger for peers. */
-    if (atom_load(&heap->growth.lingering_bytes, SEQ_CST) != 0) {
-        for (size_t offset = 0; offset < length && !overlaps; offset += PAGE_BYTES) {
-            overlaps = map_pool(&store->map, base + offset);
-        }
+    uintptr_t base = (uintptr_t)pool->region.base;
+    size_t length = pool->region.length;
+    pool->kind = kind;
+    pool->pages = (struct run){base / PAGE_BYTES, (base + length) / PAGE_BYTES};
+    if (!store_prepare(&heap->store, pool)) {
+        return fail_metadata(length);
     }
-    sync_read_begin();
-    FOR_EACH_POOL (pool, &store->pools) {
-        /* A pool that is being removed is still walked, but the map has forgotten it. */
-        uintptr_t other = pool_address(pool, 0);
-        overlaps |= other < base + length && base < other + pool->region.length &&
-                    map_pool(&store->map, other) == pool;
-    }
-    sync_read_end();
-    return overlaps;
-}
-
-static rmh_status_t prepare_map(rmh_heap_t *heap, const rmh_region_t *region)
-{
-    uintptr_t base = (uintptr_t)region->base;
-    if (overlaps_a_pool(heap, base, region->length)) {
+    if (map_overlaps(&heap->store.map, base, length)) {
+        store_forget(&heap->store, pool);
         return fail(RMH_ERR_INVALID,
                     "cannot add the {size} at {hex}, which overlaps a pool that is in use: the "
                     "provider, or the caller of rmh_adopt, must give each range once",
-                    region->length, base);
+                    length, base);
     }
-    return map_prepare(&heap->store.map, base, region->length) ? RMH_OK
-                                                               : fail_metadata(region->length);
+    return RMH_OK;
 }
 
 /* As in a provider, the thread cannot be cancelled in the callback. */
@@ -81,11 +67,10 @@ static void tell(const rmh_heap_t *heap, rmh_event_t event, const struct pool *p
     }
 }
 
-static void introduce(rmh_heap_t *heap, struct pool *pool, enum pool_kind kind)
+static void introduce(rmh_heap_t *heap, struct pool *pool)
 {
-    pool->kind = kind;
     pool->region.id = atom_add(&heap->growth.registrations, 1) + 1;
-    map_insert(&heap->store.map, pool_address(pool, 0), pool->region.length, pool);
+    map_insert(&heap->store.map, (uintptr_t)pool->region.base, pool->region.length, pool);
     tell(heap, RMH_EVENT_POOL_ADDED, pool);
 }
 
@@ -93,7 +78,7 @@ static rmh_status_t make_pool(rmh_heap_t *heap, size_t length, enum pool_kind ki
                               struct pool **made)
 {
     const rmh_provider_t *provider = &heap->settings.provider;
-    struct pool *pool = pool_create(length);
+    struct pool *pool = pool_create();
     if (!pool) {
         return fail_metadata(length);
     }
@@ -101,7 +86,7 @@ static rmh_status_t make_pool(rmh_heap_t *heap, size_t length, enum pool_kind ki
     rmh_status_t status = provider_acquire(provider, length, &pool->region);
     atom_add(&heap->growth.registration_ns, sync_now() - start);
     if (status == RMH_OK) {
-        status = prepare_map(heap, &pool->region);
+        status = prepare_store(heap, pool, kind);
         if (status != RMH_OK) {
             provider_release(provider, &pool->region);
         }
@@ -110,20 +95,20 @@ static rmh_status_t make_pool(rmh_heap_t *heap, size_t length, enum pool_kind ki
         pool_destroy(pool);
         return status;
     }
-    introduce(heap, pool, kind);
+    introduce(heap, pool);
     *made = pool;
     return RMH_OK;
 }
 
 static rmh_status_t register_pool(rmh_heap_t *heap, size_t least, size_t wanted,
-                                  enum pool_kind kind, struct pool **pool, struct transit *transit)
+                                  enum pool_kind kind, struct pool **pool, struct call *call)
 {
     *pool = NULL;
     size_t pools_left = cap_charge_pool(heap);
     if (pools_left == 0) {
         return RMH_OK;
     }
-    if (kind == POOL_ORDINARY) {
+    if (kind == POOL_ORDINARY && wanted != 0) {
         /* In multiples of what was wanted, which holds a whole number of blocks. */
         wanted = round_up(max_size(wanted, cap_share(heap, pools_left)), wanted);
     }
@@ -137,7 +122,7 @@ static rmh_status_t register_pool(rmh_heap_t *heap, size_t least, size_t wanted,
         size_t smaller = 0;
         if (length > least && (status == RMH_ERR_REGISTER || status == RMH_ERR_NO_MEMORY)) {
             smaller = max_size(round_down(length / 2, unit), least);
-            transit_note(transit, EVENT_POOL_HALVED);
+            call_note(call, EVENT_POOL_HALVED);
         }
         cap_refund_bytes(heap, length - smaller);
         length = smaller;
@@ -145,79 +130,86 @@ static rmh_status_t register_pool(rmh_heap_t *heap, size_t least, size_t wanted,
     if (!*pool) {
         cap_refund(heap, 0);
     }
+    /* Relaxed: it only chooses a size. Under max_pools, a small pool would use one of them up. */
+    bool refused = status != RMH_OK && heap->settings.max_pools == 0;
+    atom_store(&heap->growth.provider_refused, refused, RELAXED);
     return status;
 }
 
 rmh_status_t growth_register(rmh_heap_t *heap, size_t least, size_t wanted, struct pool **pool,
-                             struct transit *transit)
+                             struct call *call)
 {
-    return register_pool(heap, least, wanted, POOL_ORDINARY, pool, transit);
+    return register_pool(heap, least, wanted, POOL_ORDINARY, pool, call);
 }
 
-void growth_publish(rmh_heap_t *heap, struct pool *pool, struct transit *transit)
+void growth_publish(rmh_heap_t *heap, struct pool *pool, const struct request *request,
+                    struct batch *batch, struct call *call)
 {
-    /* Once it is listed, an empty pool can be trimmed and its metadata freed. */
     size_t length = pool->region.length;
-    pool_list_append(&heap->store.pools, pool);
+    in_flight_begin(call);
+    store_add(&heap->store, pool, request, batch, call);
     atom_add(&heap->growth.publications, 1);
-    /* Before it counts as registered, so that trim cannot unsettle it first. */
-    cap_settle(heap, length);
     size_t registered = atom_add(&heap->growth.registered_bytes, length) + length;
     atom_raise(&heap->growth.peak_registered_bytes, registered);
-    transit_note(transit, EVENT_POOL_ADDED);
+    /* Trim may free the pool from here on. It counts as settled first, or trim would unsettle it.
+     */
+    cap_settle(heap, length);
+    atom_store(&pool->published, 1, SEQ_CST);
+    in_flight_end(call);
+    call_note(call, EVENT_POOL_ADDED);
 }
 
 rmh_status_t growth_add(rmh_heap_t *heap, size_t least, size_t wanted, size_t *added,
-                        struct transit *transit)
+                        struct call *call)
 {
     struct pool *pool;
-    rmh_status_t status = growth_register(heap, least, wanted, &pool, transit);
+    rmh_status_t status = growth_register(heap, least, wanted, &pool, call);
     *added = pool ? pool->region.length : 0;
     if (pool) {
-        growth_publish(heap, pool, transit);
+        growth_publish(heap, pool, NULL, NULL, call);
     }
     return status;
 }
 
 rmh_status_t growth_start(rmh_heap_t *heap, size_t bytes, enum pool_kind kind)
 {
-    struct transit transit = thread_transit(&heap->caches, NULL);
+    struct call call = cache_set_call(&heap->caches, NULL);
     while (bytes != 0) {
         size_t length = min_size(bytes, heap->settings.max_pool_bytes);
         struct pool *pool;
-        rmh_status_t status = register_pool(heap, length, length, kind, &pool, &transit);
+        rmh_status_t status = register_pool(heap, length, length, kind, &pool, &call);
         if (!pool) {
             return status;
         }
         bytes -= min_size(bytes, pool->region.length);
-        growth_publish(heap, pool, &transit);
+        growth_publish(heap, pool, NULL, NULL, &call);
     }
     return RMH_OK;
 }
 
 static rmh_status_t adopt_charged(rmh_heap_t *heap, const rmh_region_t *region, enum pool_kind kind,
-                                  struct transit *transit)
+                                  struct call *call)
 {
-    rmh_status_t status = prepare_map(heap, region);
-    if (status != RMH_OK) {
-        return status;
-    }
-    struct pool *pool = pool_create(region->length);
+    struct pool *pool = pool_create();
     if (!pool) {
         return fail_metadata(region->length);
     }
     pool->region = *region;
-    if (kind == POOL_ADOPTED) {
+    rmh_status_t status = prepare_store(heap, pool, kind);
+    if (status == RMH_OK && kind == POOL_ADOPTED) {
         uint64_t start = sync_now();
         status = provider_adopt(&heap->settings.provider, &pool->region);
         atom_add(&heap->growth.registration_ns, sync_now() - start);
+        if (status != RMH_OK) {
+            store_forget(&heap->store, pool);
+        }
     }
     if (status != RMH_OK) {
         pool_destroy(pool);
         return status;
     }
-    introduce(heap, pool, kind);
-    growth_publish(heap, pool, transit);
+    introduce(heap, pool);
+    growth_publish(heap, pool, NULL, NULL, call);
     return RMH_OK;
 }
 
@@ -234,7 +226,7 @@ static rmh_status_t fail_to_charge(const rmh_heap_t *heap, size_t length)
 }
 
 rmh_status_t growth_adopt(rmh_heap_t *heap, const rmh_region_t *region, enum pool_kind kind,
-                          struct transit *transit)
+                          struct call *call)
 {
     size_t length = region->length;
     if (cap_charge_pool(heap) == 0) {
@@ -242,7 +234,7 @@ rmh_status_t growth_adopt(rmh_heap_t *heap, const rmh_region_t *region, enum poo
     }
     size_t charged = cap_charge_bytes(heap, length, length, PAGE_BYTES);
     rmh_status_t status =
-        charged ? adopt_charged(heap, region, kind, transit) : fail_to_charge(heap, length);
+        charged ? adopt_charged(heap, region, kind, call) : fail_to_charge(heap, length);
     if (status != RMH_OK) {
         cap_refund(heap, charged);
     }
@@ -253,7 +245,8 @@ void growth_deregister(rmh_heap_t *heap, struct pool *pool)
 {
     tell(heap, RMH_EVENT_POOL_RETIRING, pool);
     /* Before the release, after which a new pool may take the same addresses. */
-    map_erase(&heap->store.map, pool_address(pool, 0), pool->region.length);
+    map_erase(&heap->store.map, (uintptr_t)pool->region.base, pool->region.length);
+    store_forget(&heap->store, pool);
     if (pool->kind != POOL_ADOPTED_AS_IS) {
         provider_release(&heap->settings.provider, &pool->region);
     }

@@ -15,7 +15,7 @@
 #define GROWTH_PATIENCE (5 * SECOND)
 
 /* The second ticket goes only to a thread that has waited a while. */
-bool growth_take_ticket(rmh_heap_t *heap, const struct backoff *wait, struct transit *transit);
+bool growth_take_ticket(rmh_heap_t *heap, const struct backoff *wait, struct call *call);
 void growth_return_ticket(rmh_heap_t *heap);
 
 /*
@@ -23,20 +23,22 @@ void growth_return_ticket(rmh_heap_t *heap);
  * the address map knows it until growth_publish(). RMH_OK with a NULL pool: the cap has no room.
  */
 rmh_status_t growth_register(rmh_heap_t *heap, size_t least, size_t wanted, struct pool **pool,
-                             struct transit *transit);
+                             struct call *call);
 
-void growth_publish(rmh_heap_t *heap, struct pool *pool, struct transit *transit);
+/* `request` and `batch` are as for store_add(). */
+void growth_publish(rmh_heap_t *heap, struct pool *pool, const struct request *request,
+                    struct batch *batch, struct call *call);
 
 /* Registers and publishes, with the same meaning of RMH_OK. `added` may be 0. */
 rmh_status_t growth_add(rmh_heap_t *heap, size_t least, size_t wanted, size_t *added,
-                        struct transit *transit);
+                        struct call *call);
 
 /* Adds at least `bytes` of pools to a heap that is being created. */
 rmh_status_t growth_start(rmh_heap_t *heap, size_t bytes, enum pool_kind kind);
 
 /* Charges, registers if `kind` says so, and publishes a range that the caller owns. */
 rmh_status_t growth_adopt(rmh_heap_t *heap, const rmh_region_t *region, enum pool_kind kind,
-                          struct transit *transit);
+                          struct call *call);
 
 /* For a pool that has been discounted and unlisted. */
 void growth_deregister(rmh_heap_t *heap, struct pool *pool);

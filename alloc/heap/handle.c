@@ -29,7 +29,7 @@ rmh_status_t rmh_cache_create(rmh_heap_t *heap, rmh_cache_t **cache)
 void rmh_cache_destroy(rmh_cache_t *cache)
 {
     if (cache) {
-        thread_flush(cache_of(cache));
+        cache_flush(cache_of(cache));
         room_poll(heap_of(cache), cache_of(cache));
         sync_lock();
         cache_of(cache)->owner = OWNER_NONE;

@@ -34,7 +34,7 @@ static void dismantle(rmh_heap_t *heap)
     if (heap->store.pools.counted_readers) {
         sync_counting_stop();
     }
-    map_destroy(&heap->store.map);
+    store_destroy(&heap->store);
     track_destroy(heap->tracker);
     loans_destroy(&heap->loans, heap);
     ucx_close(&heap->ucx);
@@ -64,6 +64,7 @@ rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
         return fail_to_map(sizeof *made, "a heap");
     }
     made->settings = settings;
+    store_init(&made->store, settings.class_bytes_max);
     made->process = getpid();
     made->audience.heap_id = make_heap_id(made);
     /* liburcu aborts if the kernel has come to refuse membarrier since it was loaded. */
@@ -111,7 +112,7 @@ rmh_status_t rmh_heap_destroy(rmh_heap_t *heap, unsigned flags)
     loans_collect(&heap->loans, heap);
     /* The lock keeps threads that are ending from emptying their caches under the count. */
     sync_lock();
-    rmh_stats_t stats = flags & RMH_FORCE ? (rmh_stats_t){0} : stats_collect(heap);
+    rmh_stats_t stats = flags & RMH_FORCE ? (rmh_stats_t){0} : stats_of_blocks(heap);
     sync_unlock();
     if (stats.live_blocks == 0 && heap->audience.dismiss) {
         heap->audience.dismiss(heap);
@@ -154,7 +155,7 @@ void rmh_cache_flush(rmh_heap_t *heap)
 {
     struct cache *cache = heap ? thread_find_cache(&heap->caches) : NULL;
     if (cache) {
-        thread_flush(cache);
+        cache_flush(cache);
         room_poll(heap, cache);
     }
 }

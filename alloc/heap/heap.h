@@ -8,10 +8,6 @@
 #include "alloc/heap/settings.h"
 #include "alloc/provider/ucx.h"
 
-enum {
-    STATUS_COUNT = 16
-};
-
 /* growth.h, cap.h and step.h */
 struct growth {
     atom_u64 charged_bytes; /* against the cap: from before a registration to after its release */
@@ -27,7 +23,9 @@ struct growth {
     atom_u64 peak_used_bytes; /* hoard.h; since the heap last shrank */
     atom_u64 returns_seen;    /* of blocks to the store, when it last grew on demand */
     atom_u64 short_steps;
-    atom_u64 registration_ns; /* spent in the provider, on attempts that failed too */
+    atom_u64 largest_request;  /* that the heap has grown for */
+    atom_u64 provider_refused; /* even the least that was needed, when it was last asked */
+    atom_u64 registration_ns;  /* spent in the provider, on attempts that failed too */
 };
 
 /* remote/peer.c */
@@ -51,8 +49,7 @@ struct rmh_heap {
     struct cache_set caches;
     _Alignas(CACHE_LINE) struct growth growth;
     _Alignas(CACHE_LINE) struct maintenance maintenance;
-    long process;                    /* that created the heap */
-    atom_u64 failures[STATUS_COUNT]; /* of allocations and frees */
+    long process; /* that created the heap */
     struct audience audience;
     _Alignas(CACHE_LINE) struct store store;
 };

@@ -1,18 +1,19 @@
 #include "alloc/heap/hoard.h"
 
 enum {
-    HOARD_FACTOR = 3
+    HOARD_FACTOR = 2
 };
 
 bool caches_are_hoarding(rmh_heap_t *heap)
 {
     atom_u64 *peak = &heap->growth.peak_used_bytes;
-    size_t registered = atom_load(&heap->growth.registered_bytes, RELAXED);
     size_t cached = cache_set_total(&heap->caches).bytes;
-    size_t uncached = registered - min_size(registered, cached);
-    if (uncached > atom_load(peak, RELAXED)) {
-        atom_raise(peak, uncached - min_size(uncached, store_free_bytes(&heap->store, uncached)));
+    if (cached <= heap->settings.hoard_bytes) {
+        return false;
     }
-    return cached > heap->settings.hoard_bytes &&
-           registered > HOARD_FACTOR * atom_load(peak, RELAXED);
+    size_t registered = atom_load(&heap->growth.registered_bytes, RELAXED);
+    size_t unused = cached + store_free_bytes(&heap->store, SIZE_MAX) +
+                    slabs_free_bytes(&heap->store.ordinary.slabs);
+    atom_raise(peak, registered - min_size(registered, unused));
+    return registered > HOARD_FACTOR * atom_load(peak, RELAXED);
 }

@@ -17,11 +17,11 @@ rmh_status_t rmh_block_of(const rmh_heap_t *heap, const void *address, rmh_block
     if (!region) {
         return fail(RMH_ERR_NOT_FOUND, "{hex} is in no pool of this heap", address);
     }
-    struct slab slab = slab_around(map, (uintptr_t)address);
-    if (slab.blocks) {
-        size_t size = slab_block_size(slab);
-        uintptr_t start = slab.base + round_down((uintptr_t)address - slab.base, size);
-        if (map_leaf_of_live(map, start)) {
+    struct span span = span_around(map, (uintptr_t)address);
+    if (span.blocks) {
+        size_t size = span_block_size(span);
+        uintptr_t start = span.base + round_down((uintptr_t)address - span.base, size);
+        if (span_live_state(map, start)) {
             *block = (rmh_block_t){(void *)start, size, region};
             return RMH_OK;
         }

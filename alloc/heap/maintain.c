@@ -6,6 +6,7 @@
 #include "alloc/heap/hoard.h"
 #include "alloc/heap/room.h"
 #include "alloc/heap/step.h"
+#include "alloc/heap/supply.h"
 #include "alloc/heap/trim.h"
 
 #define RETRY_DELAY (100 * MILLISECOND)
@@ -13,7 +14,7 @@
 /* One call of rmh_maintain. */
 struct round {
     rmh_heap_t *heap;
-    struct transit transit;
+    struct call call;
     bool grew;
     bool drained;
     bool made_room;
@@ -27,7 +28,12 @@ static size_t registered_bytes(const rmh_heap_t *heap)
 /* Never 0. Changes whenever a slow path moves memory. */
 static uint64_t activity(const rmh_heap_t *heap)
 {
-    return cache_set_transits(&heap->caches) + 1;
+    static const enum event MOVES[] = {EVENT_REFILL, EVENT_UNCACHED_ALLOC, EVENT_UNCACHED_FREE};
+    uint64_t sum = cache_set_in_flight(&heap->caches) + 1;
+    for (size_t i = 0; i < sizeof MOVES / sizeof *MOVES; i++) {
+        sum += cache_set_events(&heap->caches, MOVES[i]);
+    }
+    return sum;
 }
 
 /* Adds a pool, unless the caps have no room or another thread is doing so. */
@@ -35,11 +41,11 @@ static rmh_status_t grow(struct round *round, size_t least, size_t wanted, size_
 {
     rmh_heap_t *heap = round->heap;
     *added = 0;
-    if (!growth_take_ticket(heap, &(struct backoff){0}, &round->transit)) {
+    if (!growth_take_ticket(heap, &(struct backoff){0}, &round->call)) {
         return RMH_OK;
     }
     wanted = max_size(wanted, step_size(heap, least));
-    rmh_status_t status = growth_add(heap, least, wanted, added, &round->transit);
+    rmh_status_t status = growth_add(heap, least, wanted, added, &round->call);
     growth_return_ticket(heap);
     round->grew |= *added != 0;
     return status;
@@ -53,13 +59,13 @@ static rmh_status_t serve_refused(struct round *round)
     }
     size_t bytes = atom_swap(&heap->maintenance.refused_bytes, 0);
     heap->maintenance.watching = false;
-    struct request run = request_for(bytes, 0);
+    struct request run = request_for(&heap->store, bytes, 0);
     run.size_class = CLASS_NONE;
-    if (store_fits(&heap->store, &run)) {
+    if (supply_fits(heap, &run)) {
         return RMH_OK;
     }
     if (heap->settings.flags & RMH_RECYCLE_POOLS && trim_could_fit(heap, bytes)) {
-        trim_to_fit(heap, bytes, &round->transit);
+        trim_to_fit(heap, bytes, &round->call);
     }
     size_t added;
     rmh_status_t status = grow(round, bytes, bytes, &added);
@@ -83,7 +89,7 @@ static rmh_status_t stock_spare(struct round *round)
     }
     size_t have = store_free_bytes(&heap->store, spare);
     if (have < spare && caches_are_hoarding(heap)) {
-        cache_set_drain(&heap->caches, 0, &round->transit);
+        cache_set_drain(&heap->caches, thread_find_cache(&heap->caches), 0, &round->call);
         round->drained = true;
         have = store_free_bytes(&heap->store, spare);
     }
@@ -99,7 +105,7 @@ static rmh_status_t stock_spare(struct round *round)
 }
 
 /* Never takes what stock_spare() would have to register again. */
-static size_t bytes_to_keep(const rmh_heap_t *heap, size_t floor)
+static size_t bytes_to_keep(rmh_heap_t *heap, size_t floor)
 {
     size_t registered = registered_bytes(heap);
     size_t used = registered - min_size(registered, store_free_bytes(&heap->store, SIZE_MAX));
@@ -122,13 +128,13 @@ static void trim_if_idle(struct round *round)
         return;
     }
     if (state->watching && activity(heap) == state->watch_activity) {
-        round->made_room = trim_pools(heap, bytes_to_keep(heap, floor), &round->transit).made_room;
+        round->made_room = trim_pools(heap, bytes_to_keep(heap, floor), &round->call).made_room;
     }
-    cache_set_drain(&heap->caches, 0, &round->transit);
+    cache_set_drain(&heap->caches, thread_find_cache(&heap->caches), 0, &round->call);
     round->drained = true;
     state->watch_activity = activity(heap);
     state->watch_time = now;
-    state->watching = cache_set_is_shut(&heap->caches);
+    state->watching = !in_flight_any(cache_set_in_flight(&heap->caches));
 }
 
 rmh_status_t rmh_maintain(rmh_heap_t *heap)
@@ -142,7 +148,7 @@ rmh_status_t rmh_maintain(rmh_heap_t *heap)
     }
     struct failure earlier = error_get();
     struct cache *cache = thread_find_cache(&heap->caches);
-    struct round round = {.heap = heap, .transit = thread_transit(&heap->caches, cache)};
+    struct round round = {.heap = heap, .call = cache_set_call(&heap->caches, cache)};
     rmh_status_t status = serve_refused(&round);
     if (status == RMH_OK) {
         status = stock_spare(&round);

@@ -7,16 +7,16 @@
 #include "alloc/heap/supply.h"
 #include "alloc/heap/trim.h"
 
-static size_t room_in_pool(const struct map *map, const struct pool *pool,
+static size_t room_in_pool(const struct store *store, const struct pool *pool,
                            const struct request *request)
 {
     size_t room = 0;
-    for (struct stretch run = {0}; runs_next_stretch(&pool->pages, &run);) {
-        room += store_blocks_in_run(request, run.length);
-    }
-    struct slab slab;
-    for (size_t page = 0; slab_next(map, pool, &page, &slab);) {
-        room += slab.size_class == request->size_class ? count_bits(slab_free_bits(map, slab)) : 0;
+    for (struct piece piece = {0}; store_next_piece(store, pool, &piece);) {
+        if (!piece.span.blocks) {
+            room += request_blocks_in(request, run_length(piece.run));
+        } else if (piece.span.size_class == request->size_class) {
+            room += count_bits(slab_free_bits(&store->map, piece.span));
+        }
     }
     return room;
 }
@@ -28,8 +28,8 @@ static size_t blocks_missing(rmh_heap_t *heap, const struct request *request, si
     sync_read_begin();
     FOR_EACH_POOL (pool, &heap->store.pools) {
         if (count != 0 && pool->kind != POOL_HEADROOM &&
-            !(without_empty_pools && trim_could_take(pool))) {
-            count -= min_size(count, room_in_pool(&heap->store.map, pool, request));
+            !(without_empty_pools && trim_could_take(heap, pool))) {
+            count -= min_size(count, room_in_pool(&heap->store, pool, request));
         }
     }
     sync_read_end();
@@ -38,7 +38,7 @@ static size_t blocks_missing(rmh_heap_t *heap, const struct request *request, si
 
 /* Adds one pool towards the `*missing` blocks, unless another thread has made room meanwhile. */
 static rmh_status_t add_pool(rmh_heap_t *heap, const struct request *request, size_t count,
-                             size_t *missing, struct transit *transit)
+                             size_t *missing, struct call *call)
 {
     *missing = min_size(*missing, blocks_missing(heap, request, count, false));
     if (*missing == 0) {
@@ -47,26 +47,26 @@ static rmh_status_t add_pool(rmh_heap_t *heap, const struct request *request, si
     size_t size = request_block_bytes(request);
     size_t wanted = max_size(round_up(*missing * size, CHUNK_BYTES), step_size(heap, size));
     size_t added;
-    rmh_status_t status = growth_add(heap, size, wanted, &added, transit);
-    *missing -= min_size(*missing, store_blocks_in_run(request, added / PAGE_BYTES));
+    rmh_status_t status = growth_add(heap, size, wanted, &added, call);
+    *missing -= min_size(*missing, request_blocks_in(request, added / PAGE_BYTES));
     return status;
 }
 
 /* At the cap: calls in the caches, and trades empty pools if that is allowed and would help. */
 static void make_room(rmh_heap_t *heap, const struct request *request, size_t count,
-                      struct transit *transit)
+                      struct call *call)
 {
-    cache_set_drain(&heap->caches, DRAIN_PATIENCE, transit);
+    cache_set_drain(&heap->caches, thread_find_cache(&heap->caches), DRAIN_TIMEOUT, call);
     if (heap->settings.flags & RMH_RECYCLE_POOLS && blocks_missing(heap, request, count, false)) {
         size_t bytes = blocks_missing(heap, request, count, true) * request_block_bytes(request);
         if (trim_could_fit(heap, bytes)) {
-            trim_to_fit(heap, bytes, transit);
+            trim_to_fit(heap, bytes, call);
         }
     }
 }
 
 static rmh_status_t reserve(rmh_heap_t *heap, const struct request *request, size_t count,
-                            struct transit *transit)
+                            struct call *call)
 {
     size_t size = request_block_bytes(request);
     size_t missing = blocks_missing(heap, request, count, false);
@@ -76,8 +76,8 @@ static rmh_status_t reserve(rmh_heap_t *heap, const struct request *request, siz
     rmh_status_t status = RMH_OK;
     while (missing != 0 && status == RMH_OK) {
         enum outlook outlook = cap_outlook(heap, missing * size);
-        if (outlook == OUTLOOK_ROOM && growth_take_ticket(heap, &wait, transit)) {
-            status = add_pool(heap, request, count, &missing, transit);
+        if (outlook == OUTLOOK_ROOM && growth_take_ticket(heap, &wait, call)) {
+            status = add_pool(heap, request, count, &missing, call);
             growth_return_ticket(heap);
         } else if (outlook != OUTLOOK_CAPPED) {
             if (!backoff_pause(&wait, GROWTH_PATIENCE)) {
@@ -86,11 +86,10 @@ static rmh_status_t reserve(rmh_heap_t *heap, const struct request *request, siz
             }
         } else if (!made_room) {
             made_room = true;
-            make_room(heap, request, count, transit);
-            transits = cache_set_transits(&heap->caches);
+            make_room(heap, request, count, call);
+            transits = cache_set_in_flight(&heap->caches);
             missing = blocks_missing(heap, request, count, false);
-        } else if (!cache_set_is_shut(&heap->caches) ||
-                   !transits_stood_still(transits, cache_set_transits(&heap->caches))) {
+        } else if (!in_flight_stood_still(transits, cache_set_in_flight(&heap->caches))) {
             status = fail(RMH_ERR_AGAIN, "cannot reserve now: the heap is at its cap, and other "
                                          "threads have memory in transit; try again");
         } else if (cap_allows_bytes(heap, missing * size)) {
@@ -124,7 +123,7 @@ rmh_status_t rmh_reserve(rmh_heap_t *heap, size_t size, size_t count)
     if (size > heap->settings.max_pool_bytes) {
         return fail_too_big(heap, size, 0);
     }
-    struct request request = request_for(size, 0);
+    struct request request = request_for(&heap->store, size, 0);
     if (request_block_bytes(&request) > heap->settings.max_pool_bytes) {
         request.size_class = CLASS_NONE;
     }
@@ -136,8 +135,8 @@ rmh_status_t rmh_reserve(rmh_heap_t *heap, size_t size, size_t count)
     }
     struct failure earlier = error_get();
     loans_collect(&heap->loans, heap);
-    struct transit transit = thread_transit(&heap->caches, thread_find_cache(&heap->caches));
-    rmh_status_t status = reserve(heap, &request, count, &transit);
+    struct call call = cache_set_call(&heap->caches, thread_find_cache(&heap->caches));
+    rmh_status_t status = reserve(heap, &request, count, &call);
     if (status == RMH_OK) {
         error_set(earlier);
     }

@@ -1,4 +1,4 @@
-/* Changing a block's size: in place if it is alone in its slab, and otherwise by a copy. */
+/* Changing a block's size: in place if it is whole pages, and otherwise by a copy. */
 #include "alloc/base/error.h"
 #include "alloc/heap/block.h"
 #include "alloc/heap/room.h"
@@ -12,8 +12,9 @@ static rmh_status_t find_own_block(rmh_heap_t *heap, void *address, rmh_block_t 
     if (rmh_block_of(heap, address, block) != RMH_OK || block->address != address) {
         return fail_not_a_block(heap, "resize", address);
     }
-    if (atom_equals(map_state(map, at), BLOCK_SHARED) &&
-        atom_load(slab_side_word(map, SIDE_REFERENCES, at), SEQ_CST) != 0) {
+    struct span span = span_of_block(map, at);
+    if (atom_equals(span_state(map, at, span.pages, span.size_class), BLOCK_SHARED) &&
+        atom_load(span_side_word(map, SIDE_REFERENCES, at), SEQ_CST) != 0) {
         return fail(RMH_ERR_BUSY,
                     "cannot resize the block at {hex}: it has other references; release them first",
                     address);
@@ -27,16 +28,16 @@ static bool resize_in_place(rmh_heap_t *heap, rmh_block_t *block, size_t size)
     struct map *map = &heap->store.map;
     uintptr_t at = (uintptr_t)block->address;
     size_t old_size = block->size;
-    struct slab slab = slab_of_block(map, at);
+    struct span span = span_of_block(map, at);
     size_t pages = divide_up(max_size(size, 1), PAGE_BYTES);
     struct cache *cache = thread_find_cache(&heap->caches);
 
-    if (slab.blocks == 1 && (pages < slab.pages || size > old_size)) {
-        struct transit transit = thread_transit(&heap->caches, cache);
-        if (slab_resize(map, slab, pages, &transit)) {
+    if (!span_is_slab(span) && (pages < span.pages || size > old_size)) {
+        struct call call = cache_set_call(&heap->caches, cache);
+        if (store_resize(&heap->store, span, pages, &call)) {
             block->size = pages * PAGE_BYTES;
         }
-        transit_close(&transit);
+        in_flight_end(&call);
         room_poll(heap, cache);
     }
     if (size <= block->size && heap->tracker) {

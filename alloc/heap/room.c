@@ -20,17 +20,14 @@ static void give_notice(const rmh_heap_t *heap)
 }
 
 /*
- * An owner who finds a taker in its cache goes away, and the taker may have missed its last block.
- * Both fence and then look here, so whichever leaves last sees that block.
+ * An owner who finds a drainer in its cache goes away, and the drainer may have missed its last
+ * block. Both fence and then look here, so whichever leaves last sees that block.
  */
 static void empty_caches(rmh_heap_t *heap, struct cache *cache, uint64_t patience)
 {
-    if (cache) {
-        thread_flush(cache);
-    }
-    struct transit transit = thread_transit(&heap->caches, cache);
+    struct call call = cache_set_call(&heap->caches, cache);
     for (unsigned round = 0; round < DRAINS_MAX; round++) {
-        cache_set_drain(&heap->caches, round == 0 ? patience : 0, &transit);
+        cache_set_drain(&heap->caches, cache, round == 0 ? patience : 0, &call);
         sync_fence();
         if (!cache_set_has_strays(&heap->caches)) {
             break;
@@ -41,8 +38,8 @@ static void empty_caches(rmh_heap_t *heap, struct cache *cache, uint64_t patienc
 static void look_for_room(rmh_heap_t *heap)
 {
     for (uint64_t size = atom_load(&heap->wanted_room, SEQ_CST); size != 0;) {
-        struct request request = request_for(size, 0);
-        if (!store_fits(&heap->store, &request)) {
+        struct request request = request_for(&heap->store, size, 0);
+        if (!supply_fits(heap, &request)) {
             return;
         }
         if (atom_cas(&heap->wanted_room, &size, 0)) {
@@ -52,15 +49,10 @@ static void look_for_room(rmh_heap_t *heap)
     }
 }
 
-void room_poll(rmh_heap_t *heap, struct cache *cache)
+void room_look(rmh_heap_t *heap, struct cache *cache)
 {
-    if (heap->settings.on_event) {
-        cache_set_owner_fence(&heap->caches); /* Pairs with the fence in rmh_notify_room(). */
-        if (atom_load(&heap->wanted_room, SEQ_CST) != 0) {
-            empty_caches(heap, cache, 0);
-            look_for_room(heap);
-        }
-    }
+    empty_caches(heap, cache, 0);
+    look_for_room(heap);
 }
 
 void room_announce(rmh_heap_t *heap)
@@ -91,7 +83,7 @@ rmh_status_t rmh_notify_room(rmh_heap_t *heap, size_t size)
     uint64_t wanted = atom_load(&heap->wanted_room, SEQ_CST);
     while ((wanted == 0 || wanted > size) && !atom_cas(&heap->wanted_room, &wanted, size)) {
     }
-    cache_set_taker_fence(&heap->caches); /* Pairs with the fence in room_poll(). */
+    cache_set_drainer_fence(&heap->caches); /* Pairs with the fence in room_poll(). */
 
     loans_collect(&heap->loans, heap);
     if (atom_load(&heap->unheard_room, SEQ_CST) && cap_outlook(heap, size) == OUTLOOK_ROOM) {

@@ -11,7 +11,17 @@
 #include "alloc/heap/heap.h"
 
 /* Call it outside caches, read sections and locks, after anything that may have made room. */
-void room_poll(rmh_heap_t *heap, struct cache *cache);
+void room_look(rmh_heap_t *heap, struct cache *cache);
+
+static inline void room_poll(rmh_heap_t *heap, struct cache *cache)
+{
+    if (heap->settings.on_event) {
+        cache_set_owner_fence(&heap->caches); /* Pairs with the fence in rmh_notify_room(). */
+        if (atom_load(&heap->wanted_room, SEQ_CST) != 0) {
+            room_look(heap, cache);
+        }
+    }
+}
 
 /* Gives the notice, if one is wanted, without looking. */
 void room_announce(rmh_heap_t *heap);

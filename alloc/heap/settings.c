@@ -10,8 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CACHE_BYTES_DEFAULT GIB
-#define HOARD_BYTES_DEFAULT (128 * MIB)
+#define CACHE_BYTES_DEFAULT (64 * MIB)
+#define CLASS_BYTES_DEFAULT (64 * KIB)
 
 enum {
     KNOWN_FLAGS = RMH_NO_CACHE | RMH_IGNORE_ENV | RMH_RECYCLE_POOLS | RMH_FIXED | RMH_MAINTAINED |
@@ -164,8 +164,9 @@ static void resolve_cache(const rmh_config_t *config, struct settings *settings)
         settings->cache_bytes =
             min_size(CACHE_BYTES_DEFAULT, settings->max_bytes / CACHE_SHARE_OF_CAP);
     }
-    settings->hoard_bytes =
-        min_size(settings->cache_bytes / 2, config->cache_bytes ? SIZE_MAX : HOARD_BYTES_DEFAULT);
+    settings->hoard_bytes = settings->cache_bytes / 2;
+    bool asked = config->cache_bytes != 0 && settings->cache_bytes != 0;
+    settings->class_bytes_max = asked ? CLASS_BYTES_MAX : CLASS_BYTES_DEFAULT;
 }
 
 static rmh_status_t resolve_sizes(const rmh_config_t *config, struct settings *settings)

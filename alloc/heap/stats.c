@@ -2,33 +2,28 @@
 
 #include "alloc/base/error.h"
 #include "alloc/base/sized.h"
+#include "alloc/base/vm.h"
 #include "alloc/heap/track.h"
 
 _Static_assert(sizeof((rmh_stats_t){0}.failures) == STATUS_COUNT * sizeof(uint64_t),
                "rmh_stats_t has a count for every status");
 
-struct free_space stats_free_space(const struct pool *pool)
-{
-    struct free_space space = {0};
-    for (struct stretch run = {0}; runs_next_stretch(&pool->pages, &run);) {
-        space.bytes += run.length * PAGE_BYTES;
-        space.longest_run_bytes = max_size(space.longest_run_bytes, run.length * PAGE_BYTES);
-    }
-    return space;
-}
-
-/* Adds every block that is out of its slab as live; the cached ones come off later. */
-static void add_pool(const struct map *map, const struct pool *pool, rmh_stats_t *stats)
+/* Adds every block that is out of the store as live; the cached ones come off later. */
+static void add_pool(const struct store *store, const struct pool *pool, rmh_stats_t *stats)
 {
     size_t live_bytes = 0;
-    size_t largest_fit = stats_free_space(pool).longest_run_bytes;
-    struct slab slab;
-    for (size_t page = 0; slab_next(map, pool, &page, &slab);) {
-        size_t blocks = count_bits(low_bits(slab.blocks) & ~slab_free_bits(map, slab));
+    size_t largest_fit = 0;
+    for (struct piece piece = {0}; store_next_piece(store, pool, &piece);) {
+        struct span span = piece.span;
+        if (!span.blocks) {
+            largest_fit = max_size(largest_fit, run_length(piece.run) * PAGE_BYTES);
+            continue;
+        }
+        size_t blocks = count_bits(low_bits(span.blocks) & ~slab_free_bits(&store->map, span));
         stats->live_blocks += blocks;
-        live_bytes += blocks * slab_block_size(slab);
-        if (blocks < slab.blocks) {
-            largest_fit = max_size(largest_fit, slab_block_size(slab));
+        live_bytes += blocks * span_block_size(span);
+        if (blocks < span.blocks) {
+            largest_fit = max_size(largest_fit, span_block_size(span));
         }
     }
     stats->live_bytes += live_bytes;
@@ -38,7 +33,6 @@ static void add_pool(const struct map *map, const struct pool *pool, rmh_stats_t
         stats->largest_fit_bytes = max_size(stats->largest_fit_bytes, largest_fit);
     }
     stats->pools++;
-    stats->metadata_bytes += pool->metadata_bytes + map_metadata_bytes(pool->region.length);
 }
 
 static void add_pools(const struct store *store, rmh_stats_t *stats)
@@ -46,7 +40,7 @@ static void add_pools(const struct store *store, rmh_stats_t *stats)
     bool first = true;
     sync_read_begin();
     FOR_EACH_POOL (pool, &store->pools) {
-        add_pool(&store->map, pool, stats);
+        add_pool(store, pool, stats);
         if (pool->kind == POOL_ORDINARY || pool->kind == POOL_HEADROOM) {
             uint64_t so_far = first ? UINT64_MAX : stats->placement_obtained;
             stats->placement_obtained = so_far & pool->region.placement;
@@ -82,7 +76,7 @@ static void add_history(const rmh_heap_t *heap, rmh_stats_t *stats)
     stats->peak_registered_bytes =
         max_size(atom_load(&heap->growth.peak_registered_bytes, RELAXED), stats->registered_bytes);
     for (size_t status = 0; status < STATUS_COUNT; status++) {
-        stats->failures[status] = atom_load(&heap->failures[status], RELAXED);
+        stats->failures[status] = cache_set_failures(&heap->caches, status);
     }
     if (heap->tracker) {
         struct tracked tracked = track_totals(heap->tracker);
@@ -92,21 +86,29 @@ static void add_history(const rmh_heap_t *heap, rmh_stats_t *stats)
     }
 }
 
-rmh_stats_t stats_collect(const rmh_heap_t *heap)
+rmh_stats_t stats_of_blocks(const rmh_heap_t *heap)
 {
     struct cached cached = cache_set_total(&heap->caches);
     rmh_stats_t stats = {
         .struct_size = sizeof stats,
         .registered_bytes = atom_load(&heap->growth.registered_bytes, RELAXED),
         .cached_bytes = cached.bytes,
-        .metadata_bytes = offsetof(rmh_heap_t, store.map) + cached.metadata_bytes +
-                          atom_load(&heap->store.pools.retired_bytes, RELAXED),
     };
     add_pools(&heap->store, &stats);
+    stats.live_blocks -= min_size(stats.live_blocks, cached.blocks);
+    stats.live_bytes -= min_size(stats.live_bytes, cached.block_bytes);
+    return stats;
+}
+
+rmh_stats_t stats_collect(const rmh_heap_t *heap)
+{
+    rmh_stats_t stats = stats_of_blocks(heap);
+    size_t pools = stats.pools + atom_load(&heap->store.pools.retired_count, RELAXED);
+    stats.metadata_bytes = vm_resident(heap, sizeof *heap) + pools * sizeof(struct pool) +
+                           store_resident_bytes(&heap->store) +
+                           cache_set_resident_bytes(&heap->caches);
     add_settings(&heap->settings, &stats);
     add_history(heap, &stats);
-    stats.live_blocks -= min_size(stats.live_blocks, cached.blocks);
-    stats.live_bytes -= min_size(stats.live_bytes, cached.bytes);
     return stats;
 }
 
@@ -124,6 +126,7 @@ const char *rmh_heap_counter(const rmh_heap_t *heap, size_t index, uint64_t *cou
     static const char *const NAMES[EVENT_COUNT] = {
         [EVENT_REFILL] = "refill",
         [EVENT_SPILL] = "spill",
+        [EVENT_BATCH_HANDED] = "batch_handed",
         [EVENT_UNCACHED_ALLOC] = "uncached_alloc",
         [EVENT_UNCACHED_FREE] = "uncached_free",
         [EVENT_BIN_SHRUNK] = "bin_shrunk",
@@ -138,6 +141,7 @@ const char *rmh_heap_counter(const rmh_heap_t *heap, size_t index, uint64_t *cou
         [EVENT_WRONG_CLASS] = "wrong_class",
         [EVENT_LARGER_CLASS] = "larger_class",
         [EVENT_CLAIM_LOST] = "claim_lost",
+        [EVENT_LATE_JOIN] = "late_join",
         [EVENT_POOL_ADDED] = "pool_added",
         [EVENT_POOL_HALVED] = "pool_halved",
         [EVENT_POOL_RETIRED] = "pool_retired",

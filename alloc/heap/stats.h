@@ -6,13 +6,7 @@
 
 rmh_stats_t stats_collect(const rmh_heap_t *heap);
 
-/* The pages of a pool that are in no slab. */
-struct free_space {
-    size_t bytes;
-    size_t longest_run_bytes;
-};
-
-/* Needs a read section. */
-struct free_space stats_free_space(const struct pool *pool);
+/* Only the figures for blocks and pools. */
+rmh_stats_t stats_of_blocks(const rmh_heap_t *heap);
 
 #endif

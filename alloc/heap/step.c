@@ -35,6 +35,24 @@ size_t step_size(const rmh_heap_t *heap, size_t block_bytes)
     return fit_to_blocks(heap, full_step(heap), block_bytes);
 }
 
+/*
+ * Sizes are rising if a request is the largest yet, and a third of the heap is free but no use to
+ * it. A pool that just fits would be as useless next time, so the new one holds all that is in use
+ * and the request twice, up to four such blocks. Pools then grow geometrically, and their sum stays
+ * within 4 times the peak.
+ */
+static size_t step_for_rising_sizes(rmh_heap_t *heap, size_t block_bytes)
+{
+    if (block_bytes <= atom_load(&heap->growth.largest_request, RELAXED)) {
+        return 0;
+    }
+    atom_raise(&heap->growth.largest_request, block_bytes);
+    size_t registered = atom_load(&heap->growth.registered_bytes, RELAXED);
+    size_t unused = min_size(registered, store_free_bytes(&heap->store, SIZE_MAX));
+    size_t demand = registered - unused + block_bytes;
+    return 2 * unused >= demand ? min_size(demand + block_bytes, 4 * block_bytes) : 0;
+}
+
 size_t step_on_demand(rmh_heap_t *heap, size_t block_bytes)
 {
     uint64_t returns = cache_set_events(&heap->caches, EVENT_SPILL) +
@@ -45,5 +63,6 @@ size_t step_on_demand(rmh_heap_t *heap, size_t block_bytes)
         atom_add(&heap->growth.short_steps, 1) < SHORT_STEPS_MAX) {
         step = max_size(step / SHORT_STEP_SHARE, STEP_BYTES);
     }
-    return fit_to_blocks(heap, step, block_bytes);
+    return fit_to_blocks(heap, max_size(step, step_for_rising_sizes(heap, block_bytes)),
+                         block_bytes);
 }

@@ -19,12 +19,14 @@ enum {
 
 struct attempt {
     rmh_heap_t *heap;
+    struct cache *cache;
     const struct request *request;
     size_t pool_bytes; /* the smallest pool that would do */
     bool may_wait;
+    bool headroom;
     bool recycled; /* at the provider's limit, which is tried once */
     struct batch *batch;
-    struct transit *transit;
+    struct call *call;
     rmh_status_t status; /* once a step has returned DONE */
     struct backoff growth_wait;
     struct backoff transit_wait;
@@ -93,27 +95,59 @@ rmh_status_t fail_full(const rmh_heap_t *heap, size_t size)
                 size, atom_load(&heap->growth.registered_bytes, RELAXED), settings->max_bytes);
 }
 
-static bool take(struct attempt *attempt)
+bool supply_fits(rmh_heap_t *heap, const struct request *request)
 {
-    return store_take(&attempt->heap->store, attempt->request, attempt->batch, attempt->transit);
+    struct call call = cache_set_call(&heap->caches, NULL);
+    return store_take(&heap->store.ordinary, request, NULL, &call) == FOUND ||
+           store_take_larger(&heap->store.ordinary, request, NULL, &call);
+}
+
+static enum found take(struct attempt *attempt)
+{
+    return store_take(&attempt->heap->store.ordinary, attempt->request, attempt->batch,
+                      attempt->call);
+}
+
+/* What is left to try once take() has failed, and the heap cannot grow. */
+static enum found take_last_resort(struct attempt *attempt)
+{
+    struct store *store = &attempt->heap->store;
+    if (store_take_larger(&store->ordinary, attempt->request, attempt->batch, attempt->call)) {
+        return FOUND;
+    }
+    if (!attempt->headroom) {
+        return FOUND_NONE;
+    }
+    enum found found =
+        store_take(&store->headroom, attempt->request, attempt->batch, attempt->call);
+    return found != FOUND && store_take_larger(&store->headroom, attempt->request, attempt->batch,
+                                               attempt->call)
+               ? FOUND
+               : found;
 }
 
 static bool take_any(struct attempt *attempt)
 {
-    return store_take_any(&attempt->heap->store, attempt->request, attempt->batch,
-                          attempt->transit);
+    return take(attempt) == FOUND || take_last_resort(attempt) == FOUND;
 }
 
 static void drain_caches(struct attempt *attempt)
 {
-    uint64_t patience = attempt->may_wait ? BUSY_PATIENCE : 0;
-    cache_set_drain(&attempt->heap->caches, patience, attempt->transit);
+    in_flight_end(attempt->call);
+    cache_set_drain(&attempt->heap->caches, attempt->cache, attempt->may_wait ? BUSY_PATIENCE : 0,
+                    attempt->call);
+}
+
+static void reclaim_caches(struct attempt *attempt)
+{
+    cache_set_note_shortage(&attempt->heap->caches);
+    drain_caches(attempt);
 }
 
 static enum step wait_for_growth(struct attempt *attempt)
 {
     if (attempt->may_wait && backoff_pause(&attempt->growth_wait, GROWTH_PATIENCE)) {
-        transit_note(attempt->transit, EVENT_GROWTH_WAIT);
+        call_note(attempt->call, EVENT_GROWTH_WAIT);
         return RETRY;
     }
     return finish(attempt, fail_again(attempt, "another thread is still registering or releasing "
@@ -123,25 +157,26 @@ static enum step wait_for_growth(struct attempt *attempt)
 static enum step grow_with_ticket(struct attempt *attempt)
 {
     rmh_heap_t *heap = attempt->heap;
-    if (caches_are_hoarding(heap)) {
+    bool refused = atom_load(&heap->growth.provider_refused, RELAXED);
+    if (!refused && caches_are_hoarding(heap)) {
         drain_caches(attempt);
     }
     /* The last holder of the ticket may have published a pool since we looked. */
-    if (take(attempt)) {
+    if (take(attempt) == FOUND) {
         return finish(attempt, RMH_OK);
     }
-    transit_close(attempt->transit);
+    in_flight_end(attempt->call);
 
     struct pool *pool;
-    size_t wanted = step_on_demand(heap, request_block_bytes(attempt->request));
-    rmh_status_t status =
-        growth_register(heap, attempt->pool_bytes, wanted, &pool, attempt->transit);
+    /* At the provider's limit, one question for the least that will do shows if it has recovered.
+     */
+    size_t wanted = refused ? 0 : step_on_demand(heap, request_block_bytes(attempt->request));
+    rmh_status_t status = growth_register(heap, attempt->pool_bytes, wanted, &pool, attempt->call);
     if (!pool) {
         return status == RMH_OK ? RETRY : finish(attempt, status);
     }
     /* Our block comes out first, so that others cannot use up the pool that we paid for. */
-    *attempt->batch = store_take_first(&heap->store, pool, attempt->request, attempt->transit);
-    growth_publish(heap, pool, attempt->transit);
+    growth_publish(heap, pool, attempt->request, attempt->batch, attempt->call);
     return finish(attempt, RMH_OK);
 }
 
@@ -149,7 +184,7 @@ static enum step grow_with_ticket(struct attempt *attempt)
 static enum step do_without_growth(struct attempt *attempt)
 {
     atom_raise(&attempt->heap->maintenance.refused_bytes, attempt->pool_bytes);
-    drain_caches(attempt);
+    reclaim_caches(attempt);
     if (take_any(attempt)) {
         return finish(attempt, RMH_OK);
     }
@@ -163,7 +198,7 @@ static enum step grow(struct attempt *attempt)
     if (!attempt->may_wait) {
         return do_without_growth(attempt);
     }
-    if (!growth_take_ticket(attempt->heap, &attempt->growth_wait, attempt->transit)) {
+    if (!growth_take_ticket(attempt->heap, &attempt->growth_wait, attempt->call)) {
         return wait_for_growth(attempt);
     }
     enum step step = grow_with_ticket(attempt);
@@ -171,13 +206,13 @@ static enum step grow(struct attempt *attempt)
 
     /* If the provider has no more to give, the heap makes do with what it has. */
     if (step == DONE && attempt->status != RMH_OK) {
-        drain_caches(attempt);
+        reclaim_caches(attempt);
         if (take_any(attempt)) {
             return finish(attempt, RMH_OK);
         }
         if (attempt->heap->settings.flags & RMH_RECYCLE_POOLS && !attempt->recycled) {
             attempt->recycled = true;
-            return trim_to_fit(attempt->heap, SIZE_MAX, attempt->transit) ? RETRY : DONE;
+            return trim_to_fit(attempt->heap, SIZE_MAX, attempt->call) ? RETRY : DONE;
         }
     }
     return step;
@@ -187,29 +222,38 @@ static enum step grow(struct attempt *attempt)
 static enum step wait_for_transits(struct attempt *attempt, bool moved)
 {
     attempt->rounds += moved;
-    bool again =
-        attempt->may_wait ? backoff_pause(&attempt->transit_wait, TRANSIT_PATIENCE) : moved;
-    if (again && attempt->rounds < (attempt->may_wait ? ROUNDS_MAX : 2)) {
-        transit_note(attempt->transit, EVENT_TRANSIT_WAIT);
+    if (moved ? attempt->rounds < (attempt->may_wait ? ROUNDS_MAX : 2)
+              : attempt->may_wait && backoff_pause(&attempt->transit_wait, TRANSIT_PATIENCE)) {
+        call_note(attempt->call, EVENT_TRANSIT_WAIT);
         return RETRY;
     }
     return finish(attempt, fail_again(attempt, "the heap is at its cap, and other threads have "
                                                "memory in transit; try again"));
 }
 
-static enum step scrape(struct attempt *attempt)
+/* What a search came to, and the in-flight word from before it. */
+struct miss {
+    uint64_t before;
+    enum found found;
+};
+
+static enum step scrape(struct attempt *attempt, struct miss miss)
 {
     rmh_heap_t *heap = attempt->heap;
-    drain_caches(attempt);
-
-    uint64_t before = cache_set_transits(&heap->caches);
-    bool shut = cache_set_is_shut(&heap->caches);
-    enum outlook outlook = cap_outlook(heap, attempt->pool_bytes);
-    if (take_any(attempt)) {
+    cache_set_note_shortage(&heap->caches);
+    if (in_flight_any(miss.before)) {
+        drain_caches(attempt);
+        miss.before = cache_set_in_flight(&heap->caches);
+        miss.found = take(attempt);
+    }
+    enum found resort = miss.found == FOUND ? FOUND : take_last_resort(attempt);
+    if (resort == FOUND) {
         return finish(attempt, RMH_OK);
     }
-    transit_close(attempt->transit);
+    in_flight_end(attempt->call);
 
+    /* A pool that has come since the search began has ended a section, in growth_publish(). */
+    enum outlook outlook = cap_outlook(heap, attempt->pool_bytes);
     if (outlook == OUTLOOK_ROOM) {
         return RETRY;
     }
@@ -220,49 +264,60 @@ static enum step scrape(struct attempt *attempt)
         if (!attempt->may_wait) {
             return grow(attempt);
         }
-        trim_to_fit(heap, attempt->pool_bytes, attempt->transit);
+        trim_to_fit(heap, attempt->pool_bytes, attempt->call);
         return RETRY;
     }
-    uint64_t after = cache_set_transits(&heap->caches);
-    if (shut && transits_stood_still(before, after)) {
+    uint64_t after = cache_set_in_flight(&heap->caches);
+    if (miss.found == FOUND_NONE && resort == FOUND_NONE &&
+        in_flight_stood_still(miss.before, after)) {
         return finish(attempt, fail_full(heap, attempt->request->size));
     }
-    return wait_for_transits(attempt, after != before);
+    return wait_for_transits(attempt, after != miss.before);
 }
 
-rmh_status_t supply(rmh_heap_t *heap, const struct request *request, unsigned flags,
-                    struct batch *batch, struct transit *transit)
+__attribute__((noinline)) static rmh_status_t supply_after_miss(struct attempt attempt,
+                                                                struct miss miss)
 {
-    struct attempt attempt = {
-        .heap = heap,
-        .request = request,
-        .pool_bytes = request_pool_bytes(request),
-        .may_wait = !(flags & RMH_NO_WAIT),
-        .batch = batch,
-        .transit = transit,
-    };
+    rmh_heap_t *heap = attempt.heap;
     if (attempt.pool_bytes > heap->settings.max_pool_bytes) {
-        return fail_too_big(heap, request->size, request->alignment);
+        return fail_too_big(heap, attempt.request->size, attempt.request->alignment);
     }
     struct failure earlier = error_get();
-    for (;;) {
-        transit_close(transit);
-        if (loans_collect(&heap->loans, heap) != 0 && take(&attempt)) {
-            attempt.status = RMH_OK;
+    do {
+        in_flight_end(attempt.call);
+        if (loans_collect(&heap->loans, heap) != 0 && take(&attempt) == FOUND) {
             break;
         }
-        transit_close(transit);
+        in_flight_end(attempt.call);
         bool room = cap_outlook(heap, attempt.pool_bytes) == OUTLOOK_ROOM;
-        if ((room ? grow(&attempt) : scrape(&attempt)) == DONE) {
+        if ((room ? grow(&attempt) : scrape(&attempt, miss)) == DONE) {
             break;
         }
-        if (take(&attempt)) {
-            attempt.status = RMH_OK;
-            break;
-        }
-    }
+        miss.before = cache_set_in_flight(&heap->caches);
+    } while ((miss.found = take(&attempt)) != FOUND);
     if (attempt.status == RMH_OK) {
         error_set(earlier);
     }
     return attempt.status;
+}
+
+rmh_status_t supply(rmh_heap_t *heap, struct cache *cache, const struct request *request,
+                    unsigned flags, struct batch *batch, struct call *call)
+{
+    struct miss miss = {.before = cache_set_in_flight(&heap->caches)};
+    miss.found = store_take(&heap->store.ordinary, request, batch, call);
+    if (likely(miss.found == FOUND)) {
+        return RMH_OK;
+    }
+    struct attempt attempt = {
+        .heap = heap,
+        .cache = cache,
+        .request = request,
+        .pool_bytes = request_pool_bytes(request),
+        .may_wait = !(flags & RMH_NO_WAIT) && !(heap->settings.flags & RMH_MAINTAINED),
+        .headroom = flags & RMH_USE_HEADROOM,
+        .batch = batch,
+        .call = call,
+    };
+    return supply_after_miss(attempt, miss);
 }

@@ -3,7 +3,6 @@
 #include "alloc/base/error.h"
 #include "alloc/base/vm.h"
 #include "alloc/heap/trace.h"
-#include "alloc/store/slab.h"
 
 #include <errno.h>
 
@@ -33,7 +32,7 @@ static uint64_t next_tick(struct tracker *tracker)
 /* Relaxed, here and below: only a block's owner touches its side words. */
 static bool put_word(struct map *map, enum side_table table, uintptr_t address, uint64_t value)
 {
-    atom_u64 *word = slab_side_word(map, table, address);
+    atom_u64 *word = span_side_word(map, table, address);
     if (word) {
         atom_store(word, value, RELAXED);
     }
@@ -42,7 +41,7 @@ static bool put_word(struct map *map, enum side_table table, uintptr_t address, 
 
 static uint64_t take_word(struct map *map, enum side_table table, uintptr_t address)
 {
-    atom_u64 *word = slab_side_word(map, table, address);
+    atom_u64 *word = span_side_word(map, table, address);
     uint64_t value = word ? atom_load(word, RELAXED) : 0;
     if (value) {
         atom_store(word, 0, RELAXED);
@@ -77,13 +76,13 @@ void track_start(struct tracker *tracker)
     }
 }
 
-static void record_survivors(struct tracker *tracker, struct map *map, const struct pool *pool,
+static void record_survivors(struct tracker *tracker, struct store *store, const struct pool *pool,
                              uint64_t end)
 {
-    struct slab slab;
-    for (size_t page = 0; slab_next(map, pool, &page, &slab);) {
-        for (size_t i = 0; i < slab.blocks; i++) {
-            uintptr_t address = slab_block(slab, i);
+    struct map *map = &store->map;
+    for (struct piece piece = {0}; store_next_piece(store, pool, &piece);) {
+        for (size_t i = 0; i < piece.span.blocks; i++) {
+            uintptr_t address = span_block(piece.span, i);
             uint64_t birth = take_word(map, SIDE_BIRTH, address);
             if (birth) {
                 trace_row(&tracker->trace, birth, end, take_word(map, SIDE_REQUESTED, address));
@@ -99,7 +98,7 @@ rmh_status_t track_finish(struct tracker *tracker, struct store *store)
     }
     uint64_t end = next_tick(tracker);
     FOR_EACH_POOL (pool, &store->pools) {
-        record_survivors(tracker, &store->map, pool, end);
+        record_survivors(tracker, store, pool, end);
     }
     return trace_finish(&tracker->trace);
 }

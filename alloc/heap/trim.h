@@ -10,9 +10,10 @@
 
 #include "alloc/heap/heap.h"
 
-static inline bool trim_could_take(const struct pool *pool)
+static inline bool trim_could_take(const rmh_heap_t *heap, const struct pool *pool)
 {
-    return pool->kind == POOL_ORDINARY && pool_is_empty(pool);
+    return pool->kind == POOL_ORDINARY && store_pool_is_empty(&heap->store, pool) &&
+           atom_load(&pool->published, SEQ_CST);
 }
 
 struct trimmed {
@@ -21,12 +22,12 @@ struct trimmed {
 };
 
 /* Retires empty pools while `keep` bytes remain registered. */
-struct trimmed trim_pools(rmh_heap_t *heap, size_t keep, struct transit *transit);
+struct trimmed trim_pools(rmh_heap_t *heap, size_t keep, struct call *call);
 
 /* Whether releasing the empty pools would let the cap allow a new one of `bytes`. */
 bool trim_could_fit(rmh_heap_t *heap, size_t bytes);
 
 /* Releases as few of them as that takes, or else all. Returns whether it retired any. */
-bool trim_to_fit(rmh_heap_t *heap, size_t bytes, struct transit *transit);
+bool trim_to_fit(rmh_heap_t *heap, size_t bytes, struct call *call);
 
 #endif

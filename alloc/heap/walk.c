@@ -14,47 +14,36 @@ enum {
 /* The blocks that one read section found, all in one pool, and where the next should go on. */
 struct stride {
     uint64_t after_id;
-    size_t page;
+    struct piece piece;
     rmh_region_t region;
     size_t count;
     rmh_block_t blocks[STRIDE_BLOCKS];
 };
 
-const struct pool *walk_next_pool(const struct store *store, uint64_t after_id)
+static void gather_span(const struct map *map, struct span span, struct stride *stride)
 {
-    const struct pool *next = NULL;
-    FOR_EACH_POOL (pool, &store->pools) {
-        if (pool->region.id > after_id && (!next || pool->region.id < next->region.id)) {
-            next = pool;
-        }
-    }
-    return next;
-}
-
-static void gather_slab(const struct map *map, struct slab slab, struct stride *stride)
-{
-    for (size_t index = 0; index < slab.blocks; index++) {
-        uintptr_t address = slab_block(slab, index);
-        if (map_leaf_of_live(map, address)) {
+    for (size_t index = 0; index < span.blocks; index++) {
+        uintptr_t address = span_block(span, index);
+        if (span_live_state(map, address)) {
             stride->blocks[stride->count++] =
-                (rmh_block_t){(void *)address, slab_block_size(slab), &stride->region};
+                (rmh_block_t){(void *)address, span_block_size(span), &stride->region};
         }
     }
 }
 
-static void gather_pool(const struct map *map, const struct pool *pool, struct stride *stride)
+static void gather_pool(const struct store *store, const struct pool *pool, struct stride *stride)
 {
     if (pool->region.id != stride->region.id) {
         stride->region = pool->region;
-        stride->page = 0;
+        stride->piece = (struct piece){0};
     }
     stride->count = 0;
-    for (struct slab slab; stride->count + SLAB_BLOCKS_MAX <= STRIDE_BLOCKS;) {
-        if (!slab_next(map, pool, &stride->page, &slab)) {
+    while (stride->count + SLAB_BLOCKS_MAX <= STRIDE_BLOCKS) {
+        if (!store_next_piece(store, pool, &stride->piece)) {
             stride->after_id = pool->region.id;
             return;
         }
-        gather_slab(map, slab, stride);
+        gather_span(&store->map, stride->piece.span, stride);
     }
 }
 
@@ -62,12 +51,12 @@ static void gather_pool(const struct map *map, const struct pool *pool, struct s
 static bool gather(const struct store *store, uint64_t last_id, struct stride *stride)
 {
     sync_read_begin();
-    const struct pool *pool = walk_next_pool(store, stride->after_id);
+    const struct pool *pool = pool_list_after(&store->pools, stride->after_id);
     bool found = pool && pool->region.id <= last_id;
     if (found) {
         /* A pool with a lower id that is listed late must not send the walk back. */
         stride->after_id = pool->region.id - 1;
-        gather_pool(&store->map, pool, stride);
+        gather_pool(store, pool, stride);
     }
     sync_read_end();
     return found;

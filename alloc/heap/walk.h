@@ -9,9 +9,6 @@
 
 #include "alloc/heap/heap.h"
 
-/* The pool with the least id above `after_id`, or NULL. Needs a read section. */
-const struct pool *walk_next_pool(const struct store *store, uint64_t after_id);
-
 /* Lists the first few live blocks on standard error, and their total. Silent if there are none. */
 void walk_report_leaks(const rmh_heap_t *heap);
 

@@ -2,15 +2,13 @@
 
 #include "alloc/base/error.h"
 #include "alloc/base/sized.h"
-#include "alloc/heap/stats.h"
-#include "alloc/heap/walk.h"
 #include "atomics/sync.h"
 
 /* Adds a range of a pool to the cells that it covers. */
 static void spread(const struct pool *pool, uintptr_t address, size_t bytes, size_t *cells)
 {
     size_t cell_bytes = pool->region.length / CENSUS_CELLS;
-    size_t offset = address - pool_address(pool, 0);
+    size_t offset = address - (uintptr_t)pool->region.base;
     size_t end = min_size(offset + bytes, pool->region.length);
     while (offset < end) {
         size_t cell = offset / cell_bytes;
@@ -28,9 +26,9 @@ static rmh_pool_kind_t public_kind(enum pool_kind kind)
     return kind == POOL_HEADROOM ? RMH_POOL_HEADROOM : RMH_POOL_ADOPTED;
 }
 
-static void count_pool(const struct map *map, const struct pool *pool, struct pool_census *census)
+static void count_pool(const struct store *store, const struct pool *pool,
+                       struct pool_census *census)
 {
-    struct free_space space = stats_free_space(pool);
     *census = (struct pool_census){.stats = {
                                        .struct_size = sizeof census->stats,
                                        .id = pool->region.id,
@@ -39,17 +37,21 @@ static void count_pool(const struct map *map, const struct pool *pool, struct po
                                        .placement = pool->region.placement,
                                        .memory_type = pool->region.memory_type,
                                        .kind = public_kind(pool->kind),
-                                       .free_bytes = space.bytes,
-                                       .largest_free_bytes = space.longest_run_bytes,
                                    }};
-    struct slab slab;
-    for (size_t page = 0; slab_next(map, pool, &page, &slab);) {
-        spread(pool, slab.base, slab.pages * PAGE_BYTES, census->slab_bytes);
-        for (size_t index = 0; index < slab.blocks; index++) {
-            if (map_leaf_of_live(map, slab_block(slab, index))) {
+    for (struct piece piece = {0}; store_next_piece(store, pool, &piece);) {
+        struct span span = piece.span;
+        size_t bytes = run_length(piece.run) * PAGE_BYTES;
+        if (!span.blocks) {
+            census->stats.free_bytes += bytes;
+            census->stats.largest_free_bytes = max_size(census->stats.largest_free_bytes, bytes);
+            continue;
+        }
+        spread(pool, span.base, bytes, census->slab_bytes);
+        for (size_t index = 0; index < span.blocks; index++) {
+            if (span_live_state(&store->map, span_block(span, index))) {
                 census->stats.live_blocks++;
-                census->stats.live_bytes += slab_block_size(slab);
-                spread(pool, slab_block(slab, index), slab_block_size(slab), census->live_bytes);
+                census->stats.live_bytes += span_block_size(span);
+                spread(pool, span_block(span, index), span_block_size(span), census->live_bytes);
             }
         }
     }
@@ -58,30 +60,37 @@ static void count_pool(const struct map *map, const struct pool *pool, struct po
 bool census_pool(const rmh_heap_t *heap, uint64_t after_id, struct pool_census *census)
 {
     sync_read_begin();
-    const struct pool *pool = walk_next_pool(&heap->store, after_id);
+    const struct pool *pool = pool_list_after(&heap->store.pools, after_id);
     if (pool) {
-        count_pool(&heap->store.map, pool, census);
+        count_pool(&heap->store, pool, census);
     }
     sync_read_end();
     return pool != NULL;
 }
 
 /* A block that is neither free in its slab nor live is in a cache. */
-static void count_slab(const struct map *map, struct slab slab, rmh_class_stats_t *stats)
+static void count_span(const struct map *map, struct span span, rmh_class_stats_t *stats)
 {
-    uint64_t free_bits = slab_free_bits(map, slab);
+    uint64_t free_bits = slab_free_bits(map, span);
     stats->slabs++;
-    stats->slab_bytes += slab.pages * PAGE_BYTES;
-    for (size_t index = 0; index < slab.blocks; index++) {
+    stats->slab_bytes += span.pages * PAGE_BYTES;
+    for (size_t index = 0; index < span.blocks; index++) {
         if (free_bits & bit(index)) {
             stats->free_blocks++;
-        } else if (map_leaf_of_live(map, slab_block(slab, index))) {
+        } else if (span_live_state(map, span_block(span, index))) {
             stats->live_blocks++;
-            stats->live_bytes += slab_block_size(slab);
+            stats->live_bytes += span_block_size(span);
         } else {
             stats->cached_blocks++;
         }
     }
+}
+
+/* A block that went around the caches has no class, but counts in the one whose size it has. */
+static unsigned row_of(const rmh_heap_t *heap, struct span span)
+{
+    unsigned size_class = request_for(&heap->store, span_block_size(span), 0).size_class;
+    return class_size(size_class) == span_block_size(span) ? size_class : CLASS_NONE;
 }
 
 void census_classes(const rmh_heap_t *heap, rmh_class_stats_t classes[CLASS_END])
@@ -92,12 +101,12 @@ void census_classes(const rmh_heap_t *heap, rmh_class_stats_t classes[CLASS_END]
             .block_size = size_class == CLASS_NONE ? 0 : class_size(size_class),
         };
     }
-    const struct map *map = &heap->store.map;
     sync_read_begin();
     FOR_EACH_POOL (pool, &heap->store.pools) {
-        struct slab slab;
-        for (size_t page = 0; slab_next(map, pool, &page, &slab);) {
-            count_slab(map, slab, &classes[slab.size_class]);
+        for (struct piece piece = {0}; store_next_piece(&heap->store, pool, &piece);) {
+            if (piece.span.blocks) {
+                count_span(&heap->store.map, piece.span, &classes[row_of(heap, piece.span)]);
+            }
         }
     }
     sync_read_end();
@@ -122,6 +131,6 @@ rmh_status_t rmh_heap_class_stats(const rmh_heap_t *heap, size_t size, rmh_class
     }
     rmh_class_stats_t classes[CLASS_END];
     census_classes(heap, classes);
-    unsigned size_class = size > CLASS_BYTES_MAX ? CLASS_NONE : class_of_size(max_size(size, 1));
+    unsigned size_class = request_for(&heap->store, size, 0).size_class;
     return sized_write("rmh_class_stats_t", &classes[size_class], sizeof *classes, stats);
 }

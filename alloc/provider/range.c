@@ -2,7 +2,7 @@
 
 #include "alloc/base/vm.h"
 #include "alloc/provider/pages.h"
-#include "atomics/bitmap.h"
+#include "atomics/bits.h"
 
 #include <sys/mman.h>
 
@@ -22,7 +22,7 @@ static size_t grains(size_t length)
 
 static size_t bitmap_bytes(size_t length)
 {
-    return bitmap_words_with_summary(grains(length)) * sizeof(atom_u64);
+    return divide_up(grains(length), WORD_BITS) * sizeof(atom_u64);
 }
 
 void range_open(struct range *range, size_t max_bytes)
@@ -38,7 +38,7 @@ void range_open(struct range *range, size_t max_bytes)
         return;
     }
     range->length = length;
-    runs_init(&range->taken, grains(length), bitmap);
+    range->taken = (struct runs){bitmap, grains(length)};
 }
 
 void range_close(struct range *range)
@@ -55,13 +55,10 @@ void *range_commit(struct range *range, size_t length)
         return NULL;
     }
     size_t alignment = length % HUGE_PAGE == 0 ? grains(HUGE_PAGE) : 1;
-    size_t first;
-    do {
-        first = runs_find(&range->taken, grains(length), alignment, 0);
-        if (first == NOT_FOUND) {
-            return NULL;
-        }
-    } while (!runs_claim(&range->taken, first, grains(length)));
+    size_t first = runs_claim(&range->taken, grains(length), alignment);
+    if (first == NOT_FOUND) {
+        return NULL;
+    }
     char *start = range->start + first * GRAIN;
     if (mprotect(start, length, PROT_READ | PROT_WRITE) != 0) {
         range_give_back(range, start, length);

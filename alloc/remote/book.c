@@ -83,8 +83,7 @@ static void *settle(struct book *book, struct ring_entry entry)
 }
 
 /* Returns false once the ring has nothing more. */
-static bool collect_one(struct book *book, struct cache *cache, struct transit *transit,
-                        size_t *freed)
+static bool collect_one(struct book *book, struct cache *cache, struct call *call, size_t *freed)
 {
     uint64_t head = atom_load(&book->head, SEQ_CST);
     uint64_t word = read_word(book, ring_word(&book->ring, head));
@@ -92,7 +91,7 @@ static bool collect_one(struct book *book, struct cache *cache, struct transit *
     bool written = ring_decode(&book->ring, head, word, &entry);
     if (written && entry.slot < book->ring.max_loans &&
         is_due(book, entry, atom_load(&book->loans[entry.slot].state, SEQ_CST))) {
-        transit_open(transit);
+        in_flight_begin(call);
         if (atom_cas(&book->head, &head, head + 1)) {
             void *address = settle(book, entry);
             atom_add(&book->settled, 1);
@@ -112,12 +111,12 @@ static bool collect_one(struct book *book, struct cache *cache, struct transit *
 
 size_t book_collect(struct book *book, struct cache *cache)
 {
-    struct transit transit = thread_transit(&book->heap->caches, NULL);
+    struct call call = cache_set_call(&book->heap->caches, NULL);
     size_t freed = 0;
     uint32_t left = book->ring.max_loans;
-    while (left-- != 0 && collect_one(book, cache, &transit, &freed)) {
+    while (left-- != 0 && collect_one(book, cache, &call, &freed)) {
     }
-    transit_close(&transit);
+    in_flight_end(&call);
     return freed;
 }
 
@@ -263,7 +262,7 @@ rmh_status_t book_lend(struct book *book, void *address, uint32_t *slot, uint32_
     if (status != RMH_OK) {
         return status;
     }
-    if (!map_leaf_of_live(&book->heap->store.map, (uintptr_t)address)) {
+    if (!span_live_state(&book->heap->store.map, (uintptr_t)address)) {
         return fail_not_a_block(book->heap, "lend", address);
     }
     status = rmh_retain(book->heap, address, NULL);

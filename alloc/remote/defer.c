@@ -13,7 +13,7 @@ rmh_status_t rmh_free_deferred(rmh_heap_t *heap, void *address)
     if (!heap || !address) {
         return fail_null("rmh_free_deferred", heap ? "address" : "heap");
     }
-    if (!map_leaf_of_live(&heap->store.map, (uintptr_t)address)) {
+    if (!span_live_state(&heap->store.map, (uintptr_t)address)) {
         return count_failure(heap, fail_not_a_block(heap, "free", address));
     }
     atom_u64 *word = references_open(heap, (uintptr_t)address);
@@ -51,12 +51,12 @@ rmh_status_t rmh_drained(rmh_heap_t *heap, void *address)
     }
     struct map *map = &heap->store.map;
     uintptr_t at = (uintptr_t)address;
-    struct leaf *leaf = map_leaf_of_live(map, at);
-    if (!leaf) {
+    block_state *state = span_live_state(map, at);
+    if (!state) {
         return count_failure(heap, fail_not_a_block(heap, "free", address));
     }
-    if (!atom_equals(leaf_state(leaf, at), BLOCK_SHARED) ||
-        !take_deferred(slab_side_word(map, SIDE_REFERENCES, at))) {
+    if (!atom_equals(state, BLOCK_SHARED) ||
+        !take_deferred(span_side_word(map, SIDE_REFERENCES, at))) {
         return count_failure(heap, fail(RMH_ERR_INVALID,
                                         "cannot complete a free of {hex}: none is deferred; call "
                                         "rmh_drained once for each rmh_free_deferred",

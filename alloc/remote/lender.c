@@ -121,11 +121,11 @@ void lender_close(struct lender *lender)
         return;
     }
     /* From here on, what the peer has freed is out of every collector's sight. */
-    struct transit transit = thread_transit(&lender->heap->caches, NULL);
-    transit_open(&transit);
+    struct call call = cache_set_call(&lender->heap->caches, NULL);
+    in_flight_begin(&call);
     atom_sub(&lender->gate, (uint64_t)OPEN);
     book_take_back(lender->book);
-    transit_close(&transit);
+    in_flight_end(&call);
 
     struct backoff wait = {0};
     while (atom_load(&lender->gate, SEQ_CST) >= VISITOR &&

@@ -2,7 +2,16 @@
 
 #include "alloc/base/vm.h"
 
-#define SIDE_BYTES (LEAF_BYTES / BLOCK_MIN * sizeof(atom_u64))
+/*
+ * A side table has a level for each power of two from BLOCK_MIN to a page, with a word per that
+ * many bytes. A block uses the coarsest that tells it from its neighbours, so words lie close.
+ */
+#define SIDE_BYTES (2 * LEAF_BYTES / BLOCK_MIN * sizeof(atom_u64))
+
+static size_t side_index(uintptr_t address, size_t grain)
+{
+    return (LEAF_BYTES + address % LEAF_BYTES) >> last_bit(grain);
+}
 
 static bool install_leaf(struct map *map, size_t index)
 {
@@ -12,7 +21,7 @@ static bool install_leaf(struct map *map, size_t index)
     }
     struct leaf *none = NULL;
     if (atom_cas(&map->leaves[index], &none, leaf)) {
-        leaf->older = atom_swap(&map->newest, leaf);
+        atom_store(&leaf->older, atom_swap(&map->newest, leaf), SEQ_CST);
     } else {
         vm_release(leaf, sizeof *leaf);
     }
@@ -29,23 +38,44 @@ bool map_prepare(struct map *map, uintptr_t base, size_t length)
     return true;
 }
 
+static size_t leaf_chunk(uintptr_t address)
+{
+    return address % LEAF_BYTES / CHUNK_BYTES;
+}
+
+bool map_overlaps(const struct map *map, uintptr_t base, size_t length)
+{
+    for (uintptr_t at = base; at < base + length;) {
+        struct leaf *leaf = map_leaf(map, at);
+        bool ragged = atom_load(&leaf->ragged[leaf_chunk(at)], SEQ_CST);
+        if (ragged ? leaf_pool(leaf, at) : atom_load(&leaf->chunk_pools[leaf_chunk(at)], SEQ_CST)) {
+            return true;
+        }
+        at = ragged ? at + PAGE_BYTES : round_down(at, CHUNK_BYTES) + CHUNK_BYTES;
+    }
+    return false;
+}
+
 void map_insert(struct map *map, uintptr_t base, size_t length, struct pool *pool)
 {
     uintptr_t end = base + length;
     for (uintptr_t at = base; at < end;) {
         struct leaf *leaf = map_leaf(map, at);
-        /* Release: pairs with the acquire in map_pool(). */
-        if (at % CHUNK_BYTES == 0 && end - at >= CHUNK_BYTES) {
-            atom_store(&leaf->chunk_pools[at % LEAF_BYTES / CHUNK_BYTES], pool, RELEASE);
-            at += CHUNK_BYTES;
+        uintptr_t stop = min_size(end, round_down(at, CHUNK_BYTES) + CHUNK_BYTES);
+        /* Release: pairs with the acquire in leaf_pool(). */
+        if (stop - at == CHUNK_BYTES) {
+            atom_store(&leaf->chunk_pools[leaf_chunk(at)], pool, RELEASE);
         } else {
-            atom_store(&leaf->page_pools[leaf_page(at)], pool, RELEASE);
-            at += PAGE_BYTES;
+            atom_store(&leaf->ragged[leaf_chunk(at)], 1, RELEASE);
+            for (; at < stop; at += PAGE_BYTES) {
+                atom_store(&leaf->page_pools[leaf_page(at)], pool, RELEASE);
+            }
         }
+        at = stop;
     }
 }
 
-atom_u64 *map_side_word(struct map *map, enum side_table table, uintptr_t address)
+atom_u64 *map_side_word(struct map *map, enum side_table table, uintptr_t address, size_t size)
 {
     _Atomic(atom_u64 *) *link = &map_leaf(map, address)->sides[table];
     atom_u64 *words = atom_load(link, SEQ_CST);
@@ -60,26 +90,42 @@ atom_u64 *map_side_word(struct map *map, enum side_table table, uintptr_t addres
             vm_release(fresh, SIDE_BYTES);
         }
     }
-    return &words[address % LEAF_BYTES / BLOCK_MIN];
+    return &words[side_index(address, min_size(max_size(size, BLOCK_MIN), PAGE_BYTES))];
+}
+
+#define DISCARD(table, first, count) vm_discard(&(table)[first], (count) * sizeof *(table))
+
+/* The range lies in one leaf. */
+static void discard_entries(struct leaf *leaf, uintptr_t at, size_t bytes)
+{
+    size_t page = leaf_page(at);
+    size_t pages = bytes / PAGE_BYTES;
+    vm_discard(leaf_state(leaf, at), bytes / BLOCK_MIN);
+    DISCARD(leaf->classes, page, pages);
+    DISCARD(leaf->pages, page, pages);
+    size_t cell = divide_up(page, CELL_PAGES);
+    DISCARD(leaf->cells, cell, max_size((page + pages) / CELL_PAGES, cell) - cell);
+    DISCARD(leaf->free_bits, page, pages);
+    DISCARD(leaf->slab_nodes, page, pages);
+    DISCARD(leaf->page_pools, page, pages);
+    /* One entry less at each end, which a neighbour's midpoint may have. */
+    for (unsigned level = 1; pages >> level > 2; level++) {
+        DISCARD(leaf->midpoints, ((LEAF_PAGES + page) >> level) + 1, (pages >> level) - 2);
+    }
+    for (unsigned table = 0; table < SIDE_TABLES; table++) {
+        atom_u64 *words = atom_load(&leaf->sides[table], SEQ_CST);
+        for (size_t grain = BLOCK_MIN; words && grain <= PAGE_BYTES; grain *= 2) {
+            DISCARD(words, side_index(at, grain), bytes / grain);
+        }
+    }
 }
 
 void map_erase(struct map *map, uintptr_t base, size_t length)
 {
     map_insert(map, base, length, NULL);
     for (uintptr_t at = base, end = base + length; at < end;) {
-        struct leaf *leaf = map_leaf(map, at);
         size_t bytes = min_size(end - at, LEAF_BYTES - at % LEAF_BYTES);
-        size_t page = leaf_page(at);
-        size_t pages = bytes / PAGE_BYTES;
-        vm_discard(leaf_state(leaf, at), bytes / BLOCK_MIN);
-        vm_discard(&leaf->classes[page], pages * sizeof *leaf->classes);
-        vm_discard(&leaf->to_slab[page], pages * sizeof *leaf->to_slab);
-        vm_discard(&leaf->slabs[page], pages * sizeof *leaf->slabs);
-        for (unsigned table = 0; table < SIDE_TABLES; table++) {
-            if (atom_load(&leaf->sides[table], SEQ_CST)) {
-                vm_discard(map_side_word(map, table, at), bytes / BLOCK_MIN * sizeof(atom_u64));
-            }
-        }
+        discard_entries(map_leaf(map, at), at, bytes);
         at += bytes;
     }
 }
@@ -88,7 +134,7 @@ void map_destroy(struct map *map)
 {
     struct leaf *leaf = atom_load(&map->newest, SEQ_CST);
     while (leaf) {
-        struct leaf *older = leaf->older;
+        struct leaf *older = atom_load(&leaf->older, SEQ_CST);
         for (unsigned table = 0; table < SIDE_TABLES; table++) {
             atom_u64 *words = atom_load(&leaf->sides[table], SEQ_CST);
             if (words) {
@@ -100,10 +146,16 @@ void map_destroy(struct map *map)
     }
 }
 
-size_t map_metadata_bytes(size_t length)
+size_t map_resident_bytes(const struct map *map)
 {
-    size_t pages = length / PAGE_BYTES;
-    size_t ragged_pages = min_size(pages, CHUNK_BYTES / PAGE_BYTES);
-    return pages * (offsetof(struct leaf, chunk_pools) / LEAF_PAGES) +
-           ragged_pages * sizeof(void *);
+    size_t bytes = 0;
+    for (const struct leaf *leaf = atom_load(&map->newest, SEQ_CST); leaf;
+         leaf = atom_load(&leaf->older, SEQ_CST)) {
+        bytes += vm_resident(leaf, sizeof *leaf);
+        for (unsigned table = 0; table < SIDE_TABLES; table++) {
+            const atom_u64 *words = atom_load(&leaf->sides[table], SEQ_CST);
+            bytes += words ? vm_resident(words, SIDE_BYTES) : 0;
+        }
+    }
+    return bytes;
 }

@@ -7,19 +7,18 @@
 #ifndef ALLOC_MAP_H
 #define ALLOC_MAP_H
 
-#include "alloc/store/size_class.h"
-#include "atomics/atomic.h"
+#include "alloc/store/pool.h"
 
 #define ADDRESS_LIMIT ((uintptr_t)1 << 48)
 #define LEAF_BYTES GIB
 #define CHUNK_BYTES (2 * MIB)
 #define LEAF_PAGES (LEAF_BYTES / PAGE_BYTES)
-
-struct pool;
+#define CELL_PAGES ((size_t)64)
+#define LEAF_CHUNKS (LEAF_BYTES / CHUNK_BYTES)
 
 /*
- * One of these for every 64 B. It is not BLOCK_FREE while a caller holds the block that starts
- * there. If one plain free would put that block in a cache, it is the block's class.
+ * Every block has one of these, which is not BLOCK_FREE while a caller holds it. If one plain free
+ * would put that block in a cache, it is the block's class.
  */
 typedef _Atomic uint8_t block_state;
 enum {
@@ -28,10 +27,24 @@ enum {
     BLOCK_SHARED,               /* live, and SIDE_REFERENCES counts its other holders */
 };
 
-/* The two words of the slab that starts at a page; slab.h gives their meaning. */
-struct slab_words {
-    atom_u64 free_bits;
-    atom_u64 shape;
+/*
+ * What is known of 64 pages, as far as there is one of each thing in them. A heap of long blocks
+ * needs no more, so its entries are few enough to stay in memory and in the processor's cache.
+ */
+struct cell {
+    _Alignas(32) atom_u64 tags[2]; /* hole.h: for a hole that starts here, and one that ends here */
+    atom_u64 span; /* of CLASS_NONE and at least a cell long: its pages and, in 6 bits, its first */
+    block_state state; /* of that block */
+    _Atomic uint8_t unused;
+};
+
+/* The same for one page, where its cell will not do. */
+struct page {
+    atom_u64 tag;           /* for the hole that starts or ends with this page */
+    _Atomic uint32_t shape; /* span.h: of the span that starts here, or 0 */
+    _Atomic uint16_t back;  /* pages back to the span's first; right wherever a block starts */
+    block_state state;      /* of the block of CLASS_NONE that starts here */
+    _Atomic uint8_t unused;
 };
 
 /* Tables of a word per block, mapped only for the features that use them. */
@@ -43,14 +56,18 @@ enum side_table {
 };
 
 struct leaf {
-    block_state states[LEAF_BYTES / BLOCK_MIN];
-    _Atomic uint8_t classes[LEAF_PAGES];  /* right for each page where a block starts */
-    _Atomic uint32_t to_slab[LEAF_PAGES]; /* pages back to the slab's first; likewise */
-    struct slab_words slabs[LEAF_PAGES];
-    _Atomic(struct pool *) chunk_pools[LEAF_BYTES / CHUNK_BYTES]; /* where a pool fills a chunk */
-    _Atomic(struct pool *) page_pools[LEAF_PAGES];                /* at a pool's ragged ends */
-    _Atomic(atom_u64 *) sides[SIDE_TABLES];                       /* each with a word per 64 B */
-    struct leaf *older;
+    block_state states[LEAF_BYTES / BLOCK_MIN]; /* of the blocks that have a class */
+    _Atomic uint8_t classes[LEAF_PAGES];        /* a guess, for frees that give no size */
+    struct cell cells[LEAF_PAGES / CELL_PAGES];
+    struct page pages[LEAF_PAGES];
+    _Atomic uint32_t midpoints[LEAF_PAGES];          /* span.c */
+    atom_u64 free_bits[LEAF_PAGES];                  /* slab.h: of the slab that starts there */
+    _Atomic uint32_t slab_nodes[LEAF_PAGES];         /* likewise */
+    _Atomic(struct pool *) chunk_pools[LEAF_CHUNKS]; /* where a pool fills a chunk */
+    _Atomic(struct pool *) page_pools[LEAF_PAGES];   /* at a pool's ragged ends */
+    _Atomic uint8_t ragged[LEAF_CHUNKS];             /* the chunk has ever used page_pools */
+    _Atomic(atom_u64 *) sides[SIDE_TABLES];
+    _Atomic(struct leaf *) older;
 };
 
 /* Starts zeroed. */
@@ -62,19 +79,22 @@ struct map {
 /* Makes the leaves for a range. False if the system refuses. */
 bool map_prepare(struct map *map, uintptr_t base, size_t length);
 
+/* Whether any page of a prepared range is in a pool. */
+bool map_overlaps(const struct map *map, uintptr_t base, size_t length);
+
 /* Says which pool a prepared range belongs to. */
 void map_insert(struct map *map, uintptr_t base, size_t length, struct pool *pool);
 
-/* Forgets a range that has no slab left, and gives back the memory of its entries. */
+/* Forgets a range that has no span left, and gives back the memory of its entries. */
 void map_erase(struct map *map, uintptr_t base, size_t length);
 
-/* A side table's word for an address in a pool, or NULL if the table cannot be mapped. */
-atom_u64 *map_side_word(struct map *map, enum side_table table, uintptr_t address);
+/* A side table's word for the block of that size and address, or NULL if it cannot be mapped. */
+atom_u64 *map_side_word(struct map *map, enum side_table table, uintptr_t address, size_t size);
 
 void map_destroy(struct map *map);
 
-/* The most metadata that a range of this length can make resident. */
-size_t map_metadata_bytes(size_t length);
+/* Of the leaves and their side tables. */
+size_t map_resident_bytes(const struct map *map);
 
 /* For an address below ADDRESS_LIMIT. NULL if no pool was ever near it. */
 static inline struct leaf *map_leaf(const struct map *map, uintptr_t address)
@@ -88,6 +108,30 @@ static inline size_t leaf_page(uintptr_t address)
     return address % LEAF_BYTES / PAGE_BYTES;
 }
 
+/* These three are for the number of a page that is or was in a pool. */
+static inline struct leaf *map_leaf_of_page(const struct map *map, size_t page)
+{
+    return atom_load(&map->leaves[page / LEAF_PAGES], ACQUIRE);
+}
+
+static inline struct page *map_page(const struct map *map, size_t page)
+{
+    return &map_leaf_of_page(map, page)->pages[page % LEAF_PAGES];
+}
+
+static inline struct cell *map_cell(const struct map *map, size_t page)
+{
+    return &map_leaf_of_page(map, page)->cells[page % LEAF_PAGES / CELL_PAGES];
+}
+
+/* The state of a live block that has one holder. */
+static inline uint8_t pool_live_state(const struct pool *pool, unsigned size_class)
+{
+    bool cached = size_class != CLASS_NONE && pool->kind != POOL_HEADROOM;
+    return (uint8_t)(cached ? size_class : BLOCK_UNCACHED);
+}
+
+/* The state of a block that has a class. */
 static inline block_state *leaf_state(struct leaf *leaf, uintptr_t address)
 {
     return &leaf->states[address % LEAF_BYTES / BLOCK_MIN];
@@ -98,49 +142,30 @@ static inline unsigned leaf_class(struct leaf *leaf, uintptr_t address)
     return atom_load(&leaf->classes[leaf_page(address)], RELAXED);
 }
 
-/* The state of a live block that has one holder. */
-static inline uint8_t leaf_live_state(struct leaf *leaf, uintptr_t address)
+static inline struct pool *leaf_pool(const struct leaf *leaf, uintptr_t address)
 {
-    unsigned size_class = leaf_class(leaf, address);
-    return (uint8_t)(size_class == CLASS_NONE ? BLOCK_UNCACHED : size_class);
+    /* Acquire: pairs with the release in map_insert(), so the pool's region is complete. */
+    struct pool *pool = atom_load(&leaf->chunk_pools[address % LEAF_BYTES / CHUNK_BYTES], ACQUIRE);
+    return pool ? pool : atom_load(&leaf->page_pools[leaf_page(address)], ACQUIRE);
 }
 
-/* For a block that the caller alone holds. */
-static inline void map_mark_live(const struct map *map, uintptr_t address)
+/* For an address that the caller holds. */
+static inline struct pool *map_pool_of_held(const struct map *map, uintptr_t address)
 {
-    struct leaf *leaf = map_leaf(map, address);
-    atom_store(leaf_state(leaf, address), leaf_live_state(leaf, address), RELAXED);
-}
-
-/* For an address in a pool. */
-static inline block_state *map_state(const struct map *map, uintptr_t address)
-{
-    return leaf_state(map_leaf(map, address), address);
+    return leaf_pool(map_leaf(map, address), address);
 }
 
 /* For any address. */
 static inline struct pool *map_pool(const struct map *map, uintptr_t address)
 {
     struct leaf *leaf = address < ADDRESS_LIMIT ? map_leaf(map, address) : NULL;
-    if (!leaf) {
-        return NULL;
-    }
-    /* Acquire: pairs with the release in map_insert(), so the pool's region is complete. */
-    struct pool *pool = atom_load(&leaf->chunk_pools[address % LEAF_BYTES / CHUNK_BYTES], ACQUIRE);
-    return pool ? pool : atom_load(&leaf->page_pools[leaf_page(address)], ACQUIRE);
+    return leaf ? leaf_pool(leaf, address) : NULL;
 }
 
 /* For any address: its leaf, or NULL if it has none or no block could start there. */
 static inline struct leaf *map_leaf_of_start(const struct map *map, uintptr_t address)
 {
     return likely(!(address & ~(ADDRESS_LIMIT - BLOCK_MIN))) ? map_leaf(map, address) : NULL;
-}
-
-/* For any address: its leaf if a live block starts there, else NULL. */
-static inline struct leaf *map_leaf_of_live(const struct map *map, uintptr_t address)
-{
-    struct leaf *leaf = map_leaf_of_start(map, address);
-    return leaf && atom_load(leaf_state(leaf, address), RELAXED) != BLOCK_FREE ? leaf : NULL;
 }
 
 #endif

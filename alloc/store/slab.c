@@ -1,188 +1,164 @@
 #include "alloc/store/slab.h"
 
-static struct slab_words *words_at(const struct map *map, uintptr_t base)
+enum {
+    SPARE_NODES = 2048 /* for slabs that are being retired: one for each thread */
+};
+
+void slabs_init(struct slabs *slabs, struct map *map)
 {
-    return &map_leaf(map, base)->slabs[leaf_page(base)];
+    slabs->index.groups_used = CLASS_SLAB_END / GROUP_CLASSES;
+    slabs->map = map;
 }
 
-static uint64_t shape_of(struct slab slab)
+bool slabs_reserve(struct slabs *slabs, size_t pages)
 {
-    return slab.pages | (uint64_t)slab.blocks << 32 | (uint64_t)slab.size_class << 48;
+    return index_reserve(&slabs->index, pages + SPARE_NODES);
 }
 
-struct slab slab_at(const struct map *map, uintptr_t base)
+/* A node's word is its slab's address plus its class. */
+static unsigned class_of_word(const void *map, uint64_t word)
 {
-    /* Relaxed: an owner of a block got it through the slab's word, after the shape was written. */
-    uint64_t shape = atom_load(&words_at(map, base)->shape, RELAXED);
-    return (struct slab){base, (uint32_t)shape, (uint16_t)(shape >> 32), (uint16_t)(shape >> 48)};
-}
-
-uint64_t slab_free_bits(const struct map *map, struct slab slab)
-{
-    return atom_load(&words_at(map, slab.base)->free_bits, SEQ_CST);
-}
-
-/* Where the signpost on an address's page points. */
-static uintptr_t follow_signpost(struct leaf *leaf, uintptr_t address)
-{
-    size_t pages = atom_load(&leaf->to_slab[leaf_page(address)], RELAXED);
-    return round_down(address, PAGE_BYTES) - pages * PAGE_BYTES;
-}
-
-unsigned slab_cache_class(const struct map *map, struct slab slab)
-{
-    return map_pool(map, slab.base)->kind == POOL_HEADROOM ? CLASS_NONE : slab.size_class;
-}
-
-static void set_signpost(struct map *map, struct slab slab, unsigned cache_class, uintptr_t address)
-{
-    struct leaf *leaf = map_leaf(map, address);
-    size_t page = leaf_page(address);
-    atom_store(&leaf->classes[page], (uint8_t)cache_class, RELAXED);
-    atom_store(&leaf->to_slab[page], (uint32_t)((address - slab.base) / PAGE_BYTES), RELAXED);
-}
-
-/*
- * Signposts stand where blocks start, and on the pages reached from the slab's base by adding the
- * lowest set bit of the address again and again. Clearing the lowest set bit again and again, from
- * any page of the slab, meets one of those, as in a Fenwick tree. So both walks are logarithmic.
- */
-static void set_signposts(struct map *map, struct slab slab)
-{
-    uintptr_t end = slab.base + slab.pages * PAGE_BYTES;
-    unsigned cache_class = slab_cache_class(map, slab);
-    size_t stride = max_size(slab_block_size(slab), PAGE_BYTES);
-    for (uintptr_t at = slab.base + stride; at < end; at += stride) {
-        set_signpost(map, slab, cache_class, at);
+    if (word == 0) {
+        return INDEX_VACANT;
     }
-    for (uintptr_t at = slab.base; at < end; at += at & -at) {
-        set_signpost(map, slab, cache_class, at);
+    bool has_free = atom_load(slab_word(map, round_down(word, PAGE_BYTES)), SEQ_CST) != 0;
+    return has_free ? word % PAGE_BYTES : INDEX_NO_CLASS;
+}
+
+static void move(struct slabs *slabs, uint32_t node, unsigned old_class)
+{
+    index_move(&slabs->index, node, old_class, class_of_word, slabs->map);
+}
+
+/* Relaxed at both ends: only the owner of one of the slab's blocks reads it. */
+static _Atomic uint32_t *node_of(const struct slabs *slabs, uintptr_t base)
+{
+    return &map_leaf(slabs->map, base)->slab_nodes[leaf_page(base)];
+}
+
+static uint64_t lowest_bits(uint64_t bits, size_t count)
+{
+    uint64_t rest = count < SLAB_BLOCKS_MAX ? bits : 0;
+    for (; count != 0 && rest != 0; count--) {
+        rest &= rest - 1;
     }
+    return bits & ~rest;
 }
 
-struct slab slab_of_block(const struct map *map, uintptr_t address)
+struct batch slab_create(struct slabs *slabs, struct run run, unsigned size_class, size_t keep)
 {
-    return slab_at(map, follow_signpost(map_leaf(map, address), address));
-}
-
-struct slab slab_around(const struct map *map, uintptr_t address)
-{
-    /* Signposts are never cleared. A stale one leads to no slab, or to one that ends too soon. */
-    for (uintptr_t at = round_down(address, PAGE_BYTES); at && map_leaf(map, at); at &= at - 1) {
-        struct slab slab = slab_of_block(map, at);
-        if (address - slab.base < slab.pages * PAGE_BYTES) {
-            return slab;
-        }
+    struct span span = span_create(slabs->map, run, size_class);
+    uint32_t node = index_occupy(&slabs->index, span.base + size_class, class_of_word, slabs->map);
+    atom_store(node_of(slabs, span.base), node, RELAXED);
+    uint64_t kept = low_bits(min_size(keep, span.blocks));
+    if (keep < span.blocks) {
+        atom_store(slab_word(slabs->map, span.base), low_bits(span.blocks) & ~kept, SEQ_CST);
     }
-    return (struct slab){0};
+    move(slabs, node, INDEX_VACANT);
+    return (struct batch){span.base, class_size(size_class), kept, size_class};
 }
 
-bool slab_next(const struct map *map, const struct pool *pool, size_t *page, struct slab *slab)
+/* Returns the bits that it took, and leaves in `*left` those that it did not. */
+static uint64_t take_bits(atom_u64 *word, uint64_t *left, size_t keep)
 {
-    /* A taken page with no slab is one that some thread is claiming or releasing. */
-    while ((*page = runs_next_taken(&pool->pages, *page)) < pool->pages.length) {
-        *slab = slab_at(map, pool_address(pool, *page));
-        *page += max_size(slab->pages, 1);
-        if (slab->blocks) {
+    uint64_t taken = lowest_bits(*left, keep);
+    while (taken != 0 && !atom_cas(word, left, *left & ~taken)) {
+        taken = lowest_bits(*left, keep);
+    }
+    *left &= ~taken;
+    return taken;
+}
+
+ALWAYS_INLINE struct cursor start_class(const struct slabs *slabs, unsigned size_class)
+{
+    struct cursor cursor = {0};
+    if (atom_load(&slabs->index.groups, SEQ_CST) & bit(size_class / GROUP_CLASSES)) {
+        cursor_start(&cursor, &slabs->index, size_class);
+    }
+    return cursor;
+}
+
+bool slab_take(struct slabs *slabs, unsigned size_class, size_t keep, struct batch *batch,
+               struct call *call)
+{
+    struct index *index = &slabs->index;
+    struct cursor cursor = start_class(slabs, size_class);
+    for (uint32_t node; cursor_next(&cursor, index, size_class, &node);) {
+        uint64_t word = atom_load(index_node(index, node), SEQ_CST);
+        uintptr_t base = round_down(word, PAGE_BYTES);
+        bool same_class = word % PAGE_BYTES == size_class;
+        uint64_t left = same_class ? atom_load(slab_word(slabs->map, base), SEQ_CST) : 0;
+        uint64_t taken = 0;
+        if (left != 0 && !batch) {
             return true;
         }
-    }
-    return false;
-}
-
-struct batch slab_create(struct map *map, uintptr_t base, size_t pages, unsigned size_class)
-{
-    struct slab slab = {base, (uint32_t)pages, 1, (uint16_t)size_class};
-    if (size_class != CLASS_NONE && size_class < CLASS_SHARED_END) {
-        slab.blocks = (uint16_t)(pages * PAGE_BYTES / class_size(size_class));
-    }
-    set_signposts(map, slab);
-    atom_store(&words_at(map, base)->shape, shape_of(slab), RELAXED);
-    return (struct batch){slab, low_bits(slab.blocks)};
-}
-
-bool slab_resize(struct map *map, struct slab slab, size_t pages, struct transit *transit)
-{
-    struct pool *pool = map_pool(map, slab.base);
-    size_t old_end = pool_page(pool, slab.base) + slab.pages;
-    size_t new_end = pool_page(pool, slab.base) + pages;
-    transit_open(transit);
-    if (new_end > old_end &&
-        (new_end > pool->pages.length || !runs_claim(&pool->pages, old_end, new_end - old_end))) {
-        return false;
-    }
-    /* The shape first, so that no page is ever free and still inside a slab. */
-    slab_create(map, slab.base, pages, CLASS_NONE);
-    map_mark_live(map, slab.base);
-    if (new_end < old_end) {
-        runs_release(&pool->pages, new_end, old_end - new_end);
-    }
-    return true;
-}
-
-atom_u64 *slab_side_word(struct map *map, enum side_table table, uintptr_t address)
-{
-    /* The words of one slab lie together, so large blocks do not each make a page resident. */
-    struct slab slab = slab_of_block(map, address);
-    /* The loser of a double free may find that the slab is gone. */
-    size_t index = slab.blocks > 1 ? (address - slab.base) / slab_block_size(slab) : 0;
-    return map_side_word(map, table, slab.base + index * BLOCK_MIN);
-}
-
-bool slab_take(struct map *map, struct pool *pool, unsigned size_class, struct batch *batch,
-               struct transit *transit)
-{
-    struct hints *hints = &pool->slabs[size_class];
-    for (size_t page; (page = hints_find(hints)) != NOT_FOUND;) {
-        uintptr_t base = pool_address(pool, page);
-        transit_open(transit);
-        /* The hint goes first: a release after the swap must find it clear, and set it. */
-        hints_clear(hints, page);
-        batch->bits = atom_swap(&words_at(map, base)->free_bits, 0);
-        if (!batch->bits) {
-            transit_note(transit, EVENT_STALE_HINT);
-            continue;
+        if (left != 0) {
+            in_flight_begin(call);
+            taken = take_bits(slab_word(slabs->map, base), &left, keep);
         }
-        /* Only now is the slab sure to stay. It may be a successor of the one that was hinted. */
-        batch->slab = slab_at(map, base);
-        if (batch->slab.size_class == size_class) {
-            transit_note(transit, EVENT_SLAB_REUSED);
+        if (left == 0) {
+            move(slabs, node, size_class);
+        }
+        if (taken != 0) {
+            /* Only now is the slab sure to stay, and its class known. */
+            unsigned found = span_at(slabs->map, base).size_class;
+            *batch = (struct batch){base, class_size(found), taken, found};
             return true;
         }
-        transit_note(transit, EVENT_WRONG_CLASS);
-        slab_release(map, *batch, transit);
+        call_note(call, EVENT_STALE_HINT);
     }
     return false;
 }
 
 /* Returns whether the slab became wholly free, in which case the caller now owns all of it. */
-static bool return_bits(atom_u64 *word, uint64_t bits, uint64_t all)
+static bool return_bits(atom_u64 *word, uint64_t bits, uint64_t all, struct call *call)
 {
     if (bits == all) {
         return true;
     }
     /* One CAS both returns and retires. In two steps, the second could hit a successor. */
     uint64_t old = atom_load(word, RELAXED);
-    while (!atom_cas(word, &old, (old | bits) == all ? 0 : old | bits)) {
-    }
+    do {
+        if ((old | bits) == all) {
+            in_flight_begin(call);
+        }
+    } while (!atom_cas(word, &old, (old | bits) == all ? 0 : old | bits));
     return (old | bits) == all;
 }
 
-void slab_release(struct map *map, struct batch batch, struct transit *transit)
+bool slab_release(struct slabs *slabs, struct span span, uint64_t bits, struct call *call)
 {
-    struct slab slab = batch.slab;
-    struct slab_words *words = words_at(map, slab.base);
-    struct pool *pool = map_pool(map, slab.base);
-    size_t page = pool_page(pool, slab.base);
-
-    transit_open(transit);
-    if (return_bits(&words->free_bits, batch.bits, low_bits(slab.blocks))) {
-        /* Relaxed: the release of the pages orders it before their next claim. */
-        atom_store(&words->shape, 0, RELAXED);
-        runs_release(&pool->pages, page, slab.pages);
-        transit_note(transit, EVENT_SLAB_RETIRED);
-    } else {
+    uint32_t node = atom_load(node_of(slabs, span.base), RELAXED);
+    if (!return_bits(slab_word(slabs->map, span.base), bits, low_bits(span.blocks), call)) {
         /* Even if others were free already: whoever freed those may not have got this far. */
-        hints_set(&pool->slabs[slab.size_class], page);
+        index_hint(&slabs->index, span.size_class, node);
+        return false;
     }
+    atom_store(index_node(&slabs->index, node), 0, SEQ_CST);
+    move(slabs, node, span.size_class);
+    call_note(call, EVENT_SLAB_RETIRED);
+    return true;
+}
+
+size_t slabs_free_bytes(struct slabs *slabs)
+{
+    size_t bytes = 0;
+    for (unsigned size_class = 1; size_class < CLASS_SLAB_END; size_class++) {
+        struct cursor cursor = start_class(slabs, size_class);
+        for (uint32_t node; cursor_next(&cursor, &slabs->index, size_class, &node);) {
+            uint64_t word = atom_load(index_node(&slabs->index, node), SEQ_CST);
+            if (word % PAGE_BYTES == size_class) {
+                uint64_t bits = atom_load(slab_word(slabs->map, word - size_class), SEQ_CST);
+                bytes += count_bits(bits) * class_size(size_class);
+            }
+        }
+    }
+    return bytes;
+}
+
+bool slab_is_reached(const struct slabs *slabs, struct span span)
+{
+    uint32_t node = atom_load(node_of(slabs, span.base), RELAXED);
+    return atom_load(index_node(&slabs->index, node), SEQ_CST) == span.base + span.size_class &&
+           index_reaches(&slabs->index, span.size_class, node);
 }

@@ -1,76 +1,67 @@
 /*
- * Slab: a run of pages cut into 1 to 64 equal blocks. Every block lies in one.
+ * Slab: a span cut into 1 to 64 equal blocks that are not whole pages.
  *
- * One word says which blocks are free. Whoever takes a bit out of it owns that block, and a slab
- * cannot be retired while anyone owns a block. The word is never all free: the release that would
- * make it so zeroes it instead, and retires the slab. A page where no slab starts has a zero word
- * too, so a stale hint finds nothing to take.
+ * One word of the map says which blocks are free. Whoever takes a bit out of it owns that block,
+ * and a slab cannot be retired while anyone owns a block. The word is never all free: the release
+ * that would make it so zeroes it instead, and retires the slab. A page where no slab starts has a
+ * zero word too, so a stale hint finds nothing to take.
+ *
+ * Each slab has a node in an index, with its address and class. The node counts as in that class
+ * while the slab has a free block.
  */
 #ifndef ALLOC_SLAB_H
 #define ALLOC_SLAB_H
 
-#include "alloc/base/ledger.h"
-#include "alloc/store/map.h"
-#include "alloc/store/pool.h"
+#include "alloc/base/call.h"
+#include "alloc/store/index.h"
+#include "alloc/store/span.h"
 
-/* A copy of what stays fixed through a slab's life. */
-struct slab {
-    uintptr_t base;
-    uint32_t pages;
-    uint16_t blocks; /* 0 if no slab starts at `base` */
-    uint16_t size_class;
+struct slabs {
+    struct index index;
+    struct map *map;
 };
 
-/* Blocks of one slab, and the ownership of them. */
+/* Blocks that the caller owns: a bit for each, counting in blocks of `size` from `base`. */
 struct batch {
-    struct slab slab;
+    uintptr_t base;
+    size_t size;
     uint64_t bits;
+    unsigned size_class;
 };
 
-static inline size_t slab_block_size(struct slab slab)
+/* For zeroed slabs. */
+void slabs_init(struct slabs *slabs, struct map *map);
+
+/* Makes sure of the nodes for that many pages in all. */
+bool slabs_reserve(struct slabs *slabs, size_t pages);
+
+static inline atom_u64 *slab_word(const struct map *map, uintptr_t base)
 {
-    return slab.size_class == CLASS_NONE ? slab.pages * PAGE_BYTES : class_size(slab.size_class);
+    return &map_leaf(map, base)->free_bits[leaf_page(base)];
 }
 
-static inline uintptr_t slab_block(struct slab slab, size_t index)
+static inline uint64_t slab_free_bits(const struct map *map, struct span span)
 {
-    return slab.base + index * slab_block_size(slab);
+    return span_is_slab(span) ? atom_load(slab_word(map, span.base), SEQ_CST) : 0;
 }
 
-/* The slab that starts at a page of a pool. */
-struct slab slab_at(const struct map *map, uintptr_t base);
-
-/* The slab of a block that the caller owns, by the block's address. */
-struct slab slab_of_block(const struct map *map, uintptr_t address);
-
-/* The slab around any address in a pool. */
-struct slab slab_around(const struct map *map, uintptr_t address);
-
-/* The first slab that starts at or after `*page`, which moves past it. False at the pool's end. */
-bool slab_next(const struct map *map, const struct pool *pool, size_t *page, struct slab *slab);
-
-uint64_t slab_free_bits(const struct map *map, struct slab slab);
-
-/* Makes a slab of pages that the caller has claimed. The caller owns all of its blocks. */
-struct batch slab_create(struct map *map, uintptr_t base, size_t pages, unsigned size_class);
+/* Makes a slab of pages that the caller holds, who keeps up to `keep` of its blocks. */
+struct batch slab_create(struct slabs *slabs, struct run run, unsigned size_class, size_t keep);
 
 /*
- * Gives a slab whose only block the caller holds a new length, and makes the block CLASS_NONE.
- * Returns false, and changes nothing, if the pages that it would grow into are not free.
+ * Takes up to `keep` free blocks from some slab of the class, or with a NULL `batch` only looks.
+ * The blocks may turn out to be of another class, if their slab has replaced the one it was after.
  */
-bool slab_resize(struct map *map, struct slab slab, size_t pages, struct transit *transit);
+bool slab_take(struct slabs *slabs, unsigned size_class, size_t keep, struct batch *batch,
+               struct call *call);
 
-/* The class under which a slab's blocks are cached when freed: none, if they are headroom. */
-unsigned slab_cache_class(const struct map *map, struct slab slab);
+/* Gives blocks back. Returns whether that retired the slab, whose pages the caller then holds. */
+bool slab_release(struct slabs *slabs, struct span span, uint64_t bits, struct call *call);
 
-/* A block's word in a side table, or NULL. It starts at 0, and its user must leave it so. */
-atom_u64 *slab_side_word(struct map *map, enum side_table table, uintptr_t address);
+/* The bytes of their free blocks. */
+size_t slabs_free_bytes(struct slabs *slabs);
 
-/* Takes every free block of some slab of this class in `pool`. Needs a read section. */
-bool slab_take(struct map *map, struct pool *pool, unsigned size_class, struct batch *batch,
-               struct transit *transit);
-
-/* Gives blocks back. Needs a read section, which keeps the pool's metadata once they are gone. */
-void slab_release(struct map *map, struct batch batch, struct transit *transit);
+/* For quiet slabs: whether a search would come to this one. */
+bool slab_is_reached(const struct slabs *slabs, struct span span);
 
 #endif

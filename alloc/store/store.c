@@ -1,39 +1,30 @@
 #include "alloc/store/store.h"
 
-#include "atomics/bitmap.h"
-#include "atomics/sync.h"
-
-/* The pools that a search covers: the listed ones from `first` on, or one that is not listed. */
-struct search {
-    struct map *map;
-    struct pool *first;
-    struct batch *batch;
-    struct transit *transit;
-    bool headroom; /* only the headroom's pools, or else only the others */
-};
-
-static bool covers(const struct search *search, const struct pool *pool)
+void store_init(struct store *store, size_t class_bytes_max)
 {
-    return (pool->kind == POOL_HEADROOM) == search->headroom;
+    holes_init(&store->ordinary.holes, &store->map, true);
+    slabs_init(&store->ordinary.slabs, &store->map);
+    holes_init(&store->headroom.holes, &store->map, false);
+    slabs_init(&store->headroom.slabs, &store->map);
+    store->pools.map = &store->map;
+    store->class_bytes_max = class_bytes_max;
 }
 
-struct request request_for(size_t size, size_t alignment)
+void store_destroy(struct store *store)
 {
-    struct request request = {max_size(size, 1), max_size(alignment, 1), CLASS_NONE, 1, 1, false};
-    if (request.size <= CLASS_BYTES_MAX && request.alignment <= PAGE_BYTES) {
-        request.size_class = class_of_size(((request.size - 1) | (request.alignment - 1)) + 1);
-    }
-    return request;
+    index_destroy(&store->ordinary.holes.index);
+    index_destroy(&store->ordinary.slabs.index);
+    index_destroy(&store->headroom.holes.index);
+    index_destroy(&store->headroom.slabs.index);
+    map_destroy(&store->map);
 }
 
-static size_t bare_pages(const struct request *request)
+size_t store_resident_bytes(const struct store *store)
 {
-    return divide_up(request->size, PAGE_BYTES);
-}
-
-size_t request_pool_bytes(const struct request *request)
-{
-    return (bare_pages(request) - 1) * PAGE_BYTES + max_size(request->alignment, PAGE_BYTES);
+    return index_resident_bytes(&store->ordinary.holes.index) +
+           index_resident_bytes(&store->ordinary.slabs.index) +
+           index_resident_bytes(&store->headroom.holes.index) +
+           index_resident_bytes(&store->headroom.slabs.index) + map_resident_bytes(&store->map);
 }
 
 size_t request_block_bytes(const struct request *request)
@@ -42,241 +33,267 @@ size_t request_block_bytes(const struct request *request)
                                              : class_size(request->size_class);
 }
 
-static size_t pages_for(unsigned size_class, size_t blocks)
+static size_t unit_pages(unsigned size_class)
 {
-    return divide_up(blocks * class_size(size_class), PAGE_BYTES);
+    return class_unit_blocks(size_class) * class_size(size_class) / PAGE_BYTES;
 }
 
-static bool take_from_old_slab(const struct search *search, unsigned size_class)
-{
-    if (size_class == CLASS_NONE || size_class >= CLASS_SHARED_END) {
-        return false;
-    }
-    for (struct pool *pool = search->first; pool; pool = pool_list_follow(&pool->next)) {
-        if (summary_bound(&pool->slabs[size_class].summary) != 0 && covers(search, pool) &&
-            slab_take(search->map, pool, size_class, search->batch, search->transit)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool create_slab_in(const struct search *search, struct pool *pool, unsigned size_class,
-                           size_t pages, size_t alignment)
-{
-    size_t page_alignment = divide_up(alignment, PAGE_BYTES);
-    size_t origin = pool_address(pool, 0) / PAGE_BYTES;
-    for (size_t page;
-         (page = runs_find(&pool->pages, pages, page_alignment, origin)) != NOT_FOUND;) {
-        transit_open(search->transit);
-        if (runs_claim(&pool->pages, page, pages)) {
-            *search->batch = slab_create(search->map, pool_address(pool, page), pages, size_class);
-            transit_note(search->transit, EVENT_SLAB_CREATED);
-            return true;
-        }
-        transit_note(search->transit, EVENT_CLAIM_LOST);
-    }
-    return false;
-}
-
-static bool create_slab(const struct search *search, unsigned size_class, size_t pages,
-                        size_t alignment)
-{
-    for (struct pool *pool = search->first; pool; pool = pool_list_follow(&pool->next)) {
-        if (runs_may_fit(&pool->pages, pages) && covers(search, pool) &&
-            create_slab_in(search, pool, size_class, pages, alignment)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool take_bare_pages(const struct search *search, const struct request *request)
-{
-    return create_slab(search, CLASS_NONE, bare_pages(request), request->alignment);
-}
-
-/* Halves the slab in whole units, which waste nothing, and last tries a single block. */
-static bool take_from_new_slab(const struct search *search, const struct request *request)
+size_t request_blocks_in(const struct request *request, size_t pages)
 {
     unsigned size_class = request->size_class;
     if (size_class == CLASS_NONE) {
-        return take_bare_pages(search, request);
+        return pages / request_pages(request);
     }
-    size_t unit = class_unit_blocks(size_class);
-    for (size_t units = max_size(request->slab_blocks / unit, 1); units > 0; units /= 2) {
-        if (create_slab(search, size_class, pages_for(size_class, units * unit), 1)) {
-            return true;
-        }
-    }
-    if (unit == 1 || !create_slab(search, size_class, pages_for(size_class, 1), 1)) {
-        return false;
-    }
-    transit_note(search->transit, EVENT_SLAB_SHRUNK);
-    return true;
+    /* Whole units, and then what the lesser way makes of the rest. */
+    size_t rest = pages % unit_pages(size_class);
+    size_t size = class_size(size_class);
+    return pages / unit_pages(size_class) * class_unit_blocks(size_class) +
+           (size < PAGE_BYTES ? rest * PAGE_BYTES / size : rest / request_pages(request));
 }
 
-/* Only where that saves pages: a small block must not take a whole page that could be a slab. */
-static bool take_unrounded(const struct search *search, const struct request *request)
+/* A way to serve a request from a hole. */
+struct way {
+    struct want want;
+    unsigned size_class;
+};
+
+static struct way bare_pages(const struct request *request)
 {
-    return request->size_class != CLASS_NONE &&
-           bare_pages(request) < pages_for(request->size_class, 1) &&
-           take_bare_pages(search, request);
+    size_t pages = request_pages(request);
+    return (struct way){{pages, pages, pages, (request->alignment - 1) / PAGE_BYTES + 1, false},
+                        CLASS_NONE};
 }
 
-static bool take_from_larger_class(const struct search *search, const struct request *request)
+/* In whole units, which waste nothing. */
+static struct way best_way(const struct request *request)
 {
-    if (request->size_class == CLASS_NONE) {
-        return false;
+    unsigned size_class = request->size_class;
+    if (size_class == CLASS_NONE) {
+        return bare_pages(request);
     }
-    for (unsigned larger = request->size_class + 1; larger < CLASS_SHARED_END; larger++) {
-        if (class_size(larger) % request->alignment == 0 && take_from_old_slab(search, larger)) {
-            transit_note(search->transit, EVENT_LARGER_CLASS);
-            return true;
-        }
-    }
-    return false;
+    size_t unit = unit_pages(size_class);
+    size_t blocks = class_has_slabs(size_class) ? request->slab_blocks
+                                                : min_size(request->keep, request->slab_blocks);
+    size_t units = max_size(blocks >> first_bit(class_unit_blocks(size_class)), 1);
+    return (struct way){{unit, units * unit, unit, 1, units > 1 || class_has_slabs(size_class)},
+                        size_class};
 }
 
-/* Keeps the lowest blocks of the batch and gives the rest back. */
-static void keep_only(const struct search *search, size_t keep)
+/* Where no hole holds a unit: part of one, or the pages of a single block. */
+static struct way lesser_way(const struct request *request)
 {
-    struct batch rest = *search->batch;
-    if (keep >= rest.slab.blocks) {
-        return;
+    unsigned size_class = request->size_class;
+    if (size_class != CLASS_NONE && class_size(size_class) < PAGE_BYTES) {
+        return (struct way){{1, unit_pages(size_class), 1, 1, true}, size_class};
     }
-    for (; keep > 0 && rest.bits; keep--) {
-        rest.bits &= rest.bits - 1;
-    }
-    if (rest.bits) {
-        search->batch->bits &= ~rest.bits;
-        slab_release(search->map, rest, search->transit);
-    }
+    return bare_pages(request);
 }
 
-static bool take(const struct search *search, const struct request *request, bool any)
+ALWAYS_INLINE struct batch make_blocks(struct arena *arena, struct run run, unsigned size_class,
+                                       size_t keep, struct call *call)
 {
-    bool taken =
-        take_from_old_slab(search, request->size_class) || take_from_new_slab(search, request) ||
-        (any && (take_unrounded(search, request) || take_from_larger_class(search, request)));
-    if (taken) {
-        keep_only(search, request->keep);
+    if (size_class == CLASS_NONE) {
+        span_create_bare(arena->holes.map, run);
+        return (struct batch){run.first * PAGE_BYTES, run_length(run) * PAGE_BYTES, 1, CLASS_NONE};
     }
-    return taken;
-}
-
-static bool take_listed(struct store *store, const struct request *request, bool any,
-                        struct batch *batch, struct transit *transit)
-{
-    sync_read_begin();
-    struct search search = {&store->map, pool_list_follow(&store->pools.first), batch, transit,
-                            false};
-    bool taken = take(&search, request, any);
-    if (!taken && any && request->headroom) {
-        struct request frugal = *request;
-        frugal.slab_blocks = 1;
-        search.headroom = true;
-        taken = take(&search, &frugal, true);
+    if (class_has_slabs(size_class)) {
+        call_note(call, EVENT_SLAB_CREATED);
+        return slab_create(&arena->slabs, run, size_class, keep);
     }
-    sync_read_end();
-    return taken;
-}
-
-bool store_take(struct store *store, const struct request *request, struct batch *batch,
-                struct transit *transit)
-{
-    return take_listed(store, request, false, batch, transit);
-}
-
-bool store_take_any(struct store *store, const struct request *request, struct batch *batch,
-                    struct transit *transit)
-{
-    return take_listed(store, request, true, batch, transit);
-}
-
-/* A hint may be stale, so this also looks at the slab's word, and goes on to the next hint. */
-static bool has_free_block(const struct map *map, const struct pool *pool, unsigned size_class)
-{
-    const struct hints *hints = &pool->slabs[size_class];
-    size_t end = summary_bound(&hints->summary) != 0 ? pool->pages.length : 0;
-    for (size_t page = 0; (page = bitmap_next(hints->words, true, page, end)) < end; page++) {
-        struct slab slab = slab_at(map, pool_address(pool, page));
-        if (slab.size_class == size_class && slab_free_bits(map, slab)) {
-            return true;
-        }
+    struct batch batch = {run.first * PAGE_BYTES, class_size(size_class), 0, size_class};
+    size_t pages = batch.size / PAGE_BYTES;
+    for (size_t first = run.first; first < run.end; first += pages) {
+        span_create(arena->holes.map, (struct run){first, first + pages}, size_class);
+        batch.bits = batch.bits << 1 | 1;
     }
-    return false;
-}
-
-static bool fits_in(const struct map *map, struct pool *pool, const struct request *request)
-{
-    size_t origin = pool_address(pool, 0) / PAGE_BYTES;
-    if (runs_find(&pool->pages, bare_pages(request), divide_up(request->alignment, PAGE_BYTES),
-                  origin) != NOT_FOUND) {
-        return true;
-    }
-    for (unsigned size_class = request->size_class;
-         size_class != CLASS_NONE && size_class < CLASS_SHARED_END; size_class++) {
-        if (class_size(size_class) % request->alignment == 0 &&
-            has_free_block(map, pool, size_class)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-bool store_fits(struct store *store, const struct request *request)
-{
-    bool fits = false;
-    sync_read_begin();
-    FOR_EACH_POOL (pool, &store->pools) {
-        fits = fits || (pool->kind != POOL_HEADROOM && fits_in(&store->map, pool, request));
-    }
-    sync_read_end();
-    return fits;
-}
-
-size_t store_free_bytes(const struct store *store, size_t enough)
-{
-    size_t bytes = 0;
-    sync_read_begin();
-    FOR_EACH_POOL (pool, &store->pools) {
-        struct stretch run = {0};
-        while (pool->kind != POOL_HEADROOM && bytes < enough &&
-               runs_next_stretch(&pool->pages, &run)) {
-            bytes += run.length * PAGE_BYTES;
-        }
-    }
-    sync_read_end();
-    return bytes;
-}
-
-struct batch store_take_first(struct store *store, struct pool *pool, const struct request *request,
-                              struct transit *transit)
-{
-    struct batch batch = {0};
-    take(&(struct search){&store->map, pool, &batch, transit, false}, request, true);
     return batch;
 }
 
-void store_release(struct store *store, uintptr_t address, struct transit *transit)
+static void release_in(struct arena *arena, const struct pool *pool, struct span span,
+                       uint64_t bits, struct call *call)
 {
-    struct slab slab = slab_of_block(&store->map, address);
-    struct batch batch = {slab, bit((address - slab.base) / slab_block_size(slab))};
-    sync_read_begin();
-    slab_release(&store->map, batch, transit);
-    sync_read_end();
+    if (!span_is_slab(span) || slab_release(&arena->slabs, span, bits, call)) {
+        span_destroy(arena->holes.map, span.base, span.pages, span.size_class);
+        holes_give(&arena->holes, pool, span_run(span), call);
+    }
 }
 
-size_t store_blocks_in_run(const struct request *request, size_t pages)
+void store_release(struct store *store, struct span span, uint64_t bits, struct call *call)
 {
-    unsigned size_class = request->size_class;
-    if (size_class == CLASS_NONE) {
-        return pages / bare_pages(request);
+    const struct pool *pool = map_pool_of_held(&store->map, span.base);
+    release_in(store_arena(store, pool->kind), pool, span, bits, call);
+}
+
+static bool take_from_slab(struct arena *arena, unsigned size_class, size_t keep,
+                           struct batch *batch, struct call *call)
+{
+    while (slab_take(&arena->slabs, size_class, keep, batch, call)) {
+        if (!batch) {
+            return true;
+        }
+        if (batch->size_class == size_class) {
+            call_note(call, EVENT_SLAB_REUSED);
+            return true;
+        }
+        call_note(call, EVENT_WRONG_CLASS);
+        const struct map *map = arena->holes.map;
+        release_in(arena, map_pool_of_held(map, batch->base), span_at(map, batch->base),
+                   batch->bits, call);
     }
-    size_t unit = class_unit_blocks(size_class);
-    size_t unit_pages = pages_for(size_class, unit);
-    size_t least_pages = pages_for(size_class, 1);
-    size_t least_blocks = least_pages * PAGE_BYTES / class_size(size_class);
-    return pages / unit_pages * unit + pages % unit_pages / least_pages * least_blocks;
+    return false;
+}
+
+ALWAYS_INLINE enum found take_from_hole(struct arena *arena, struct way way, size_t keep,
+                                        struct batch *batch, struct call *call)
+{
+    struct run run;
+    enum found found = holes_take(&arena->holes, &way.want, batch ? &run : NULL, call);
+    if (found == FOUND && batch) {
+        *batch = make_blocks(arena, run, way.size_class, keep, call);
+    }
+    return found;
+}
+
+__attribute__((noinline)) static enum found take_with_class(struct arena *arena,
+                                                            const struct request *request,
+                                                            struct batch *batch, struct call *call)
+{
+    if (class_has_slabs(request->size_class) &&
+        take_from_slab(arena, request->size_class, request->keep, batch, call)) {
+        return FOUND;
+    }
+    struct way best = best_way(request);
+    enum found found = take_from_hole(arena, best, request->keep, batch, call);
+    if (found == FOUND || lesser_way(request).want.least == best.want.least) {
+        return found;
+    }
+    found = take_from_hole(arena, lesser_way(request), request->keep, batch, call);
+    if (found == FOUND && batch) {
+        call_note(call, EVENT_SLAB_SHRUNK);
+    }
+    return found;
+}
+
+enum found store_take(struct arena *arena, const struct request *request, struct batch *batch,
+                      struct call *call)
+{
+    return request->size_class == CLASS_NONE
+               ? take_from_hole(arena, bare_pages(request), 1, batch, call)
+               : take_with_class(arena, request, batch, call);
+}
+
+bool store_take_larger(struct arena *arena, const struct request *request, struct batch *batch,
+                       struct call *call)
+{
+    if (request->size >= class_size(CLASS_SLAB_END) || request->alignment >= PAGE_BYTES) {
+        return false;
+    }
+    for (unsigned larger = class_of_size(request->size); larger < CLASS_SLAB_END; larger++) {
+        if ((class_size(larger) & (request->alignment - 1)) == 0 &&
+            take_from_slab(arena, larger, 1, batch, call)) {
+            call_note(call, EVENT_LARGER_CLASS);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool store_resize(struct store *store, struct span span, size_t pages, struct call *call)
+{
+    const struct pool *pool = map_pool_of_held(&store->map, span.base);
+    struct holes *holes = &store_arena(store, pool->kind)->holes;
+    struct run old = span_run(span);
+    size_t end = old.first + pages;
+    if (end > old.end && !holes_take_at(holes, pool, (struct run){old.end, end}, call)) {
+        return false;
+    }
+    /* The new entries come before the old ones go, and no page is ever both free and inside it. */
+    block_state *old_state = span_state(&store->map, span.base, span.pages, span.size_class);
+    block_state *state = span_state(&store->map, span.base, pages, CLASS_NONE);
+    atom_store(state, BLOCK_UNCACHED, RELAXED);
+    span_create_bare(&store->map, (struct run){old.first, end});
+    if (span_is_long(span.pages, span.size_class) != span_is_long(pages, CLASS_NONE)) {
+        span_destroy(&store->map, span.base, span.pages, span.size_class);
+    }
+    if (state != old_state) {
+        atom_store(old_state, BLOCK_FREE, RELAXED);
+    }
+    if (end < old.end) {
+        holes_give(holes, pool, (struct run){end, old.end}, call);
+    }
+    return true;
+}
+
+void store_forget(struct store *store, const struct pool *pool)
+{
+    atom_sub(&store_arena(store, pool->kind)->pages, round_up(run_length(pool->pages), 2));
+}
+
+bool store_prepare(struct store *store, const struct pool *pool)
+{
+    struct arena *arena = store_arena(store, pool->kind);
+    size_t more = round_up(run_length(pool->pages), 2);
+    size_t pages = atom_add(&arena->pages, more) + more;
+    bool prepared = map_prepare(&store->map, (uintptr_t)pool->region.base, pool->region.length) &&
+                    holes_reserve(&arena->holes, pages) && slabs_reserve(&arena->slabs, pages);
+    if (!prepared) {
+        store_forget(store, pool);
+    }
+    return prepared;
+}
+
+void store_add(struct store *store, struct pool *pool, const struct request *request,
+               struct batch *batch, struct call *call)
+{
+    pool_list_insert(&store->pools, pool);
+    struct run cut = {pool->pages.first, pool->pages.first};
+    if (request) {
+        struct way way = best_way(request);
+        if (want_cut(&way.want, pool->pages).end == 0) {
+            way = lesser_way(request);
+        }
+        cut = want_cut(&way.want, pool->pages);
+        *batch = make_blocks(store_arena(store, pool->kind), cut, way.size_class, 1, call);
+    }
+    struct run sides[] = {{pool->pages.first, cut.first}, {cut.end, pool->pages.end}};
+    for (size_t i = 0; i < 2; i++) {
+        if (run_length(sides[i]) != 0) {
+            store_give(store, pool, sides[i], call);
+        }
+    }
+}
+
+struct tally {
+    size_t bytes;
+    size_t enough;
+};
+
+static bool add_hole(void *context, struct run hole)
+{
+    struct tally *tally = context;
+    tally->bytes += run_length(hole) * PAGE_BYTES;
+    return tally->bytes < tally->enough;
+}
+
+size_t store_free_bytes(struct store *store, size_t enough)
+{
+    struct tally tally = {0, enough};
+    holes_visit(&store->ordinary.holes, add_hole, &tally);
+    return tally.bytes;
+}
+
+bool store_next_piece(const struct store *store, const struct pool *pool, struct piece *piece)
+{
+    /* A page that is in neither is one that some thread, or its cache, has in hand. */
+    for (size_t page = max_size(piece->run.end, pool->pages.first); page < pool->pages.end;
+         page++) {
+        struct run run = holes_at(&store_arena(store, pool->kind)->holes, page);
+        piece->span = run.end == 0 ? span_at(&store->map, page * PAGE_BYTES) : (struct span){0};
+        run = piece->span.blocks ? span_run(piece->span) : run;
+        if (run.end != 0) {
+            piece->run = (struct run){page, min_size(run.end, pool->pages.end)};
+            return true;
+        }
+    }
+    return false;
 }

@@ -1,17 +1,28 @@
 /*
- * The store: the memory that all threads share, in slabs and pools. Every call is lock-free.
+ * The store: the memory that all threads share, in holes and slabs. Every call is lock-free.
  *
- * Searches go by first fit from the oldest pool, so that young pools drain and can be trimmed.
+ * One index covers all pools, so no call walks them. The shortest hole that will do is used first,
+ * which leaves empty pools for last, and lets those with few blocks drain.
  */
 #ifndef ALLOC_STORE_H
 #define ALLOC_STORE_H
 
+#include "alloc/store/holes.h"
 #include "alloc/store/pool_list.h"
 #include "alloc/store/slab.h"
 
-/* Starts zeroed. */
+/* The free memory of some pools. */
+struct arena {
+    struct holes holes;
+    struct slabs slabs;
+    atom_u64 pages; /* of its pools, each rounded up to an even number */
+};
+
 struct store {
+    struct arena ordinary;
+    struct arena headroom;
     struct pool_list pools;
+    size_t class_bytes_max; /* larger blocks are of CLASS_NONE */
     struct map map;
 };
 
@@ -21,40 +32,114 @@ struct request {
     unsigned size_class;
     size_t slab_blocks; /* how many a new slab should hold, room permitting */
     size_t keep;        /* the most blocks to take, at least 1 */
-    bool headroom;      /* whether store_take_any() may end in the headroom */
 };
 
+/* For a zeroed store. */
+void store_init(struct store *store, size_t class_bytes_max);
+void store_destroy(struct store *store);
+
+/* Of everything but the struct itself. */
+size_t store_resident_bytes(const struct store *store);
+
+static inline struct arena *store_arena(const struct store *store, enum pool_kind kind)
+{
+    return (struct arena *)(kind == POOL_HEADROOM ? &store->headroom : &store->ordinary);
+}
+
 /* A request for one block. The size is at most BLOCK_MAX. */
-struct request request_for(size_t size, size_t alignment);
+static inline struct request request_for(const struct store *store, size_t size, size_t alignment)
+{
+    struct request request = {max_size(size, 1), max_size(alignment, 1), CLASS_NONE, 1, 1};
+    if (request.size <= store->class_bytes_max && request.alignment <= PAGE_BYTES) {
+        request.size_class = class_of_size(((request.size - 1) | (request.alignment - 1)) + 1);
+    }
+    return request;
+}
+
+static inline size_t request_pages(const struct request *request)
+{
+    return (request->size - 1) / PAGE_BYTES + 1;
+}
 
 /* The smallest pool that is sure to satisfy a request, wherever it is mapped. */
-size_t request_pool_bytes(const struct request *request);
+static inline size_t request_pool_bytes(const struct request *request)
+{
+    return (request_pages(request) - 1) * PAGE_BYTES + max_size(request->alignment, PAGE_BYTES);
+}
 
 /* What each of many such blocks takes of a pool. */
 size_t request_block_bytes(const struct request *request);
 
-/* Takes blocks of the request's class from a slab that has some, or else from a new slab. */
-bool store_take(struct store *store, const struct request *request, struct batch *batch,
-                struct transit *transit);
+/* How many blocks like `request` a hole would hold, at least. */
+size_t request_blocks_in(const struct request *request, size_t pages);
 
-/* The same, but rather than fail it takes bare pages without rounding, or a larger class. */
-bool store_take_any(struct store *store, const struct request *request, struct batch *batch,
-                    struct transit *transit);
+/*
+ * Takes blocks of the request's class from a slab that has some, or else from a hole. Where no hole
+ * is long enough for that, one block may be bare pages. With a NULL `batch` it only looks.
+ */
+enum found store_take(struct arena *arena, const struct request *request, struct batch *batch,
+                      struct call *call);
 
-/* Whether store_take_any() would succeed without the headroom. Takes nothing. */
-bool store_fits(struct store *store, const struct request *request);
+/* The first thing that store_take() would try, for a request of CLASS_NONE that is not aligned. */
+ALWAYS_INLINE bool store_try_pages(struct store *store, size_t pages, struct batch *batch,
+                                   struct call *call)
+{
+    size_t first = holes_try(&store->ordinary.holes, pages, call);
+    if (first != 0) {
+        span_create_bare(&store->map, (struct run){first, first + pages});
+        *batch = (struct batch){first * PAGE_BYTES, pages * PAGE_BYTES, 1, CLASS_NONE};
+    }
+    return first != 0;
+}
 
-/* The bytes of free pages outside the headroom. It stops counting at `enough`. */
-size_t store_free_bytes(const struct store *store, size_t enough);
+/* A last resort, which wastes the difference: takes a free block of a larger class. */
+bool store_take_larger(struct arena *arena, const struct request *request, struct batch *batch,
+                       struct call *call);
 
-/* Takes from a pool of at least request_pool_bytes() that no other thread can see yet. */
-struct batch store_take_first(struct store *store, struct pool *pool, const struct request *request,
-                              struct transit *transit);
+/* Gives back blocks of one span, by their bits. */
+void store_release(struct store *store, struct span span, uint64_t bits, struct call *call);
 
-/* Gives back one block, by its address. */
-void store_release(struct store *store, uintptr_t address, struct transit *transit);
+/* Gives back pages of one pool that are in no span. */
+static inline void store_give(struct store *store, const struct pool *pool, struct run run,
+                              struct call *call)
+{
+    holes_give(&store_arena(store, pool->kind)->holes, pool, run, call);
+}
 
-/* How many blocks like `request` the new slabs in a run of free pages would hold, at least. */
-size_t store_blocks_in_run(const struct request *request, size_t pages);
+/*
+ * Gives a live block that is not in a slab a new length, and makes it CLASS_NONE. Returns false,
+ * and changes nothing, if the pages that it would grow into are not free.
+ */
+bool store_resize(struct store *store, struct span span, size_t pages, struct call *call);
+
+/* Reserves what the map and the index need for a pool. store_forget() undoes it. */
+bool store_prepare(struct store *store, const struct pool *pool);
+void store_forget(struct store *store, const struct pool *pool);
+
+/*
+ * Lists a pool that the map knows, and gives its pages. Unless `request` is NULL it first takes
+ * `batch` from them; the pool then has at least request_pool_bytes().
+ */
+void store_add(struct store *store, struct pool *pool, const struct request *request,
+               struct batch *batch, struct call *call);
+
+/* The bytes of the holes outside the headroom. It stops counting at `enough`. */
+size_t store_free_bytes(struct store *store, size_t enough);
+
+/* A place in a walk over one pool, which meets every span that is there throughout. */
+struct piece {
+    struct run run;
+    struct span span; /* has no blocks if the piece is a hole */
+};
+
+/* Moves on to the next span or hole, if there is one. The first follows a zeroed piece. */
+bool store_next_piece(const struct store *store, const struct pool *pool, struct piece *piece);
+
+/* Needs a read section. */
+static inline bool store_pool_is_empty(const struct store *store, const struct pool *pool)
+{
+    struct run hole = holes_at(&store_arena(store, pool->kind)->holes, pool->pages.first);
+    return hole.first == pool->pages.first && hole.end == pool->pages.end;
+}
 
 #endif

@@ -1,7 +1,6 @@
 /* The audit finds each kind of damage and names it; the counters say which slow paths ran. */
 
 #include "alloc/heap/heap.h"
-#include "atomics/bitmap.h"
 #include "support/fixture.h"
 
 #include <string.h>
@@ -19,7 +18,7 @@ struct scene {
     struct cache *cache;
     unsigned size_class;
     uintptr_t live;
-    struct slab slab;
+    struct span span;
     struct entry *cached; /* the lower of two */
     uintptr_t long_block;
     uintptr_t free_page;
@@ -43,10 +42,10 @@ static int set_scene(void **state)
     scene->cache = thread_find_cache(&heap->caches);
     scene->size_class = class_of_size(SMALL);
     scene->live = (uintptr_t)blocks[0];
-    scene->slab = slab_of_block(&heap->store.map, scene->live);
+    scene->span = span_of_block(&heap->store.map, scene->live);
     scene->cached = scene->cache->floors[scene->size_class];
     scene->long_block = (uintptr_t)block.address;
-    scene->free_page = pool_address(scene->pool, 100);
+    scene->free_page = (scene->pool->pages.first + 100) * PAGE_BYTES;
     assert_int_equal(cache_count(scene->cache, scene->size_class), 2);
     assert_ok(rmh_check(heap));
     return 0;
@@ -65,19 +64,25 @@ static struct leaf *leaf_at(const struct scene *scene, uintptr_t address)
     return map_leaf(&scene->heap->store.map, address);
 }
 
-static struct slab_words *words_at(const struct scene *scene, uintptr_t address)
+static atom_u64 *word_at(const struct scene *scene, uintptr_t address)
 {
-    return &leaf_at(scene, address)->slabs[leaf_page(address)];
+    return slab_word(&scene->heap->store.map, address);
+}
+
+static struct page *page_at(const struct scene *scene, uintptr_t address)
+{
+    return map_page(&scene->heap->store.map, address / PAGE_BYTES);
 }
 
 static block_state *state_at(const struct scene *scene, uintptr_t address)
 {
-    return map_state(&scene->heap->store.map, address);
+    return address == scene->long_block ? &page_at(scene, address)->state
+                                        : leaf_state(leaf_at(scene, address), address);
 }
 
 static uint64_t bit_of(const struct scene *scene, uintptr_t block)
 {
-    return bit((block - scene->slab.base) / SMALL);
+    return bit((block - scene->span.base) / SMALL);
 }
 
 static void assert_reported(const struct scene *scene, const char *text)
@@ -102,14 +107,14 @@ static void block_in_no_place_is_found(void **state)
     const char *nowhere = "is not live, not cached and not free";
     assert_damage(scene, *state_at(scene, scene->live), BLOCK_FREE, nowhere);
     assert_damage(scene, *state_at(scene, scene->long_block), BLOCK_FREE, nowhere);
-    assert_damage(scene, words_at(scene, scene->slab.base)->free_bits, 0, nowhere);
+    assert_damage(scene, *word_at(scene, scene->span.base), 0, nowhere);
     assert_damage(scene, scene->cache->tops[scene->size_class], scene->cached, nowhere);
 }
 
 static void block_in_two_places_is_found(void **state)
 {
     struct scene *scene = *state;
-    atom_u64 *word = &words_at(scene, scene->slab.base)->free_bits;
+    atom_u64 *word = word_at(scene, scene->span.base);
     assert_damage(scene, *scene->cached->state, BLOCK_UNCACHED, "is live, cached and not free");
     assert_damage(scene, *word, *word | bit_of(scene, scene->live), "is live, not cached and free");
     assert_damage(scene, *word, *word | bit_of(scene, (uintptr_t)scene->cached->address),
@@ -133,7 +138,7 @@ static void stray_cache_entry_is_found(void **state)
     assert_damage(scene, scene->cached->state, scene->cached->state + 1, stray);
     assert_damage(scene, *scene->cached, other_class, stray);
     assert_damage(scene, scene->cache->ceilings[scene->size_class], scene->cached + 1, stray);
-    assert_damage(scene, scene->cache->granted_bytes, 0, stray);
+    assert_damage(scene, scene->cache->key, KEY_QUIET, "counts as empty");
 }
 
 static void cache_beyond_its_budget_is_found(void **state)
@@ -147,18 +152,20 @@ static void cache_beyond_its_budget_is_found(void **state)
 static void impossible_slab_word_is_found(void **state)
 {
     struct scene *scene = *state;
-    assert_damage(scene, words_at(scene, scene->slab.base)->free_bits, low_bits(scene->slab.blocks),
+    assert_damage(scene, *word_at(scene, scene->span.base), low_bits(scene->span.blocks),
                   "and the free bits");
-    assert_damage(scene, words_at(scene, scene->long_block)->free_bits, 2, "and the free bits");
 }
 
 static void free_memory_that_no_search_reaches_is_found(void **state)
 {
     struct scene *scene = *state;
-    struct hints *hints = &scene->pool->slabs[scene->size_class];
-    assert_damage(scene, hints->words[0], 0, "no hint leads");
-    assert_damage(scene, hints->summary.nodes[0], 0, "no hint leads");
-    assert_damage(scene, scene->pool->pages.summary.nodes[0], 1, "hides free pages");
+    struct index *slabs = &scene->heap->store.ordinary.slabs.index;
+    struct holes *holes = &scene->heap->store.ordinary.holes;
+    assert_damage(scene, *index_row(slabs, scene->size_class, 0), 0, "no hint leads");
+    assert_damage(scene, slabs->groups, 0, "no hint leads");
+    assert_damage(scene, holes->index.groups, 0, "no hint or tag leads");
+    assert_damage(scene, map_cell(holes->map, scene->pool->pages.end - 1)->tags[1], 99,
+                  "no hint or tag leads");
 }
 
 static void wrong_address_map_is_found(void **state)
@@ -167,9 +174,7 @@ static void wrong_address_map_is_found(void **state)
     struct leaf *leaf = leaf_at(scene, scene->live);
     assert_damage(scene, leaf->classes[leaf_page(scene->live)], 2, "in the wrong slab");
     assert_damage(scene, *state_at(scene, scene->live), BLOCK_UNCACHED, "with the wrong class");
-    leaf = leaf_at(scene, scene->long_block);
-    assert_damage(scene, leaf->to_slab[leaf_page(scene->long_block)],
-                  (uint32_t)pool_page(scene->pool, scene->long_block), "in the wrong slab");
+    assert_damage(scene, page_at(scene, scene->long_block)->back, 1, "in the wrong slab");
     leaf = leaf_at(scene, scene->free_page);
     assert_damage(scene, leaf->page_pools[leaf_page(scene->free_page)], NULL, "is not in pool");
 }
@@ -177,19 +182,21 @@ static void wrong_address_map_is_found(void **state)
 static void page_in_the_wrong_state_is_found(void **state)
 {
     struct scene *scene = *state;
-    atom_u64 *word = &scene->pool->pages.words[0];
-    size_t first = pool_page(scene->pool, scene->long_block);
-    assert_damage(scene, *word, *word | bit(63), "taken but in no slab");
-    assert_damage(scene, *word, *word & ~bit(first + LONG_PAGES - 1), "free but in a slab");
+    struct index *index = &scene->heap->store.ordinary.holes.index;
+    assert_damage(scene, page_at(scene, scene->long_block)->shape, LONG_PAGES - 1,
+                  "in no span and no hole");
+    index->fresh = 100;
+    assert_damage(scene, *index_node(index, 99), *index_node(index, 0) | 1, "but the index has");
 }
 
 static void slab_words_where_no_slab_starts_are_found(void **state)
 {
     struct scene *scene = *state;
-    struct slab_words *inside = words_at(scene, scene->long_block + PAGE_BYTES);
-    assert_damage(scene, inside->shape, words_at(scene, scene->slab.base)->shape, "a second slab");
-    assert_damage(scene, inside->free_bits, 1, "a second slab");
-    assert_damage(scene, words_at(scene, scene->free_page)->free_bits, 1, "a second slab");
+    uintptr_t inside = scene->long_block + PAGE_BYTES;
+    assert_damage(scene, page_at(scene, inside)->shape, 1, "a second slab");
+    assert_damage(scene, *word_at(scene, inside), 1, "a second slab");
+    assert_damage(scene, *word_at(scene, scene->long_block), 2, "a second slab");
+    assert_damage(scene, *word_at(scene, scene->free_page), 1, "a second slab");
 }
 
 static void wrong_totals_are_found(void **state)
@@ -205,8 +212,8 @@ static void unfinished_work_is_found(void **state)
 {
     struct scene *scene = *state;
     assert_damage(scene, scene->heap->growth.tickets, 1, "growth ticket");
-    assert_damage(scene, scene->cache->ledger.transits, 1, "in transit");
-    assert_damage(scene, scene->heap->caches.shared_ledger.transits, 1, "in transit");
+    struct cache_set *set = &scene->heap->caches;
+    assert_damage(scene, set->in_flight, set->in_flight + 1, "in transit");
 }
 
 static uint64_t counter(const rmh_heap_t *heap, const char *wanted)
@@ -226,8 +233,8 @@ static void every_event_has_a_counter_with_a_name_of_its_own(void **state)
 {
     struct scene *scene = *state;
     for (size_t index = 0; index < EVENT_COUNT; index++) {
-        scene->cache->ledger.events[index] = index;
-        scene->heap->caches.shared_ledger.events[index] = 1000;
+        scene->cache->counters.events[index] = index;
+        scene->heap->caches.shared_counters.events[index] = 1000;
     }
     uint64_t count;
     for (size_t index = 0; index < EVENT_COUNT; index++) {
@@ -247,8 +254,7 @@ static void counters_follow_the_life_of_a_pool(void **state)
     assert_int_equal(counter(heap, "pool_added"), 0);
     assert_ok(try_alloc(heap, 8 * MIB, 0, 0));
     assert_true(rmh_trim(heap, 0) > 0);
-    const char *once[] = {"pool_added",    "slab_created", "uncached_alloc",
-                          "uncached_free", "slab_retired", "pool_retired"};
+    const char *once[] = {"pool_added", "uncached_alloc", "uncached_free", "pool_retired"};
     for (size_t index = 0; index < COUNT_OF(once); index++) {
         assert_int_equal(counter(heap, once[index]), 1);
     }

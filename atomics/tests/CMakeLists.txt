@@ -1,6 +1,3 @@
-# The bitmaps on one thread, against plain arrays. stress/sched runs them on several.
-foreach(name hints runs summary)
-    add_executable(test_${name} test_${name}.c)
-    target_link_libraries(test_${name} PRIVATE rmh_atomics rmh_sync rmh_test_support)
-    rmh_add_test(NAME atomics.${name} COMMAND test_${name} LABELS unit)
-endforeach()
+add_executable(test_runs test_runs.c)
+target_link_libraries(test_runs PRIVATE rmh_atomics rmh_sync rmh_test_support)
+rmh_add_test(NAME atomics.runs COMMAND test_runs LABELS unit)

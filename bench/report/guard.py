@@ -29,7 +29,8 @@ def faults(section: Section) -> list[str]:
     section = Section([_less_known_excess(row) for row in section.rows])
     missed = [f"{target.title}: {target.verdict}: must be {target.goal}: "
               + target.reached.replace("\\_", "_")
-              for target in targets.of_counts(section) if target.verdict != MET]
+              for target in (*targets.of_counts(section), *targets.of_uncached(section))
+              if target.verdict != MET]
     slow = [probes.scaled(mix, probes.BASE) for mix in probes.MIXES if mix != probes.CACHED_MIX]
     return missed + [f"{row.case}: no longer takes the slow paths; change the mix in bench/probe"
                      for row in section.rows if row.case in slow and row.has(probes.ATOMICS.figure)

@@ -42,7 +42,7 @@ void __wrap_vm_release(void *start, size_t length)
 
 void __wrap_pool_destroy(struct pool *pool)
 {
-    hold((struct range){(char *)pool, pool->metadata_bytes, false});
+    hold((struct range){(char *)pool, sizeof *pool, false});
 }
 
 /* Page-aligned, so that an offset in a page names the same field in every run. */

@@ -178,7 +178,9 @@ def counted(changed_case=None, **changes):
     """Every probe at or near its limit."""
     section = Section()
     for case in probes.CASES:
-        figures = {"instructions": 78 if "10×" in case else 60,
+        uncached = case in probes.BANDS or case.startswith(tuple(probes.UNCACHED_MIXES))
+        base = 800 if uncached else 60
+        figures = {"instructions": base * 13 // 10 if "10×" in case else base,
                    "read_modify_writes": {probes.CHURN: 0.009, probes.HANDOFF: 0.09}.get(case, 5)}
         figures |= changes if case == changed_case else {}
         section.rows.append(Row(case, 1, "rmaheap", figures={
@@ -191,7 +193,9 @@ def counted(changed_case=None, **changes):
     ("1 MiB with rmh_free", {"instructions": 61}),
     ("1 MiB with rmh_free_sized", {"instructions": 66}),
     (probes.CHURN, {"read_modify_writes": 0.01}), (probes.HANDOFF, {"read_modify_writes": 0.1}),
-    ("4 to 8 MiB, 10× pools", {"instructions": 79}),
+    ("4 to 8 MiB, 10× pools", {"instructions": 1041}),
+    ("4 to 256 KiB, no cache, 10× threads", {"instructions": 1041}),
+    ("391 MiB to 1 GiB", {"instructions": 801}), ("4 to 8 MiB, base", {"instructions": 801}),
     ("4 to 8 MiB, base", {"read_modify_writes": 0})])
 def test_the_guard_names_the_count_that_is_past_its_limit(case, changes):
     assert guard.faults(counted()) == []
@@ -199,12 +203,17 @@ def test_the_guard_names_the_count_that_is_past_its_limit(case, changes):
     assert case in fault
 
 
+def test_the_guard_fails_on_a_cost_that_grows_with_the_size():
+    (fault,) = guard.faults(counted("4 KiB to 12.6 KiB", instructions=600))
+    assert "ten times the size" in fault and "40 KiB to 126 KiB" in fault
+
+
 def test_the_guard_fails_on_a_probe_that_fails_or_is_missing():
     section = counted()
     section.rows[0] = probes.read_row(section.rows[0].case, Outcome(1, "", "no /home/me/room"))
     assert section.rows[0].note == "no room"
     assert len(guard.faults(section)) == 1
-    assert len(guard.faults(Section())) == 4
+    assert len(guard.faults(Section())) == 6
 
 
 def test_the_guard_is_skipped_without_valgrind(tmp_path, monkeypatch):

@@ -86,7 +86,7 @@ static void drop_and_take(void)
 static void freed_once(void)
 {
     drop();
-    if (atom_load(&heap->failures[RMH_ERR_NOT_LIVE], RELAXED) != 0) {
+    if (cache_set_failures(&heap->caches, RMH_ERR_NOT_LIVE) != 0) {
         fault("a loan ends twice");
     }
 }

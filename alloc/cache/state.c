@@ -1,0 +1,103 @@
+#include "alloc/cache/state.h"
+
+/* After a shortage, a cache stays shut for this many calls of its owner's without another. */
+enum {
+    SHUT_CALLS = 256
+};
+
+bool cache_claim(struct cache *cache, uintptr_t key, uintptr_t token)
+{
+    bool was_quiet = key == KEY_QUIET;
+    if (!atom_cas(&cache->key, &key, token)) {
+        return false;
+    }
+    if (was_quiet) {
+        section_begin(&cache->set->in_flight);
+        atom_or(&cache->roster->active, bit(cache->seat));
+    }
+    return true;
+}
+
+bool cache_unclaim(struct cache *cache, uintptr_t token, bool emptied)
+{
+    if (emptied) {
+        /* The bit goes first: once the cache is quiet, the next to claim it sets the bit. */
+        atom_and(&cache->roster->active, ~bit(cache->seat));
+        if (atom_cas(&cache->key, &token, KEY_QUIET)) {
+            section_end(&cache->set->in_flight);
+            return true;
+        }
+        atom_or(&cache->roster->active, bit(cache->seat));
+    }
+    /* Release: pairs with the CAS in cache_claim(). */
+    atom_store(&cache->key, KEY_DRAINED, RELEASE);
+    return false;
+}
+
+void cache_note_overlap(struct cache *cache)
+{
+    cache->overlapped = false;
+    for (uintptr_t key; (key = atom_load(&cache->key, SEQ_CST)) != KEY_DRAINED;) {
+        if (key != KEY_QUIET && atom_cas(&cache->key, &key, key | TOKEN_OVERLAPPED)) {
+            return;
+        }
+        if (key == KEY_QUIET && cache_claim(cache, key, (uintptr_t)&key)) {
+            cache_unclaim(cache, (uintptr_t)&key, false);
+            return;
+        }
+    }
+}
+
+/* The caller holds the token. */
+static void empty_as_owner(struct cache *cache)
+{
+    struct call call = cache_set_call(cache->set, cache);
+    call.in_cache = true;
+    cache_empty(cache, &call);
+}
+
+void cache_flush(struct cache *cache)
+{
+    uintptr_t key = atom_load(&cache->key, SEQ_CST);
+    uintptr_t token = (uintptr_t)&key;
+    if ((key == cache->open_key || key == KEY_DRAINED) && cache_claim(cache, key, token)) {
+        empty_as_owner(cache);
+        cache_unclaim(cache, token, true);
+    }
+}
+
+/* The set's count of shortages is odd if there has been one since some owner last looked. */
+static bool stays_shut(struct cache *cache)
+{
+    if (cache->shut_calls != 0) {
+        cache->shut_calls--;
+        return true;
+    }
+    uint64_t shortages = atom_load(&cache->set->shortages, RELAXED);
+    if (shortages == cache->shortages_seen) {
+        return false;
+    }
+    cache->shortages_seen = round_up(shortages, 2);
+    cache->shut_calls = SHUT_CALLS;
+    if (shortages % 2 != 0) {
+        atom_cas(&cache->set->shortages, &shortages, shortages + 1);
+    }
+    return true;
+}
+
+bool cache_reopen(struct cache *cache, struct call *call)
+{
+    if (cache->budget == 0 || stays_shut(cache)) {
+        return false;
+    }
+    uintptr_t key = atom_load(&cache->key, RELAXED);
+    if ((key != KEY_QUIET && key != KEY_DRAINED) || !cache_claim(cache, key, (uintptr_t)&key)) {
+        call_note(call, EVENT_CACHE_BYPASSED);
+        return false;
+    }
+    empty_as_owner(cache);
+    atom_store(&cache->used, 1, RELAXED);
+    /* Release: pairs with the CAS in cache_claim(). */
+    atom_store(&cache->key, cache->open_key, RELEASE);
+    return true;
+}

@@ -1,0 +1,55 @@
+#include "alloc/cache/stream.h"
+
+static struct run run_of(const struct stream *stream)
+{
+    return (struct run){stream->first, stream->first + atom_load(&stream->pages, RELAXED)};
+}
+
+static void set_run(struct stream *stream, struct run run)
+{
+    stream->first = run.first;
+    atom_store(&stream->pages, run_length(run), RELAXED);
+}
+
+void stream_empty(struct stream *stream, struct store *store, struct call *call)
+{
+    struct run run = run_of(stream);
+    if (run_length(run) != 0) {
+        set_run(stream, (struct run){0});
+        store_give(store, stream->pool, run, call);
+        call_note(call, EVENT_SPILL);
+    }
+}
+
+bool stream_take(struct stream *stream, struct store *store, size_t pages, struct batch *batch,
+                 struct call *call)
+{
+    struct run run = run_of(stream);
+    if (run_length(run) < pages) {
+        stream_empty(stream, store, call);
+        struct want want = {pages, round_down(stream->limit, pages), pages, 1, true};
+        if (holes_take(&store->ordinary.holes, &want, &run, call) != FOUND) {
+            return false;
+        }
+        stream->pool = map_pool_of_held(&store->map, run.first * PAGE_BYTES);
+        call_note(call, EVENT_REFILL);
+    }
+    set_run(stream, (struct run){run.first + pages, run.end});
+    span_create_bare(&store->map, (struct run){run.first, run.first + pages});
+    *batch = (struct batch){run.first * PAGE_BYTES, pages * PAGE_BYTES, 1, CLASS_NONE};
+    return true;
+}
+
+void stream_give(struct stream *stream, struct store *store, const struct pool *pool,
+                 struct run run, struct call *call)
+{
+    struct run held = run_of(stream);
+    if (pool == stream->pool && (run.first == held.end || run.end == held.first) &&
+        run_length(held) + run_length(run) <= stream->limit) {
+        run = (struct run){min_size(run.first, held.first), max_size(run.end, held.end)};
+    } else {
+        stream_empty(stream, store, call);
+    }
+    stream->pool = pool;
+    set_run(stream, run);
+}

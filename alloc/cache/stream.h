@@ -1,0 +1,53 @@
+/*
+ * Stream: one run of free pages in a cache, for blocks that are too large to have a class.
+ *
+ * A thread that only allocates cuts its blocks from the run, one after another, and a thread that
+ * only frees adds them to it. So blocks that pass from a producer to a consumer in order reach the
+ * store many at a time. A thread that does both never uses the run, and gets the best fit each
+ * time.
+ */
+#ifndef ALLOC_STREAM_H
+#define ALLOC_STREAM_H
+
+#include "alloc/store/store.h"
+
+enum {
+    STREAM_STREAK = 16,    /* calls of one kind in a row, after which a thread uses the run */
+    STREAM_BLOCKS_MIN = 8, /* that the run must be able to hold */
+};
+
+struct stream {
+    size_t limit; /* in pages */
+    int streak;   /* of allocations, or if negative of frees; the owner's alone */
+    const struct pool *pool;
+    size_t first;
+    atom_u64 pages; /* any thread may read it */
+};
+
+static inline size_t stream_bytes(const struct stream *stream)
+{
+    return atom_load(&stream->pages, RELAXED) * PAGE_BYTES;
+}
+
+/* Notes an allocation (1) or a free (-1) of that many pages. Says whether it goes by the run. */
+static inline bool stream_follows(struct stream *stream, size_t pages, int direction)
+{
+    int streak = stream->streak * direction;
+    streak = streak < 0 ? 1 : streak + (streak < STREAM_STREAK);
+    stream->streak = streak * direction;
+    return streak == STREAM_STREAK && pages * STREAM_BLOCKS_MIN <= stream->limit;
+}
+
+/* The calls from here on are for whoever is inside the cache. */
+
+/* Cuts a block of CLASS_NONE from the run, which it replaces if need be. */
+bool stream_take(struct stream *stream, struct store *store, size_t pages, struct batch *batch,
+                 struct call *call);
+
+/* Takes in the pages of a block whose span is gone. */
+void stream_give(struct stream *stream, struct store *store, const struct pool *pool,
+                 struct run run, struct call *call);
+
+void stream_empty(struct stream *stream, struct store *store, struct call *call);
+
+#endif

@@ -1,0 +1,173 @@
+/*
+ * Span: a run of pages that is in use. It is one block of whole pages, or a slab of smaller blocks.
+ *
+ * The map has a span's shape at its first page, from before any block of it is handed out until
+ * the last has come back. Everything that leads to that page may be stale, and is checked there.
+ */
+#ifndef ALLOC_SPAN_H
+#define ALLOC_SPAN_H
+
+#include "alloc/store/map.h"
+
+/* A copy of what stays fixed through a span's life. */
+struct span {
+    uintptr_t base;
+    uint32_t pages;
+    uint16_t blocks; /* 0 if no span starts at `base` */
+    uint16_t size_class;
+};
+
+/* A shape is the number of pages; or this bit, and a byte each of class and blocks over 12 bits of
+ * pages. */
+#define SHAPE_CLASSED (UINT32_C(1) << 31)
+
+static inline size_t span_block_size(struct span span)
+{
+    return span.size_class == CLASS_NONE ? span.pages * PAGE_BYTES : class_size(span.size_class);
+}
+
+static inline uintptr_t span_block(struct span span, size_t index)
+{
+    return span.base + index * span_block_size(span);
+}
+
+static inline struct run span_run(struct span span)
+{
+    return (struct run){span.base / PAGE_BYTES, span.base / PAGE_BYTES + span.pages};
+}
+
+static inline bool span_is_slab(struct span span)
+{
+    return class_has_slabs(span.size_class);
+}
+
+/* Whether a span is in its cell, and not in its first page's entry. No two such start in one cell.
+ */
+static inline bool span_is_long(size_t pages, unsigned size_class)
+{
+    return size_class == CLASS_NONE && pages >= CELL_PAGES;
+}
+
+/* The length of the long span that starts at an address, or 0. */
+static inline uint32_t cell_span_pages(const struct cell *cell, uintptr_t address)
+{
+    /* Relaxed, here and below: the holder of a block got it after its span was written. */
+    uint64_t word = atom_load(&cell->span, RELAXED);
+    bool here = word % CELL_PAGES * PAGE_BYTES == address % (CELL_PAGES * PAGE_BYTES);
+    return here ? (uint32_t)(word / CELL_PAGES) : 0;
+}
+
+static inline struct span short_span_at(const struct map *map, uintptr_t base)
+{
+    uint32_t shape = atom_load(&map_page(map, base / PAGE_BYTES)->shape, RELAXED);
+    if (shape & SHAPE_CLASSED) {
+        return (struct span){base, shape & 0xFFF, shape >> 12 & 0xFF, shape >> 20 & 0xFF};
+    }
+    return (struct span){base, shape, shape != 0, CLASS_NONE};
+}
+
+/* The span that starts at a page of a pool. */
+static inline struct span span_at(const struct map *map, uintptr_t base)
+{
+    uint32_t pages = cell_span_pages(map_cell(map, base / PAGE_BYTES), base);
+    return pages ? (struct span){base, pages, 1, CLASS_NONE} : short_span_at(map, base);
+}
+
+/* The span of a block that the caller holds, by the block's address. */
+ALWAYS_INLINE struct span span_of_block(const struct map *map, uintptr_t address)
+{
+    size_t page = address / PAGE_BYTES;
+    uint32_t pages = cell_span_pages(map_cell(map, page), address);
+    if (pages) {
+        return (struct span){address, pages, 1, CLASS_NONE};
+    }
+    return short_span_at(map, (page - atom_load(&map_page(map, page)->back, RELAXED)) * PAGE_BYTES);
+}
+
+/* The state of a block, by its address, and its span's pages and class. */
+ALWAYS_INLINE block_state *span_state(const struct map *map, uintptr_t address, size_t pages,
+                                      unsigned size_class)
+{
+    if (size_class != CLASS_NONE) {
+        return leaf_state(map_leaf(map, address), address);
+    }
+    size_t page = address / PAGE_BYTES;
+    return pages >= CELL_PAGES ? &map_cell(map, page)->state : &map_page(map, page)->state;
+}
+
+/* For any address: the state of the live block that starts there, or NULL. */
+ALWAYS_INLINE block_state *span_live_state(const struct map *map, uintptr_t address)
+{
+    struct leaf *leaf = map_leaf_of_start(map, address);
+    if (!leaf) {
+        return NULL;
+    }
+    struct cell *cell = &leaf->cells[leaf_page(address) / CELL_PAGES];
+    block_state *state = &leaf->pages[leaf_page(address)].state;
+    if (cell_span_pages(cell, address)) {
+        state = &cell->state;
+    } else if (address % PAGE_BYTES != 0 || atom_equals(state, BLOCK_FREE)) {
+        state = leaf_state(leaf, address);
+    }
+    return atom_equals(state, BLOCK_FREE) ? NULL : state;
+}
+
+/* The span around any address in a pool. */
+struct span span_around(const struct map *map, uintptr_t address);
+
+/*
+ * A block is found from any of its pages through one entry, at its *midpoint*: the page whose
+ * number ends in the most zeros. For each number of zeros, a page is near only one such midpoint,
+ * as a leaf of a binary tree has one ancestor on each level. Entries lie in that tree's order, so
+ * those of long blocks are close together. Each says how many pages back its block starts.
+ */
+static inline _Atomic uint32_t *span_midpoint_entry(struct leaf *leaf, size_t page)
+{
+    size_t place = LEAF_PAGES | page % LEAF_PAGES;
+    return &leaf->midpoints[place >> first_bit(place) >> 1];
+}
+
+ALWAYS_INLINE void span_set_midpoint(struct map *map, struct run run)
+{
+    size_t last = run.end - 1;
+    unsigned zeros = last_bit((run.first - 1) ^ last);
+    size_t page = last >> zeros << zeros;
+    atom_store(span_midpoint_entry(map_leaf_of_page(map, page), page), (uint32_t)(page - run.first),
+               RELAXED);
+}
+
+/* Makes a span of CLASS_NONE, of pages that the caller holds. */
+ALWAYS_INLINE void span_create_bare(struct map *map, struct run run)
+{
+    size_t pages = run_length(run);
+    span_set_midpoint(map, run);
+    if (span_is_long(pages, CLASS_NONE)) {
+        atom_store(&map_cell(map, run.first)->span, pages * CELL_PAGES + run.first % CELL_PAGES,
+                   RELAXED);
+    } else {
+        struct page *entry = map_page(map, run.first);
+        atom_store(&entry->back, 0, RELAXED);
+        atom_store(&entry->shape, (uint32_t)pages, RELAXED);
+    }
+}
+
+/* The same for any other class. */
+struct span span_create(struct map *map, struct run run, unsigned size_class);
+
+/* Relaxed: giving the pages back orders it before their next use. */
+ALWAYS_INLINE void span_destroy(struct map *map, uintptr_t base, size_t pages, unsigned size_class)
+{
+    if (span_is_long(pages, size_class)) {
+        atom_store(&map_cell(map, base / PAGE_BYTES)->span, 0, RELAXED);
+    } else {
+        atom_store(&map_page(map, base / PAGE_BYTES)->shape, 0, RELAXED);
+    }
+}
+
+/* A block's word in a side table, or NULL. It starts at 0, and its user must leave it so. */
+static inline atom_u64 *span_side_word(struct map *map, enum side_table table, uintptr_t address)
+{
+    return map_side_word(map, table, address, span_block_size(span_of_block(map, address)));
+}
+
+#endif
