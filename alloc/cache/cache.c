@@ -138,7 +138,7 @@ static const struct entry *release_run(struct store *store, unsigned size_class,
         } else {
             break;
         }
-        span_destroy(&store->map, (uintptr_t)entry->address, pages, size_class);
+        span_destroy(&store->map, (uintptr_t)entry->address, false);
     }
     store_give(store, pool, run, call);
     return entry;

@@ -73,7 +73,8 @@ ALWAYS_INLINE void hand_out(rmh_heap_t *heap, struct batch batch, rmh_block_t *b
 {
     uintptr_t address = batch.base + first_bit(batch.bits) * batch.size;
     block_describe(heap, (void *)address, batch.size, block);
-    atom_store(span_state(&heap->store.map, address, batch.size / PAGE_BYTES, batch.size_class),
+    atom_store(span_state(&heap->store.map, address, batch.size_class,
+                          span_is_long(batch.size / PAGE_BYTES, batch.size_class)),
                pool_live_state((const struct pool *)block->region, batch.size_class), RELAXED);
 }
 

@@ -37,7 +37,7 @@ static rmh_status_t collect_cache(struct audit *audit, const struct cache *cache
              entry++) {
             uintptr_t address = (uintptr_t)entry->address;
             if (top > ceiling || audit->cached_count == room || !map_pool(audit->map, address) ||
-                entry->state != span_state(audit->map, address, 0, size_class) ||
+                entry->state != span_state(audit->map, address, size_class, false) ||
                 span_of_block(audit->map, address).size_class != size_class) {
                 return corrupt("{hex} does not belong in a cache's bin for {size}", address,
                                class_size(size_class));
@@ -86,7 +86,7 @@ static rmh_status_t check_block(struct audit *audit, const struct pool *pool, st
 {
     uintptr_t address = span_block(span, index);
     uint8_t state =
-        atom_load(span_state(audit->map, address, span.pages, span.size_class), RELAXED);
+        atom_load(span_state(audit->map, address, span.size_class, span.in_cell), RELAXED);
     bool live = state != BLOCK_FREE;
     bool cached =
         bsearch(&address, audit->cached, audit->cached_count, sizeof address, compare_addresses);

@@ -45,7 +45,7 @@ atom_u64 *references_open(rmh_heap_t *heap, uintptr_t start)
     }
     /* Relaxed: whoever is given a reference learns of it from the caller, afterwards. */
     struct span span = span_of_block(&heap->store.map, start);
-    atom_store(span_state(&heap->store.map, start, span.pages, span.size_class), BLOCK_SHARED,
+    atom_store(span_state(&heap->store.map, start, span.size_class, span.in_cell), BLOCK_SHARED,
                RELAXED);
     return word;
 }
@@ -86,7 +86,7 @@ SLOW_PATH static bool give_cached(rmh_heap_t *heap, struct cache *cache, const s
 {
     bool cached = true;
     if (span.size_class == CLASS_NONE) {
-        span_destroy(&heap->store.map, span.base, span.pages, CLASS_NONE);
+        span_destroy(&heap->store.map, span.base, span.in_cell);
         stream_give(&cache->stream, &heap->store, pool, span_run(span), call);
     } else if (!cache_push(cache, span.size_class, entry, BLOCK_FREE)) {
         cache_make_room(cache, span.size_class, call);
@@ -119,7 +119,7 @@ ALWAYS_INLINE bool end_life(rmh_heap_t *heap, struct cache *cache, void *address
     if (!cacheable || !block_enter_cache(heap, cache, &call) ||
         !give_cached(heap, cache, pool, span, (struct entry){address, state}, &call)) {
         if (span.size_class == CLASS_NONE) {
-            span_destroy(map, at, span.pages, CLASS_NONE);
+            span_destroy(map, at, span.in_cell);
             store_give(&heap->store, pool, span_run(span), &call);
         } else {
             store_release(&heap->store, span, bit((at - span.base) / span_block_size(span)), &call);

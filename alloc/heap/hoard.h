@@ -9,7 +9,8 @@
 
 #include "alloc/heap/heap.h"
 
-/* For a heap that is about to grow. Also records how much is in use. */
+/* For a heap that is about to grow. Its cost grows with the holes and slabs, but
+ * only when the answer may be yes. */
 bool caches_are_hoarding(rmh_heap_t *heap);
 
 #endif

@@ -13,7 +13,7 @@ static rmh_status_t find_own_block(rmh_heap_t *heap, void *address, rmh_block_t 
         return fail_not_a_block(heap, "resize", address);
     }
     struct span span = span_of_block(map, at);
-    if (atom_equals(span_state(map, at, span.pages, span.size_class), BLOCK_SHARED) &&
+    if (atom_equals(span_state(map, at, span.size_class, span.in_cell), BLOCK_SHARED) &&
         atom_load(span_side_word(map, SIDE_REFERENCES, at), SEQ_CST) != 0) {
         return fail(RMH_ERR_BUSY,
                     "cannot resize the block at {hex}: it has other references; release them first",

@@ -164,7 +164,6 @@ static void resolve_cache(const rmh_config_t *config, struct settings *settings)
         settings->cache_bytes =
             min_size(CACHE_BYTES_DEFAULT, settings->max_bytes / CACHE_SHARE_OF_CAP);
     }
-    settings->hoard_bytes = settings->cache_bytes / 2;
     bool asked = config->cache_bytes != 0 && settings->cache_bytes != 0;
     settings->class_bytes_max = asked ? CLASS_BYTES_MAX : CLASS_BYTES_DEFAULT;
 }

@@ -89,11 +89,17 @@ ALWAYS_INLINE struct hole hole_of_tag(const struct holes *holes, uint64_t tag)
                          atom_load(index_node(&holes->index, (uint32_t)tag), SEQ_CST)};
 }
 
+ALWAYS_INLINE uint64_t hole_cell_tag(const struct holes *holes, enum edge edge, size_t page)
+{
+    return likely(holes->primary) ? atom_load(&map_cell(holes->map, page)->tags[edge], SEQ_CST)
+                                  : TAG_CROWDED;
+}
+
 /* The hole that has a page as that edge, or else a held one that may have. Or else its word is 0.
  */
 ALWAYS_INLINE struct hole hole_with_edge(const struct holes *holes, enum edge edge, size_t page)
 {
-    uint64_t tag = atom_load(&map_cell(holes->map, page)->tags[edge], SEQ_CST);
+    uint64_t tag = hole_cell_tag(holes, edge, page);
     struct hole hole = hole_of_tag(holes, tag);
     hole.word = word_has_edge(hole.word, edge, page, 1) ? hole.word : 0;
     if (tag & TAG_CROWDED && !word_is_hole(hole.word)) {
@@ -104,6 +110,8 @@ ALWAYS_INLINE struct hole hole_with_edge(const struct holes *holes, enum edge ed
     return hole;
 }
 
+/* Uses the page's own tag. The second also marks its cell as crowded. */
+void hole_tag_page(struct holes *holes, uint32_t node, enum edge edge, size_t page);
 void hole_tag_slowly(struct holes *holes, uint32_t node, enum edge edge, size_t page);
 
 static inline uint64_t tag_after(const struct holes *holes, uint64_t old, uint32_t node)
@@ -120,6 +128,10 @@ static inline uint64_t tag_after(const struct holes *holes, uint64_t old, uint32
 ALWAYS_INLINE void hole_tag(struct holes *holes, uint32_t node, uint32_t former, enum edge edge,
                             size_t page)
 {
+    if (unlikely(!holes->primary)) {
+        hole_tag_page(holes, node, edge, page);
+        return;
+    }
     struct cell *cell = map_cell(holes->map, page);
     atom_store(&cell->unused, 0, RELAXED); /* One fault, not a read's and then a write's. */
     uint64_t old = atom_load(&cell->tags[edge], SEQ_CST);

@@ -7,9 +7,9 @@ enum {
     SPARE_NODES = 2048, /* for holes that are held, or not joined yet: a few for each thread */
 };
 
-void holes_init(struct holes *holes, struct map *map, bool uses_vacancies)
+void holes_init(struct holes *holes, struct map *map, bool primary)
 {
-    holes->uses_vacancies = uses_vacancies;
+    holes->primary = primary;
     holes->index.groups_used = HOLE_GROUPS;
     holes->map = map;
 }

@@ -20,8 +20,8 @@
 struct holes {
     struct index index;
     struct map *map;
-    atom_u64 tag_step;   /* what each write adds to a tag's version; it changes with every pool */
-    bool uses_vacancies; /* a thread remembers those of one index only */
+    atom_u64 tag_step; /* what each write adds to a tag's version; it changes with every pool */
+    bool primary; /* of those that share a map, it alone uses cells' tags and threads' vacancies */
 };
 
 /* What a search is for, in pages. */
@@ -40,7 +40,7 @@ enum found {
 };
 
 /* For zeroed holes. */
-void holes_init(struct holes *holes, struct map *map, bool uses_vacancies);
+void holes_init(struct holes *holes, struct map *map, bool primary);
 
 /* Makes sure of the nodes for that many pages in all, so that giving needs no memory. */
 bool holes_reserve(struct holes *holes, size_t pages);

@@ -57,6 +57,22 @@ static void let_go(struct holes *holes, struct hole hole, struct call *call)
     hole_vacate(holes, hole.node, class_of_word(NULL, held), call);
 }
 
+/* Raises the held nodes that have that edge: each tag may lead to one. False if one has changed. */
+static bool raise_held(struct holes *holes, enum edge edge, size_t page, struct call *call)
+{
+    uint64_t tags[] = {hole_cell_tag(holes, edge, page),
+                       atom_load(&map_page(holes->map, page)->tag, SEQ_CST)};
+    for (size_t i = 0; i < 2; i++) {
+        struct hole hole = hole_of_tag(holes, tags[i]);
+        uint64_t raised = (hole.word & ~low_bits(HELD_CLASS_BITS)) | HOLE_CLASS_TOP;
+        if (!word_is_hole(hole.word) && word_has_edge(hole.word, edge, page, 1) &&
+            !hole_replace(holes, hole, raised, call)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /*
  * The second look at a boundary that has just become the end of a hole. Of two neighbours that are
  * freed at once, at least one sees the other here. The caller holds no page, so the pool may be
@@ -73,8 +89,10 @@ __attribute__((noinline)) static void join_at(struct holes *holes, size_t bounda
         }
         if (!word_is_hole(hole.word)) {
             /* Its holder will join the two. Until then, any search may be missing their sum. */
-            uint64_t raised = (hole.word & ~low_bits(HELD_CLASS_BITS)) | HOLE_CLASS_TOP;
-            if (hole_replace(holes, hole, raised, call)) {
+            if (raise_held(holes, LAST_PAGE, boundary - 1, call) &&
+                raise_held(holes, FIRST_PAGE, boundary, call) &&
+                !(word_is_hole(hole_before(holes, boundary).word) &&
+                  word_is_hole(hole_after(holes, boundary).word))) {
                 return;
             }
         } else if (hold(holes, hole)) {
@@ -90,7 +108,7 @@ __attribute__((noinline)) static void join_at(struct holes *holes, size_t bounda
 
 ALWAYS_INLINE uint32_t new_node(struct holes *holes, struct run run, struct call *call)
 {
-    struct vacancies *own = holes->uses_vacancies ? call->vacancies : NULL;
+    struct vacancies *own = holes->primary ? call->vacancies : NULL;
     while (own && own->count != 0) {
         uint32_t node = own->nodes[--own->count];
         if (likely(index_fill_if_vacant(&holes->index, node, hole_word(run)))) {

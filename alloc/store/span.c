@@ -24,7 +24,8 @@ struct span span_around(const struct map *map, uintptr_t address)
 
 struct span span_create(struct map *map, struct run run, unsigned size_class)
 {
-    struct span span = {run.first * PAGE_BYTES, (uint32_t)run_length(run), 1, (uint16_t)size_class};
+    struct span span = {run.first * PAGE_BYTES, (uint32_t)run_length(run), 1, (uint8_t)size_class,
+                        false};
     size_t marked = 1; /* the pages on which blocks start */
     if (span_is_slab(span)) {
         span.blocks =

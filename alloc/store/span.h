@@ -14,7 +14,8 @@ struct span {
     uintptr_t base;
     uint32_t pages;
     uint16_t blocks; /* 0 if no span starts at `base` */
-    uint16_t size_class;
+    uint8_t size_class;
+    bool in_cell; /* and not in its first page's entry */
 };
 
 /* A shape is the number of pages; or this bit, and a byte each of class and blocks over 12 bits of
@@ -41,8 +42,7 @@ static inline bool span_is_slab(struct span span)
     return class_has_slabs(span.size_class);
 }
 
-/* Whether a span is in its cell, and not in its first page's entry. No two such start in one cell.
- */
+/* Whether a new span goes in its cell. No two such can start in one. */
 static inline bool span_is_long(size_t pages, unsigned size_class)
 {
     return size_class == CLASS_NONE && pages >= CELL_PAGES;
@@ -51,26 +51,26 @@ static inline bool span_is_long(size_t pages, unsigned size_class)
 /* The length of the long span that starts at an address, or 0. */
 static inline uint32_t cell_span_pages(const struct cell *cell, uintptr_t address)
 {
-    /* Relaxed, here and below: the holder of a block got it after its span was written. */
-    uint64_t word = atom_load(&cell->span, RELAXED);
+    /* Acquire, here and below: pairs with store_resize(), which moves entries under readers. */
+    uint64_t word = atom_load(&cell->span, ACQUIRE);
     bool here = word % CELL_PAGES * PAGE_BYTES == address % (CELL_PAGES * PAGE_BYTES);
     return here ? (uint32_t)(word / CELL_PAGES) : 0;
 }
 
 static inline struct span short_span_at(const struct map *map, uintptr_t base)
 {
-    uint32_t shape = atom_load(&map_page(map, base / PAGE_BYTES)->shape, RELAXED);
+    uint32_t shape = atom_load(&map_page(map, base / PAGE_BYTES)->shape, ACQUIRE);
     if (shape & SHAPE_CLASSED) {
-        return (struct span){base, shape & 0xFFF, shape >> 12 & 0xFF, shape >> 20 & 0xFF};
+        return (struct span){base, shape & 0xFFF, shape >> 12 & 0xFF, shape >> 20 & 0xFF, false};
     }
-    return (struct span){base, shape, shape != 0, CLASS_NONE};
+    return (struct span){base, shape, shape != 0, CLASS_NONE, false};
 }
 
 /* The span that starts at a page of a pool. */
 static inline struct span span_at(const struct map *map, uintptr_t base)
 {
     uint32_t pages = cell_span_pages(map_cell(map, base / PAGE_BYTES), base);
-    return pages ? (struct span){base, pages, 1, CLASS_NONE} : short_span_at(map, base);
+    return pages ? (struct span){base, pages, 1, CLASS_NONE, true} : short_span_at(map, base);
 }
 
 /* The span of a block that the caller holds, by the block's address. */
@@ -79,20 +79,25 @@ ALWAYS_INLINE struct span span_of_block(const struct map *map, uintptr_t address
     size_t page = address / PAGE_BYTES;
     uint32_t pages = cell_span_pages(map_cell(map, page), address);
     if (pages) {
-        return (struct span){address, pages, 1, CLASS_NONE};
+        return (struct span){address, pages, 1, CLASS_NONE, true};
     }
     return short_span_at(map, (page - atom_load(&map_page(map, page)->back, RELAXED)) * PAGE_BYTES);
 }
 
-/* The state of a block, by its address, and its span's pages and class. */
-ALWAYS_INLINE block_state *span_state(const struct map *map, uintptr_t address, size_t pages,
-                                      unsigned size_class)
+/* The state of a block, by its address and two fields of its span. */
+ALWAYS_INLINE block_state *span_state(const struct map *map, uintptr_t address, unsigned size_class,
+                                      bool in_cell)
 {
     if (size_class != CLASS_NONE) {
         return leaf_state(map_leaf(map, address), address);
     }
     size_t page = address / PAGE_BYTES;
-    return pages >= CELL_PAGES ? &map_cell(map, page)->state : &map_page(map, page)->state;
+    return in_cell ? &map_cell(map, page)->state : &map_page(map, page)->state;
+}
+
+static inline bool state_is_live(const block_state *state)
+{
+    return atom_load(state, ACQUIRE) != BLOCK_FREE;
 }
 
 /* For any address: the state of the live block that starts there, or NULL. */
@@ -103,13 +108,19 @@ ALWAYS_INLINE block_state *span_live_state(const struct map *map, uintptr_t addr
         return NULL;
     }
     struct cell *cell = &leaf->cells[leaf_page(address) / CELL_PAGES];
-    block_state *state = &leaf->pages[leaf_page(address)].state;
-    if (cell_span_pages(cell, address)) {
-        state = &cell->state;
-    } else if (address % PAGE_BYTES != 0 || atom_equals(state, BLOCK_FREE)) {
-        state = leaf_state(leaf, address);
+    if (cell_span_pages(cell, address) && state_is_live(&cell->state)) {
+        return &cell->state;
     }
-    return atom_equals(state, BLOCK_FREE) ? NULL : state;
+    block_state *of_page = &leaf->pages[leaf_page(address)].state;
+    bool aligned = address % PAGE_BYTES == 0;
+    if (aligned && state_is_live(of_page)) {
+        return of_page;
+    }
+    if (state_is_live(leaf_state(leaf, address))) {
+        return leaf_state(leaf, address);
+    }
+    /* A resize moves a state only to its page's entry, so that is the place to look last. */
+    return aligned && state_is_live(of_page) ? of_page : NULL;
 }
 
 /* The span around any address in a pool. */
@@ -136,12 +147,12 @@ ALWAYS_INLINE void span_set_midpoint(struct map *map, struct run run)
                RELAXED);
 }
 
-/* Makes a span of CLASS_NONE, of pages that the caller holds. */
-ALWAYS_INLINE void span_create_bare(struct map *map, struct run run)
+/* Writes the entries for a span of CLASS_NONE, of pages that the caller holds. */
+ALWAYS_INLINE void span_write_bare(struct map *map, struct run run, bool in_cell)
 {
     size_t pages = run_length(run);
     span_set_midpoint(map, run);
-    if (span_is_long(pages, CLASS_NONE)) {
+    if (in_cell) {
         atom_store(&map_cell(map, run.first)->span, pages * CELL_PAGES + run.first % CELL_PAGES,
                    RELAXED);
     } else {
@@ -151,16 +162,20 @@ ALWAYS_INLINE void span_create_bare(struct map *map, struct run run)
     }
 }
 
+ALWAYS_INLINE void span_create_bare(struct map *map, struct run run)
+{
+    span_write_bare(map, run, span_is_long(run_length(run), CLASS_NONE));
+}
+
 /* The same for any other class. */
 struct span span_create(struct map *map, struct run run, unsigned size_class);
 
-/* Relaxed: giving the pages back orders it before their next use. */
-ALWAYS_INLINE void span_destroy(struct map *map, uintptr_t base, size_t pages, unsigned size_class)
+ALWAYS_INLINE void span_destroy(struct map *map, uintptr_t base, bool in_cell)
 {
-    if (span_is_long(pages, size_class)) {
-        atom_store(&map_cell(map, base / PAGE_BYTES)->span, 0, RELAXED);
+    if (in_cell) {
+        atom_store(&map_cell(map, base / PAGE_BYTES)->span, 0, RELEASE);
     } else {
-        atom_store(&map_page(map, base / PAGE_BYTES)->shape, 0, RELAXED);
+        atom_store(&map_page(map, base / PAGE_BYTES)->shape, 0, RELEASE);
     }
 }
 

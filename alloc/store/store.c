@@ -113,7 +113,7 @@ static void release_in(struct arena *arena, const struct pool *pool, struct span
                        uint64_t bits, struct call *call)
 {
     if (!span_is_slab(span) || slab_release(&arena->slabs, span, bits, call)) {
-        span_destroy(arena->holes.map, span.base, span.pages, span.size_class);
+        span_destroy(arena->holes.map, span.base, span.in_cell);
         holes_give(&arena->holes, pool, span_run(span), call);
     }
 }
@@ -207,16 +207,20 @@ bool store_resize(struct store *store, struct span span, size_t pages, struct ca
     if (end > old.end && !holes_take_at(holes, pool, (struct run){old.end, end}, call)) {
         return false;
     }
-    /* The new entries come before the old ones go, and no page is ever both free and inside it. */
-    block_state *old_state = span_state(&store->map, span.base, span.pages, span.size_class);
-    block_state *state = span_state(&store->map, span.base, pages, CLASS_NONE);
+    /*
+     * Entries move only to the page's, where readers look last, and are written there before the
+     * old ones go. Release: pairs with those readers. No page is ever both free and in the span.
+     */
+    bool in_cell = span.in_cell && span_is_long(pages, CLASS_NONE);
+    block_state *old_state = span_state(&store->map, span.base, span.size_class, span.in_cell);
+    block_state *state = span_state(&store->map, span.base, CLASS_NONE, in_cell);
     atom_store(state, BLOCK_UNCACHED, RELAXED);
-    span_create_bare(&store->map, (struct run){old.first, end});
-    if (span_is_long(span.pages, span.size_class) != span_is_long(pages, CLASS_NONE)) {
-        span_destroy(&store->map, span.base, span.pages, span.size_class);
+    span_write_bare(&store->map, (struct run){old.first, end}, in_cell);
+    if (span.in_cell && !in_cell) {
+        span_destroy(&store->map, span.base, true);
     }
     if (state != old_state) {
-        atom_store(old_state, BLOCK_FREE, RELAXED);
+        atom_store(old_state, BLOCK_FREE, RELEASE);
     }
     if (end < old.end) {
         holes_give(holes, pool, (struct run){end, old.end}, call);

@@ -216,19 +216,6 @@ static void unfinished_work_is_found(void **state)
     assert_damage(scene, set->in_flight, set->in_flight + 1, "in transit");
 }
 
-static uint64_t counter(const rmh_heap_t *heap, const char *wanted)
-{
-    uint64_t count = 0;
-    const char *name;
-    for (size_t index = 0; (name = rmh_heap_counter(heap, index, &count)); index++) {
-        if (strcmp(name, wanted) == 0) {
-            return count;
-        }
-    }
-    fail_msg("no counter is named %s", wanted);
-    return 0;
-}
-
 static void every_event_has_a_counter_with_a_name_of_its_own(void **state)
 {
     struct scene *scene = *state;
@@ -240,7 +227,7 @@ static void every_event_has_a_counter_with_a_name_of_its_own(void **state)
     for (size_t index = 0; index < EVENT_COUNT; index++) {
         const char *name = rmh_heap_counter(scene->heap, index, &count);
         assert_non_null(name);
-        assert_int_equal(counter(scene->heap, name), 1000 + index);
+        assert_int_equal(counter_of(scene->heap, name), 1000 + index);
     }
     assert_null(rmh_heap_counter(scene->heap, EVENT_COUNT, &count));
     assert_null(rmh_heap_counter(scene->heap, SIZE_MAX, &count));
@@ -251,14 +238,14 @@ static void counters_follow_the_life_of_a_pool(void **state)
     (void)state;
     fake_provider_t fake;
     rmh_heap_t *heap = heap_open(&fake, CONFIG());
-    assert_int_equal(counter(heap, "pool_added"), 0);
+    assert_int_equal(counter_of(heap, "pool_added"), 0);
     assert_ok(try_alloc(heap, 8 * MIB, 0, 0));
     assert_true(rmh_trim(heap, 0) > 0);
     const char *once[] = {"pool_added", "uncached_alloc", "uncached_free", "pool_retired"};
     for (size_t index = 0; index < COUNT_OF(once); index++) {
-        assert_int_equal(counter(heap, once[index]), 1);
+        assert_int_equal(counter_of(heap, once[index]), 1);
     }
-    assert_int_equal(counter(heap, "refill"), 0);
+    assert_int_equal(counter_of(heap, "refill"), 0);
     heap_close(heap, &fake);
 }
 

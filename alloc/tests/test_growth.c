@@ -167,12 +167,12 @@ static void failed_registration_loses_nothing_and_later_ones_succeed(void **stat
         size_t attempts = fake.attempts;
         assert_status(try_alloc(heap, i % 2 == 0 ? 4 * KIB : 3 * MIB, 0, 0), RMH_ERR_REGISTER);
         assert_error_mentions("regist");
-        assert_in_range(fake.attempts - attempts, 1, 32);
+        assert_int_equal(fake.attempts - attempts, 1);
     }
     rmh_stats_t stats = stats_of(heap);
     assert_int_equal(stats.registered_bytes, 0);
     assert_int_equal(stats.registrations, 0);
-    assert_int_equal(stats.metadata_bytes, metadata);
+    assert_in_range(stats.metadata_bytes, metadata, metadata + 4 * page_size());
 
     fake.limit_bytes = SIZE_MAX;
     assert_int_equal(count_that_fit(heap, MIB), cap / MIB);

@@ -3,6 +3,7 @@
 #include "support/fixture.h"
 
 #define BLOCK_BYTES (4 * MIB)
+#define CACHE_BYTES (2 * PEAK_BYTES)
 #define PEAK_BYTES (BLOCKS * BLOCK_BYTES)
 #define STEP_BYTES (32 * MIB)
 
@@ -36,13 +37,13 @@ static void add_idle_caches(rmh_heap_t *heap)
     }
 }
 
-static void idle_caches_grow_the_heap_only_to_three_times_its_peak_use(void **state)
+static void idle_caches_grow_the_heap_only_to_twice_its_peak_use(void **state)
 {
     (void)state;
     fake_provider_t fake;
-    rmh_heap_t *heap = heap_open(&fake, CONFIG());
+    rmh_heap_t *heap = heap_open(&fake, CONFIG(.cache_bytes = CACHE_BYTES));
     add_idle_caches(heap);
-    assert_in_range(fake.peak_bytes, 0, 3 * PEAK_BYTES + STEP_BYTES);
+    assert_in_range(fake.peak_bytes, 0, 2 * PEAK_BYTES + STEP_BYTES);
     heap_close(heap, &fake);
 }
 
@@ -50,9 +51,10 @@ static void maintenance_keeps_to_the_same_bound(void **state)
 {
     (void)state;
     fake_provider_t fake;
-    rmh_heap_t *heap = heap_open(&fake, CONFIG(.flags = RMH_MAINTAINED, .spare_bytes = STEP_BYTES));
+    rmh_heap_t *heap = heap_open(&fake, CONFIG(.cache_bytes = CACHE_BYTES, .flags = RMH_MAINTAINED,
+                                               .spare_bytes = STEP_BYTES));
     add_idle_caches(heap);
-    assert_in_range(fake.peak_bytes, 0, 3 * PEAK_BYTES + 2 * STEP_BYTES);
+    assert_in_range(fake.peak_bytes, 0, 2 * PEAK_BYTES + 2 * STEP_BYTES);
     heap_close(heap, &fake);
 }
 
@@ -60,7 +62,7 @@ static void free_pages_do_not_count_as_use(void **state)
 {
     (void)state;
     fake_provider_t fake;
-    rmh_heap_t *heap = heap_open(&fake, CONFIG());
+    rmh_heap_t *heap = heap_open(&fake, CONFIG(.cache_bytes = CACHE_BYTES));
     add_idle_caches(heap);
     /* Neither fits a pool, so the heap grows while it is nearly all free. */
     assert_ok(try_alloc(heap, STEP_BYTES + 8 * MIB, 0, 0));
@@ -71,23 +73,47 @@ static void free_pages_do_not_count_as_use(void **state)
     heap_close(heap, &fake);
 }
 
-static void caches_keep_half_of_a_budget_that_was_set(void **state)
+static void caches_may_grow_the_heap_to_one_budget(void **state)
 {
     (void)state;
     fake_provider_t fake;
-    rmh_heap_t *heap = heap_open(&fake, CONFIG(.cache_bytes = 2 * PEAK_BYTES * CACHES));
+    rmh_heap_t *heap = heap_open(&fake, CONFIG(.cache_bytes = PEAK_BYTES * CACHES + STEP_BYTES));
     add_idle_caches(heap);
     assert_int_equal(stats_of(heap).cached_bytes, CACHES * PEAK_BYTES);
+    heap_close(heap, &fake);
+}
+
+static void default_caches_of_many_threads_keep_to_the_bound(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG());
+    for (size_t i = 0; i < (size_t)10 * CACHES; i++) {
+        rmh_cache_t *cache;
+        rmh_block_t blocks[100];
+        assert_ok(rmh_cache_create(heap, &cache));
+        for (size_t round = 0; round < 20; round++) {
+            for (size_t j = 0; j < COUNT_OF(blocks); j++) {
+                assert_ok(rmh_cache_alloc(cache, 64 * KIB, 0, 0, &blocks[j]));
+            }
+            for (size_t j = 0; j < COUNT_OF(blocks); j++) {
+                assert_ok(rmh_cache_free(cache, blocks[j].address));
+            }
+        }
+        assert_true(stats_of(heap).cached_bytes >= 4 * MIB);
+    }
+    assert_in_range(fake.peak_bytes, 0, stats_of(heap).cache_bytes + STEP_BYTES);
     heap_close(heap, &fake);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(idle_caches_grow_the_heap_only_to_three_times_its_peak_use),
+        cmocka_unit_test(idle_caches_grow_the_heap_only_to_twice_its_peak_use),
         cmocka_unit_test(maintenance_keeps_to_the_same_bound),
         cmocka_unit_test(free_pages_do_not_count_as_use),
-        cmocka_unit_test(caches_keep_half_of_a_budget_that_was_set),
+        cmocka_unit_test(caches_may_grow_the_heap_to_one_budget),
+        cmocka_unit_test(default_caches_of_many_threads_keep_to_the_bound),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -172,6 +172,18 @@ static void json_matches_the_kept_sample(void **state)
         drop_values(json, varying[i]);
         drop_values(sample, varying[i]);
     }
+    /* Classes may differ between releases, so only the names of their first row must match. */
+    const char *of_class[] = {
+        "\"block_size\":", "\"slabs\":", "\"slab_bytes\":", "\"live_bytes\":", "\"live_blocks\":"};
+    char *texts[] = {json, sample};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        char *classes = strstr(texts[i], "\"classes\"");
+        assert_non_null(classes);
+        *strchr(classes, '}') = '\0';
+        for (size_t j = 0; j < COUNT_OF(of_class); j++) {
+            drop_values(classes, of_class[j]);
+        }
+    }
     assert_string_equal(json, sample);
     free(json);
     blocks_free_all(&blocks, heap);

@@ -72,6 +72,11 @@ static event_t resume;
 
 static void *free_twice_with_pauses(void *argument)
 {
+    /* A cache opens only once its thread has had room for a while. */
+    for (int i = 0; i < 1000; i++) {
+        free_last();
+        require(blocks_alloc(&blocks, heap, KIB, 0, 0) == RMH_OK);
+    }
     for (int i = 0; i < 2; i++) {
         free_last();
         event_post(&freed);

@@ -1,5 +1,6 @@
 #include "fixture.h"
 
+#include <string.h>
 #include <ucp/api/ucp.h>
 
 rmh_heap_t *heap_open_with(rmh_config_t config)
@@ -78,4 +79,17 @@ void count_room_notices(void *notices, rmh_event_t event, const rmh_region_t *re
 {
     (void)region;
     *(int *)notices += event == RMH_EVENT_ROOM;
+}
+
+uint64_t counter_of(const rmh_heap_t *heap, const char *wanted)
+{
+    uint64_t count = 0;
+    const char *name;
+    for (size_t index = 0; (name = rmh_heap_counter(heap, index, &count)); index++) {
+        if (strcmp(name, wanted) == 0) {
+            return count;
+        }
+    }
+    fail_msg("no counter is named %s", wanted);
+    return 0;
 }

@@ -32,6 +32,9 @@ struct ucp_context *ucx_context_open(bool mt_workers_shared);
 
 rmh_stats_t stats_of(const rmh_heap_t *heap);
 
+/* The value of the counter with that name. */
+uint64_t counter_of(const rmh_heap_t *heap, const char *wanted);
+
 /* The status of an allocation that the test does not keep. */
 rmh_status_t try_alloc(rmh_heap_t *heap, size_t size, size_t alignment, unsigned flags);
 
