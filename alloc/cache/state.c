@@ -8,14 +8,17 @@ enum {
 bool cache_claim(struct cache *cache, uintptr_t key, uintptr_t token)
 {
     bool was_quiet = key == KEY_QUIET;
-    if (!atom_cas(&cache->key, &key, token)) {
-        return false;
-    }
+    /* The section goes first: an owner whose late push meets the token relies on its being open. */
     if (was_quiet) {
         section_begin(&cache->set->in_flight);
-        atom_or(&cache->roster->active, bit(cache->seat));
     }
-    return true;
+    bool claimed = atom_cas(&cache->key, &key, token);
+    if (was_quiet && claimed) {
+        atom_or(&cache->roster->active, bit(cache->seat));
+    } else if (was_quiet) {
+        section_end(&cache->set->in_flight);
+    }
+    return claimed;
 }
 
 bool cache_unclaim(struct cache *cache, uintptr_t token, bool emptied)
