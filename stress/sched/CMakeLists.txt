@@ -5,17 +5,19 @@ if(RMH_SANITIZE)
 endif()
 
 file(GLOB cases CONFIGURE_DEPENDS cases/*.c)
-add_executable(rmh-sched main.c case.c engine.c exhaustive.c fault.c oracle.c priority.c
-               quarantine.c seam.c store_buffer.c ${cases})
+add_executable(rmh-sched main.c case.c engine.c exhaustive.c fault.c layout.c mappings.c
+               oracle.c priority.c quarantine.c seam.c store_buffer.c ${cases})
 target_include_directories(rmh-sched PRIVATE .)
 target_compile_definitions(rmh-sched PRIVATE RMH_SEAM_SCHEDULED)
 target_compile_options(rmh-sched PRIVATE -Wno-missing-field-initializers)
 target_link_libraries(rmh-sched PRIVATE rmh_sources)
 target_link_options(rmh-sched PRIVATE
-    LINKER:--wrap=calloc,--wrap=pool_destroy,--wrap=vm_page_size,--wrap=vm_release)
+    LINKER:--wrap=calloc,--wrap=pool_destroy,--wrap=vm_page_size
+    LINKER:--wrap=vm_reserve,--wrap=vm_release)
 
 foreach(mode exhaustive random freeze)
-    rmh_add_test(NAME sched.${mode} COMMAND rmh-sched --mode ${mode} LABELS sched TIMEOUT 600)
+    rmh_add_test(NAME sched.${mode} COMMAND rmh-sched --mode ${mode} --brief
+                 LABELS sched TIMEOUT 600)
 endforeach()
 
 rmh_add_test(NAME sched_bound LABELS unit

@@ -127,7 +127,7 @@ size_t case_run(const struct sched_case *sched_case, struct policy *policy, uint
     seam_reset(!sched_case->no_membarrier);
     rmh_config_t config = sched_case->config;
     config.struct_size = sizeof config;
-    config.provider = oracle_reset(config.max_bytes);
+    config.provider = oracle_reset(config.max_bytes, sched_case->adjacent_pools);
     config.flags |= RMH_IGNORE_ENV;
     require_ok(rmh_heap_create(&config, &heap), "rmh_heap_create");
 

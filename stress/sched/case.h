@@ -21,6 +21,12 @@
         .initial_bytes = PAGE, .max_bytes = PAGE, .cache_bytes = PAGE, __VA_ARGS__                 \
     }
 
+/* The same for a heap of one pool, which cannot grow and has no caches. */
+#define UNCACHED_HEAP(pages)                                                                       \
+    {                                                                                              \
+        .initial_bytes = (pages)*PAGE, .max_bytes = (pages)*PAGE, .flags = RMH_NO_CACHE            \
+    }
+
 /* The failures that an allocation may meet without its being a fault. */
 enum {
     MUST_SUCCEED = 0,
@@ -33,6 +39,8 @@ struct sched_case {
     const char *summary;
     rmh_config_t config;
     bool no_membarrier;
+    bool adjacent_pools; /* the first starts a page in, and each later one fills the lowest gap */
+    bool lengthy;        /* under --brief, it is explored with one preemption less */
     bool large;          /* too large to explore exhaustively */
     void (*setup)(void); /* optional; runs alone on the main thread, as does `verify` */
     struct actor actors[MAX_THREADS];

@@ -95,7 +95,7 @@ static void learn_conflicts(struct search *search, size_t steps)
         }
         const struct usage *usage = usage_of(step->object);
         if ((usage->written && count_bits(usage->threads) > 1) ||
-            quarantine_freed_by_a_thread(step->object)) {
+            quarantine_freed_by_another(step->object, step->thread)) {
             conflicts[access_key(step) / WORD_BITS] |= bit(access_key(step));
             search->learned = true;
         }

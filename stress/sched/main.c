@@ -15,6 +15,7 @@ static const char USAGE[] =
     "  --case NAME        one case; default: all\n"
     "  --mode MODE        exhaustive, random or freeze; default: all three\n"
     "  --preemptions N    the bound for exhaustive, up to 64; default: 2\n"
+    "  --brief            lowers that bound by one for the few cases that take longest\n"
     "  --seed N           the first seed for random and freeze; default: 1\n"
     "  --count N          seeds per case; default: 300 for random, 2 for freeze\n"
     "  --schedule TEXT    replays one schedule of --case, as a fault printed it\n"
@@ -35,6 +36,7 @@ struct options {
     uint64_t preemptions;
     uint64_t seed;
     uint64_t count;
+    bool brief;
     bool list;
 };
 
@@ -64,9 +66,11 @@ static uint64_t number(const char *text, uint64_t most)
 static struct options parse(int argc, char **argv)
 {
     static const struct option KNOWN[] = {
-        {"case", 1, NULL, 'c'}, {"mode", 1, NULL, 'm'},  {"preemptions", 1, NULL, 'p'},
-        {"seed", 1, NULL, 's'}, {"count", 1, NULL, 'n'}, {"schedule", 1, NULL, 'r'},
-        {"list", 0, NULL, 'l'}, {"help", 0, NULL, 'h'},  {0},
+        {"case", 1, NULL, 'c'},        {"mode", 1, NULL, 'm'},
+        {"preemptions", 1, NULL, 'p'}, {"seed", 1, NULL, 's'},
+        {"count", 1, NULL, 'n'},       {"schedule", 1, NULL, 'r'},
+        {"list", 0, NULL, 'l'},        {"help", 0, NULL, 'h'},
+        {"brief", 0, NULL, 'b'},       {0},
     };
     struct options options = {.preemptions = 2, .seed = 1};
     for (int letter; (letter = getopt_long(argc, argv, "", KNOWN, NULL)) != -1;) {
@@ -88,6 +92,9 @@ static struct options parse(int argc, char **argv)
             break;
         case 'r':
             options.schedule = optarg;
+            break;
+        case 'b':
+            options.brief = true;
             break;
         case 'l':
             options.list = true;
@@ -120,8 +127,10 @@ static size_t explore(const struct sched_case *sched_case, enum mode mode,
     if (sched_case->large) {
         return 0;
     }
-    size_t runs = explore_exhaustive(sched_case, (unsigned)options->preemptions);
-    if (options->preemptions >= 2) {
+    unsigned bound = (unsigned)options->preemptions;
+    bound -= options->brief && sched_case->lengthy && bound != 0;
+    size_t runs = explore_exhaustive(sched_case, bound);
+    if (bound >= 2) {
         case_require_paths(sched_case);
     }
     return runs;

@@ -13,37 +13,59 @@ enum {
     MAX_BLOCKS = 1024
 };
 
+struct range {
+    uintptr_t start;
+    size_t length;
+};
+
 static struct {
     size_t max_bytes;
+    bool adjacent;
     size_t bytes;
-    size_t regions[MAX_REGIONS]; /* lengths; 0 where there is none */
+    size_t registrations;
+    struct range regions[MAX_REGIONS];
+    size_t region_count;
     size_t block_count;
 } oracle;
 
 static rmh_block_t blocks[MAX_BLOCKS];
 
-static size_t slot_of(const void *address)
+/* A region that shares a byte with the range, or NULL. */
+static struct range *region_at(uintptr_t start, size_t length)
 {
-    return ((uintptr_t)address - FIRST_REGION) / REGION_SPACING;
+    for (struct range *region = oracle.regions; region < oracle.regions + oracle.region_count;
+         region++) {
+        if (start < region->start + region->length && region->start < start + length) {
+            return region;
+        }
+    }
+    return NULL;
+}
+
+static uintptr_t place(size_t length)
+{
+    uintptr_t start = FIRST_REGION + (oracle.adjacent && oracle.registrations == 0 ? PAGE : 0);
+    while (region_at(start, length)) {
+        start += oracle.adjacent ? PAGE : REGION_SPACING;
+    }
+    return start;
 }
 
 static rmh_status_t acquire(void *context, size_t length, rmh_region_t *region)
 {
     (void)context;
     sync_fence(); /* A registration is a system call, and a place to be preempted. */
-    size_t slot = 0;
-    while (slot < MAX_REGIONS && oracle.regions[slot] != 0) {
-        slot++;
-    }
     oracle.bytes += length;
     if (oracle.max_bytes && oracle.bytes > oracle.max_bytes) {
         fault("%zu bytes are registered under a cap of %zu", oracle.bytes, oracle.max_bytes);
     }
-    if (slot == MAX_REGIONS || length > REGION_SPACING) {
-        fault("the case needs more or larger pools than the oracle has");
+    if (oracle.region_count == MAX_REGIONS) {
+        fault("the case needs more pools than the oracle has");
     }
-    oracle.regions[slot] = length;
-    region->base = (void *)(FIRST_REGION + slot * REGION_SPACING);
+    uintptr_t start = place(length);
+    oracle.regions[oracle.region_count++] = (struct range){start, length};
+    oracle.registrations++;
+    region->base = (void *)start;
     region->length = length;
     return RMH_OK;
 }
@@ -52,33 +74,39 @@ static void release(void *context, const rmh_region_t *region)
 {
     (void)context;
     sync_fence();
-    size_t slot = slot_of(region->base);
     for (size_t i = 0; i < oracle.block_count; i++) {
-        if (slot_of(blocks[i].address) == slot) {
+        if ((uintptr_t)blocks[i].address - (uintptr_t)region->base < region->length) {
             fault("a pool is released under the live block at %p", blocks[i].address);
         }
     }
-    if (oracle.regions[slot] != region->length) {
+    struct range *known = region_at((uintptr_t)region->base, 1);
+    if (!known || known->start != (uintptr_t)region->base || known->length != region->length) {
         fault("the pool at %p is released twice", region->base);
     }
-    oracle.regions[slot] = 0;
+    *known = oracle.regions[--oracle.region_count];
     oracle.bytes -= region->length;
 }
 
-const rmh_provider_t *oracle_reset(size_t max_bytes)
+const rmh_provider_t *oracle_reset(size_t max_bytes, bool adjacent)
 {
     static const rmh_provider_t PROVIDER = {sizeof PROVIDER, NULL, acquire, release, 0};
     memset(&oracle, 0, sizeof oracle);
     oracle.max_bytes = max_bytes;
+    oracle.adjacent = adjacent;
     return &PROVIDER;
+}
+
+size_t oracle_registrations(void)
+{
+    return oracle.registrations;
 }
 
 void record_block(rmh_block_t block)
 {
     uintptr_t start = (uintptr_t)block.address;
-    size_t slot = slot_of(block.address);
-    if (slot >= MAX_REGIONS || start % REGION_SPACING + block.size > oracle.regions[slot] ||
-        !block.region || slot_of(block.region->base) != slot) {
+    const struct range *region = region_at(start, 1);
+    if (!region || start + block.size > region->start + region->length || !block.region ||
+        (uintptr_t)block.region->base != region->start) {
         fault("the block at %p is not inside its region, or that is not registered", block.address);
     }
     for (size_t i = 0; i < oracle.block_count; i++) {

@@ -8,9 +8,13 @@
 #define SCHED_ORACLE_H
 
 #include <rmaheap.h>
+#include <stdbool.h>
 
-/* Starts a run under a cap, or none if 0. */
-const rmh_provider_t *oracle_reset(size_t max_bytes);
+/* Starts a run under a cap, or none if 0. For `adjacent`, see case.h. */
+const rmh_provider_t *oracle_reset(size_t max_bytes, bool adjacent);
+
+/* Since the reset, released ones included. */
+size_t oracle_registrations(void);
 
 size_t oracle_live_blocks(void);
 void *oracle_any_block(void);

@@ -4,6 +4,7 @@
 #include "alloc/store/pool.h"
 #include "engine.h"
 #include "fault.h"
+#include "mappings.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +13,6 @@ enum {
     MAX_RANGES = 4096
 };
 
-void __real_vm_release(void *start, size_t length);
 void __wrap_vm_release(void *start, size_t length);
 void __wrap_pool_destroy(struct pool *pool);
 void *__wrap_calloc(size_t count, size_t size);
@@ -22,7 +22,7 @@ static struct range {
     char *start;
     size_t length;
     bool mapped;
-    bool scheduled; /* freed by one of the case's threads */
+    int freer; /* one of the case's threads, or NO_THREAD */
 } ranges[MAX_RANGES];
 static size_t range_count;
 
@@ -31,7 +31,7 @@ static void hold(struct range range)
     if (quarantine_holds(range.start) || range_count == MAX_RANGES) {
         fault("metadata is freed twice, or more than %d times in one run", MAX_RANGES);
     }
-    range.scheduled = engine_self() != NO_THREAD;
+    range.freer = engine_self();
     ranges[range_count++] = range;
 }
 
@@ -73,10 +73,10 @@ bool quarantine_holds(const void *address)
     return range_of(address);
 }
 
-bool quarantine_freed_by_a_thread(const void *address)
+bool quarantine_freed_by_another(const void *address, int thread)
 {
     const struct range *range = range_of(address);
-    return range && range->scheduled;
+    return range && range->freer != NO_THREAD && range->freer != thread;
 }
 
 void quarantine_clear(void)
@@ -84,7 +84,7 @@ void quarantine_clear(void)
     while (range_count > 0) {
         struct range range = ranges[--range_count];
         if (range.mapped) {
-            __real_vm_release(range.start, range.length);
+            mappings_keep(range.start, range.length);
         } else {
             free(range.start);
         }

@@ -9,8 +9,8 @@
 
 bool quarantine_holds(const void *address);
 
-/* Whether it was freed during the scheduled part of the last run. */
-bool quarantine_freed_by_a_thread(const void *address);
+/* Whether one of the last run's scheduled threads freed it, other than `thread`. */
+bool quarantine_freed_by_another(const void *address, int thread);
 
 /* Frees what was held back. */
 void quarantine_clear(void);

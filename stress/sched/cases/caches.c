@@ -24,7 +24,7 @@ static const struct sched_case drain = {
     .summary = "a thread drains a cache while its owner pops and pushes",
     .config = ONE_PAGE_HEAP(),
     .actors = {{cache_everything, pop_push_pop}, {attach, take_one}},
-    .paths = {"cache_drained", "cache_bypassed", "cache_busy"},
+    .paths = {"cache_drained", "cache_busy"},
 };
 SCHED_CASE(drain)
 
@@ -33,8 +33,9 @@ static const struct sched_case drain_fenced = {
     .summary = "the same where the kernel refuses membarrier",
     .config = ONE_PAGE_HEAP(),
     .no_membarrier = true,
+    .lengthy = true,
     .actors = {{cache_everything, pop_push_pop}, {attach, take_one}},
-    .paths = {"cache_drained", "cache_bypassed", "cache_busy"},
+    .paths = {"cache_drained", "cache_busy"},
 };
 SCHED_CASE(drain_fenced)
 

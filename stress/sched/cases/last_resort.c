@@ -28,6 +28,6 @@ static const struct sched_case late_page = {
     .config = {.initial_bytes = PAGE, .max_bytes = PAGE, .flags = RMH_NO_CACHE},
     .setup = hold_the_page,
     .actors = {{attach, take_half_a_page}, {attach, free_the_page}},
-    .paths = {"slab_retired"},
+    .paths = {"slab_created", "uncached_free"},
 };
 SCHED_CASE(late_page)

@@ -73,7 +73,7 @@ static void hold_a_whole_slab(void)
     other_half = take(2 * KIB, MUST_SUCCEED);
 }
 
-/* The allocation reads the pool's hints, so the search counts the other thread's as conflicts. */
+/* The allocation reads the slab's hints, so the search counts the other thread's as conflicts. */
 static void free_the_rest_and_trim(void)
 {
     give(other_half);

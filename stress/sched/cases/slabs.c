@@ -1,11 +1,6 @@
 /* Slabs: refill, release and retire, without caches so that every call reaches the slab's word. */
 #include "case.h"
 
-#define SMALL_HEAP                                                                                 \
-    {                                                                                              \
-        .initial_bytes = 4 * PAGE, .max_bytes = 4 * PAGE, .flags = RMH_NO_CACHE                    \
-    }
-
 static void *held[3];
 
 /* Three of a slab's four blocks. */
@@ -29,7 +24,7 @@ static void take_quarter(void)
 static const struct sched_case refill = {
     .name = "slab-refill",
     .summary = "one thread takes a slab's free blocks while another frees into it",
-    .config = SMALL_HEAP,
+    .config = UNCACHED_HEAP(4),
     .setup = hold_three_quarters,
     .actors = {{attach, take_quarter}, {attach, free_first}},
     .paths = {"slab_reused"},
@@ -56,7 +51,7 @@ static void take_half(void)
 static const struct sched_case successor = {
     .name = "slab-successor",
     .summary = "a hinted slab is retired, and its page reused for another class, during a refill",
-    .config = SMALL_HEAP,
+    .config = UNCACHED_HEAP(4),
     .setup = hold_half,
     .actors = {{attach, take_half}, {attach, retire_and_reuse}},
     .paths = {"stale_hint", "wrong_class"},
@@ -72,7 +67,7 @@ static void cycle_half_then_take_quarter(void)
 static const struct sched_case retire = {
     .name = "slab-retire",
     .summary = "a slab's last block is freed while another thread uses the slab and its successor",
-    .config = SMALL_HEAP,
+    .config = UNCACHED_HEAP(4),
     .setup = hold_half,
     .actors = {{attach, free_first}, {attach, cycle_half_then_take_quarter}},
     .paths = {"slab_retired"},
@@ -94,7 +89,7 @@ static void cycle_half_then_mimic_it(void)
 static const struct sched_case same_word = {
     .name = "slab-same-word",
     .summary = "a slab's last block is freed while its word comes to mean a half-used successor",
-    .config = SMALL_HEAP,
+    .config = UNCACHED_HEAP(4),
     .setup = hold_half,
     .actors = {{attach, free_first}, {attach, cycle_half_then_mimic_it}},
     .paths = {"slab_retired"},

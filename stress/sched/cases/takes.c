@@ -1,0 +1,126 @@
+/* Taking pages from holes, while other threads change those holes. */
+#include "layout.h"
+#include "oracle.h"
+
+static void take_two_pages(void)
+{
+    take_pages(2, MUST_SUCCEED);
+}
+
+static const struct sched_case two_takes = {
+    .name = "hole-two-takes",
+    .summary = "two threads each take half of one hole",
+    .config = UNCACHED_HEAP(4),
+    .actors = {{attach, take_two_pages}, {attach, take_two_pages}},
+    .paths = {"claim_lost"},
+};
+SCHED_CASE(two_takes)
+
+/* It could add a pool, but never needs to. */
+#define GROWING_HEAP(pages)                                                                        \
+    {                                                                                              \
+        .initial_bytes = (pages)*PAGE, .max_pool_bytes = (pages)*PAGE, .flags = RMH_NO_CACHE       \
+    }
+
+static void heap_has_not_grown(void)
+{
+    if (oracle_registrations() != 1) {
+        fault("the heap has grown, although a hole had room throughout");
+    }
+}
+
+static void take_a_page_or_grow(void)
+{
+    take(PAGE, MUST_SUCCEED);
+}
+
+static void take_most_pages(void)
+{
+    take(16 * PAGE, MUST_SUCCEED);
+}
+
+static const struct sched_case shrinking = {
+    .name = "hole-shrinks",
+    .summary = "the only hole drops to a class that a search has passed",
+    .config = GROWING_HEAP(20),
+    .actors = {{attach, take_a_page_or_grow}, {attach, take_most_pages}},
+    .verify = heap_has_not_grown,
+    .paths = {"stale_hint"},
+};
+SCHED_CASE(shrinking)
+
+/* Only the first page would do, and that is live. The search clears every stale bit on its way. */
+static void search_in_vain(void)
+{
+    take_with(PAGE, 32 * PAGE, RMH_NO_WAIT, MAY_BE_FULL);
+}
+
+static void lay_out_a_short_hole(void)
+{
+    LAY_OUT(1, -2, 29);
+    search_in_vain();
+}
+
+/* An aligned request skips the quick try, so one search decides it. */
+static void take_an_aligned_page(void)
+{
+    take_with(PAGE, 2 * PAGE, RMH_NO_WAIT, MUST_SUCCEED);
+}
+
+static void search_in_vain_then_take(void)
+{
+    search_in_vain();
+    take_an_aligned_page();
+}
+
+static void free_the_rest(void)
+{
+    give_piece(2);
+}
+
+static const struct sched_case lengthening = {
+    .name = "hole-lengthens",
+    .summary = "the only hole rises to a group of classes that a search saw as empty",
+    .config = UNCACHED_HEAP(32),
+    .setup = lay_out_a_short_hole,
+    .actors = {{attach, take_an_aligned_page}, {attach, free_the_rest}},
+    .paths = {"stale_hint"},
+};
+SCHED_CASE(lengthening)
+
+static const struct sched_case helped = {
+    .name = "hole-helped",
+    .summary = "a search that cannot use a hole clears its old hint before the new one is set",
+    .config = UNCACHED_HEAP(32),
+    .setup = lay_out_a_short_hole,
+    .actors = {{attach, search_in_vain_then_take}, {attach, free_the_rest}},
+    .paths = {"stale_hint"},
+};
+SCHED_CASE(helped)
+
+static void lay_out_a_misaligned_hole(void)
+{
+    LAY_OUT(1, -7);
+}
+
+/* Leaves three pages before its block and two after it, unless those were taken first. */
+static void take_the_middle(void)
+{
+    take_with(2 * PAGE, 4 * PAGE, RMH_NO_WAIT, MAY_BE_FULL);
+}
+
+static void take_both_sides(void)
+{
+    take_pages(3, MUST_SUCCEED);
+    take_pages(2, MAY_BE_AGAIN);
+}
+
+static const struct sched_case aligned = {
+    .name = "hole-aligned",
+    .summary = "an aligned take cuts a hole in three, and hides only the shorter side",
+    .config = UNCACHED_HEAP(8),
+    .setup = lay_out_a_misaligned_hole,
+    .actors = {{attach, take_the_middle}, {attach, take_both_sides}},
+    .paths = {"claim_lost", "transit_wait"},
+};
+SCHED_CASE(aligned)
