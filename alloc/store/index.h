@@ -36,6 +36,7 @@ enum {
 #define HINT_VERSION (UINT64_C(1) << 33)
 
 /* Starts zeroed, but for `groups_used`. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps writers off readers' lines. */
 struct index {
     /*
      * Segment s has the 2^s rows for which FIRST_ROWS + row has s as its top bit: first their
