@@ -1,24 +1,8 @@
 # The allocator as sources, for each build of the seam to compile in its own way.
 add_library(rmh_sources INTERFACE)
-target_sources(rmh_sources INTERFACE
-    base/error.c base/size_text.c base/sized.c base/version.c base/vm.c
-    store/hole.c store/holes.c store/holes_give.c store/index.c store/map.c store/pool.c store/pool_list.c
-    store/slab.c store/span.c store/store.c
-    cache/cache.c cache/cache_set.c cache/exchange.c cache/state.c cache/stream.c cache/thread.c
-    provider/provider.c provider/ucx.c provider/ucx_log.c provider/ucx_bytes.c provider/ucx_loop.c
-    provider/ucx_pool.c provider/host.c provider/nodes.c provider/pages.c provider/placement.c
-    provider/range.c
-    heap/adopt.c heap/fits.c heap/hoard.c heap/cap.c heap/step.c heap/maintain.c
-    heap/alloc.c heap/free.c heap/handle.c heap/resize.c heap/room.c
-    heap/check.c heap/growth.c heap/heap.c heap/lookup.c heap/reserve.c heap/settings.c
-    heap/stats.c heap/supply.c heap/trace.c heap/track.c heap/trim.c heap/walk.c
-    remote/defer.c
-    remote/book.c remote/borrower.c remote/lender.c remote/ring.c
-    remote/descriptor.c remote/directory.c remote/news.c remote/peer.c remote/table.c
-    remote/told.c remote/wire.c heap/hold.c
-    symmetric/blocks.c symmetric/group.c symmetric/grow.c symmetric/mesh.c symmetric/segment.c
-    symmetric/slice.c symmetric/symmetric.c symmetric/translate.c symmetric/window.c
-    inspect/census.c inspect/json.c inspect/report.c inspect/text.c)
+file(GLOB sources CONFIGURE_DEPENDS */*.c remote/*/*.c)
+list(FILTER sources EXCLUDE REGEX "/alloc/(remote/)?(tests|fuzz)/[^/]*$")
+target_sources(rmh_sources INTERFACE ${sources})
 target_include_directories(rmh_sources INTERFACE include)
 target_link_libraries(rmh_sources INTERFACE rmh_atomics PkgConfig::RMH_UCX Threads::Threads
                       ${CMAKE_DL_LIBS})

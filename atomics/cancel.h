@@ -1,4 +1,4 @@
-/* Cancellation: held off around calls into other code, which may hold a lock or a ticket. */
+/* Cancellation: held off around calls into other code, which may hold a lock or a permit. */
 #ifndef ATOMICS_CANCEL_H
 #define ATOMICS_CANCEL_H
 

@@ -50,7 +50,8 @@ static struct {
 static _Thread_local struct {
     atom_u64 *counter; /* that this thread has raised, or NULL */
     unsigned depth;    /* of the sections that the counter covers */
-    unsigned number;   /* from 1 */
+    bool locked;
+    unsigned number; /* from 1 */
 } reader __attribute__((tls_model("initial-exec")));
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -147,6 +148,7 @@ void sync_read_end(void)
 
 void sync_grace_period(void)
 {
+    expects(!sync_is_reading());
     /* liburcu sleeps at a cancellation point while it holds its locks. */
     int cancel_state = sync_cancel_disable();
     urcu_bp_synchronize_rcu();
@@ -177,12 +179,25 @@ void sync_lock(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_for_fork);
+    expects(!reader.locked);
     pthread_mutex_lock(&lock);
+    reader.locked = true;
 }
 
 void sync_unlock(void)
 {
+    reader.locked = false;
     pthread_mutex_unlock(&lock);
+}
+
+bool sync_is_reading(void)
+{
+    return urcu_bp_read_ongoing();
+}
+
+bool sync_is_locked(void)
+{
+    return reader.locked;
 }
 
 void sync_pause(uint64_t nanoseconds)

@@ -7,6 +7,14 @@
 
 #include "atomics/atomic.h"
 
+/* A precondition. Only the Debug configuration checks it, and may abort. */
+#ifdef RMH_ASSERTIONS
+#include <assert.h>
+#define expects(condition) assert(condition)
+#else
+#define expects(condition) ((void)sizeof(condition))
+#endif
+
 #define MICROSECOND UINT64_C(1000)
 #define MILLISECOND (1000 * MICROSECOND)
 #define SECOND (1000 * MILLISECOND)
@@ -46,6 +54,10 @@ static inline void sync_light_fence(void)
 /* The process-wide lock. Not recursive. From its first use, fork() waits for it and liburcu's. */
 void sync_lock(void);
 void sync_unlock(void);
+
+/* For assertions: whether this thread is in a read section, and whether it has the lock. */
+bool sync_is_reading(void);
+bool sync_is_locked(void);
 
 /* Lets other threads run: sleeps, or with 0 only yields. */
 void sync_pause(uint64_t nanoseconds);

@@ -37,6 +37,9 @@ set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_CXX_STANDARD 17)
 add_compile_definitions(_GNU_SOURCE)
+if(PROJECT_IS_TOP_LEVEL) # A parent's debug build must not make the library abort.
+    add_compile_definitions($<$<CONFIG:Debug>:RMH_ASSERTIONS>)
+endif()
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wundef
                     "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
 if(RMH_WERROR)

@@ -12,6 +12,7 @@
 
 #include "atomics/atomic.h"
 #include "atomics/bits.h"
+#include "atomics/sync.h"
 
 enum event {
     EVENT_REFILL,
@@ -36,9 +37,9 @@ enum event {
     EVENT_POOL_HALVED,
     EVENT_POOL_RETIRED,
     EVENT_POOL_RECYCLED,
-    EVENT_SECOND_TICKET,
+    EVENT_SECOND_PERMIT,
     EVENT_GROWTH_WAIT,
-    EVENT_TRANSIT_WAIT,
+    EVENT_IN_FLIGHT_WAIT,
     EVENT_COUNT
 };
 

@@ -52,7 +52,8 @@ const char *rmh_last_error(void)
     if (!latest.sentence) {
         return "no call has failed on this thread";
     }
-    if (latest.sentence == PRINTED) {
+    if (latest.sentence == PRINTED ||
+        (latest.explain && latest.explain(&latest, text, sizeof text))) {
         return text;
     }
     const uint64_t *figure = latest.figures;

@@ -9,17 +9,20 @@
 #define ALLOC_ERROR_H
 
 #include <rmaheap.h>
+#include <stdbool.h>
 
 struct failure {
     const char *sentence;
     uint64_t figures[4];
+    /* Optional: writes a fuller sentence, whose figures cost too much to find at the time. */
+    bool (*explain)(const struct failure *failure, char *text, size_t room);
 };
 
 /* fail(status, template, figures...) records a failure and evaluates to `status`. */
 #define fail(status, ...) FAIL_WITH(status, __VA_ARGS__, 0, 0, 0, 0, 0)
 #define FAIL_WITH(status, sentence, a, b, c, d, ...)                                               \
-    (error_set((struct failure){sentence,                                                          \
-                                {(uint64_t)(a), (uint64_t)(b), (uint64_t)(c), (uint64_t)(d)}}),    \
+    (error_set((struct failure){                                                                   \
+         sentence, {(uint64_t)(a), (uint64_t)(b), (uint64_t)(c), (uint64_t)(d)}, NULL}),           \
      status)
 
 /* For a call that may recover from a failure, and must then put the earlier one back. */

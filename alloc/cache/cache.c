@@ -182,6 +182,7 @@ static void spill(struct cache *cache, unsigned size_class, size_t count, struct
 
 void cache_drain(struct cache *cache, struct call *call)
 {
+    expects(call->in_cache);
     stream_empty(&cache->stream, cache->store, call);
     for (unsigned size_class = 1; size_class < CLASS_END; size_class++) {
         if (capacity_of(cache, size_class) == 0) {
@@ -246,11 +247,11 @@ static void find_budget(struct cache *cache, unsigned size_class, struct call *c
 }
 
 /*
- * The capacity that a bin has earned by running empty or full. It doubles until it holds one slab,
+ * The capacity for a bin that has run empty or full. It doubles until it holds one batch,
  * which is all that a thread needs if it only allocates or only frees. Beyond that it grows only
  * when it has run out at both ends in turn, since then a deeper bin would have saved both trips.
  */
-static size_t earned_capacity(const struct cache *cache, unsigned size_class, enum bin_event event)
+static size_t target_capacity(const struct cache *cache, unsigned size_class, enum bin_event event)
 {
     size_t capacity = capacity_of(cache, size_class);
     size_t slab_blocks = class_batch_blocks(size_class);
@@ -264,22 +265,22 @@ static size_t earned_capacity(const struct cache *cache, unsigned size_class, en
     return min_size(capacity, max_capacity(size_class, cache->budget));
 }
 
-/* Deepens a bin towards `earned`, as far as the budget allows. */
-static void deepen(struct cache *cache, unsigned size_class, size_t earned, struct call *call)
+/* Deepens a bin towards `target`, as far as the budget allows. */
+static void grow_bin(struct cache *cache, unsigned size_class, size_t target, struct call *call)
 {
     size_t capacity = capacity_of(cache, size_class);
-    if (earned <= capacity) {
+    if (target <= capacity) {
         return;
     }
     if (spare_bytes(cache) < class_size(size_class)) {
         find_budget(cache, size_class, call);
     }
     size_t affordable = capacity + spare_bytes(cache) / class_size(size_class);
-    set_capacity(cache, size_class, min_size(earned, affordable));
+    set_capacity(cache, size_class, min_size(target, affordable));
 }
 
 /* Stacks blocks in an empty bin, so that the lowest comes out first. */
-static void stock(struct cache *cache, struct batch batch)
+static void fill_bin(struct cache *cache, struct batch batch)
 {
     struct map *map = &cache->store->map;
     struct entry *entry = cache->floors[batch.size_class] + count_bits(batch.bits);
@@ -302,10 +303,10 @@ static bool refill(struct cache *cache, struct request request, struct batch *ba
                    struct call *call)
 {
     unsigned size_class = request.size_class;
-    size_t earned = earned_capacity(cache, size_class, BIN_RAN_EMPTY);
+    size_t target = target_capacity(cache, size_class, BIN_RAN_EMPTY);
     size_t affordable =
         capacity_of(cache, size_class) + spare_bytes(cache) / class_size(size_class);
-    size_t room = min_size(earned, affordable);
+    size_t room = min_size(target, affordable);
 
     struct entry *floor = cache->floors[size_class];
     size_t handed =
@@ -315,14 +316,14 @@ static bool refill(struct cache *cache, struct request request, struct batch *ba
     if (handed == 0 && store_take(&cache->store->ordinary, &request, batch, call) != FOUND) {
         return false;
     }
-    deepen(cache, size_class, earned, call);
+    grow_bin(cache, size_class, target, call);
     cache->last_events[size_class] = BIN_RAN_EMPTY;
     if (handed != 0) {
         atom_store(&cache->tops[size_class], floor + handed, RELEASE);
         *batch = pop(cache, size_class);
     } else if (batch->bits & (batch->bits - 1)) {
-        stock(cache, (struct batch){batch->base, batch->size, batch->bits & (batch->bits - 1),
-                                    size_class});
+        fill_bin(cache, (struct batch){batch->base, batch->size, batch->bits & (batch->bits - 1),
+                                       size_class});
     }
     call_note(call, EVENT_REFILL);
     return true;
@@ -331,6 +332,7 @@ static bool refill(struct cache *cache, struct request request, struct batch *ba
 bool cache_take(struct cache *cache, const struct request *request, struct batch *batch,
                 struct call *call)
 {
+    expects(call->in_cache);
     unsigned size_class = request->size_class;
     if (cache_count(cache, size_class) == 0) {
         return refill(cache, *request, batch, call);
@@ -341,9 +343,10 @@ bool cache_take(struct cache *cache, const struct request *request, struct batch
 
 void cache_make_room(struct cache *cache, unsigned size_class, struct call *call)
 {
+    expects(call->in_cache);
     size_t count = capacity_of(cache, size_class);
     bool only_freeing = cache->last_events[size_class] == BIN_RAN_FULL;
-    deepen(cache, size_class, earned_capacity(cache, size_class, BIN_RAN_FULL), call);
+    grow_bin(cache, size_class, target_capacity(cache, size_class, BIN_RAN_FULL), call);
     cache->last_events[size_class] = BIN_RAN_FULL;
     if (capacity_of(cache, size_class) != count || count == 0) {
         return;
@@ -362,6 +365,7 @@ void cache_make_room(struct cache *cache, unsigned size_class, struct call *call
 
 void cache_empty(struct cache *cache, struct call *call)
 {
+    expects(call->in_cache);
     stream_empty(&cache->stream, cache->store, call);
     for (unsigned size_class = 1; cache->granted_bytes != 0; size_class++) {
         if (capacity_of(cache, size_class) != 0) {

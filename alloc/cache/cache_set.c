@@ -62,6 +62,7 @@ static struct roster *roster_with_a_seat(struct cache_set *set)
 
 struct cache *cache_set_adopt(struct cache_set *set, enum owner owner)
 {
+    expects(sync_is_locked());
     FOR_EACH_CACHE (cache, set) {
         if (cache->owner == OWNER_NONE) {
             cache->owner = (uint8_t)owner;
@@ -134,6 +135,7 @@ static bool drain_claimed(struct cache_set *set, uintptr_t token, struct call ca
 
 void cache_set_drain(struct cache_set *set, struct cache *own, uint64_t timeout, struct call *call)
 {
+    expects(!call->in_cache);
     if (!in_flight_any(cache_set_in_flight(set))) {
         return;
     }

@@ -5,6 +5,7 @@
 bool exchange_put(struct exchange *exchange, unsigned size_class, const struct entry *entries,
                   size_t count)
 {
+    expects(size_class < EXCHANGE_CLASS_END && count <= SLAB_BLOCKS_MAX);
     for (size_t i = 0; i < EXCHANGE_TRAYS; i++) {
         struct tray *tray = &exchange->trays[size_class][i];
         uint64_t empty = 0;

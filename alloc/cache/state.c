@@ -23,6 +23,7 @@ bool cache_claim(struct cache *cache, uintptr_t key, uintptr_t token)
 
 bool cache_unclaim(struct cache *cache, uintptr_t token, bool emptied)
 {
+    expects((atom_load(&cache->key, RELAXED) & ~TOKEN_OVERLAPPED) == token);
     if (emptied) {
         /* The bit goes first: once the cache is quiet, the next to claim it sets the bit. */
         atom_and(&cache->roster->active, ~bit(cache->seat));
@@ -61,6 +62,7 @@ static void empty_as_owner(struct cache *cache)
 
 void cache_flush(struct cache *cache)
 {
+    expects(!atom_load(&cache->busy, RELAXED));
     uintptr_t key = atom_load(&cache->key, SEQ_CST);
     uintptr_t token = (uintptr_t)&key;
     if ((key == cache->open_key || key == KEY_DRAINED) && cache_claim(cache, key, token)) {

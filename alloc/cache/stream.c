@@ -24,6 +24,7 @@ void stream_empty(struct stream *stream, struct store *store, struct call *call)
 bool stream_take(struct stream *stream, struct store *store, size_t pages, struct batch *batch,
                  struct call *call)
 {
+    expects(call->in_cache);
     struct run run = run_of(stream);
     if (run_length(run) < pages) {
         stream_empty(stream, store, call);
@@ -43,6 +44,7 @@ bool stream_take(struct stream *stream, struct store *store, size_t pages, struc
 void stream_give(struct stream *stream, struct store *store, const struct pool *pool,
                  struct run run, struct call *call)
 {
+    expects(call->in_cache);
     struct run held = run_of(stream);
     if (pool == stream->pool && (run.first == held.end || run.end == held.first) &&
         run_length(held) + run_length(run) <= stream->limit) {

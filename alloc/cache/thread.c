@@ -44,8 +44,19 @@ void threads_add_set(struct cache_set *set)
     sync_unlock();
 }
 
+bool threads_have_set(const struct cache_set *set)
+{
+    expects(sync_is_locked());
+    const struct cache_set *listed = sets;
+    while (listed && listed != set) {
+        listed = listed->next;
+    }
+    return listed;
+}
+
 void threads_remove_set(struct cache_set *set)
 {
+    expects(sync_is_locked());
     struct cache_set **link = &sets;
     while (*link != set) {
         link = &(*link)->next;
@@ -65,6 +76,7 @@ void threads_remove_set(struct cache_set *set)
 /* Needs sync_lock(), which keeps the cache's heap from being destroyed meanwhile. */
 static void let_go(struct cache *cache)
 {
+    expects(sync_is_locked());
     thread_recent_cache = &no_cache;
     if (is_closed(cache)) {
         cache_destroy(cache);

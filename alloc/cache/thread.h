@@ -19,6 +19,9 @@ void threads_add_set(struct cache_set *set);
 /* Takes a set's caches away from their threads. Needs sync_lock(). */
 void threads_remove_set(struct cache_set *set);
 
+/* Whether a set still exists. Needs sync_lock(). */
+bool threads_have_set(const struct cache_set *set);
+
 /* This thread's cache in a set, or NULL if it has not attached. */
 struct cache *thread_find_cache(const struct cache_set *set);
 

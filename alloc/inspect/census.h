@@ -6,7 +6,7 @@
 #ifndef ALLOC_CENSUS_H
 #define ALLOC_CENSUS_H
 
-#include "alloc/heap/heap.h"
+#include "alloc/core/heap.h"
 
 enum {
     CENSUS_CELLS = 64

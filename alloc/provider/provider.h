@@ -1,6 +1,6 @@
 /*
  * Calls into a provider, with its answers checked and its failures put into words. The thread
- * cannot be cancelled inside one, which would lose its ticket and its share of the cap.
+ * cannot be cancelled inside one, which would lose its permit and its share of the cap.
  */
 #ifndef ALLOC_PROVIDER_H
 #define ALLOC_PROVIDER_H

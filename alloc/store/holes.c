@@ -187,6 +187,8 @@ ALWAYS_INLINE bool pass(struct search *search, unsigned sure_class)
 enum found holes_take(struct holes *holes, const struct want *want, struct run *taken,
                       struct call *call)
 {
+    expects(want->least != 0 && want->least <= want->most);
+    expects((want->alignment & (want->alignment - 1)) == 0);
     struct search search = {holes, want, taken, call, {0}, false};
     unsigned sure_class = class_of_length(want->least + want->alignment - 2) + 1;
     uint64_t digest = 0;
@@ -221,6 +223,7 @@ bool holes_take_at(struct holes *holes, const struct pool *pool, struct run run,
 
 bool holes_take_pool(struct holes *holes, const struct pool *pool, struct call *call)
 {
+    expects(sync_is_reading() && call->open);
     struct hole hole = hole_with_edge(holes, FIRST_PAGE, pool->pages.first);
     if (hole.word != hole_word(pool->pages) || !hole_replace(holes, hole, 0, call)) {
         return false;

@@ -160,6 +160,8 @@ __attribute__((noinline)) static void republish(struct holes *holes, struct run 
 
 void holes_give(struct holes *holes, const struct pool *pool, struct run run, struct call *call)
 {
+    expects(pool->pages.first <= run.first && run.first < run.end && run.end <= pool->pages.end);
+    expects(map_pool(holes->map, run.first * PAGE_BYTES) == pool);
     struct run bounds = pool->pages;
     struct pair pair = neighbours(holes, bounds, run);
     bool holding = word_is_hole(pair.shorter.word) && hold(holes, pair.shorter);

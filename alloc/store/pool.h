@@ -8,7 +8,7 @@
 #define ALLOC_POOL_H
 
 #include "alloc/store/size_class.h"
-#include "atomics/atomic.h"
+#include "atomics/sync.h"
 
 #include <rmaheap.h>
 
@@ -31,8 +31,8 @@ struct pool {
     enum pool_kind kind;
     _Atomic uintptr_t next; /* pool_list.h */
     struct pool *next_retired;
-    atom_u64 holds;     /* heap/hold.h */
-    atom_u64 published; /* it is listed and counted everywhere, so trim may take it */
+    atom_u64 references; /* pools/reference.h */
+    atom_u64 published;  /* it is listed and counted everywhere, so trim may take it */
 };
 
 /* A zeroed pool, or NULL. */

@@ -59,6 +59,7 @@ void pool_list_insert(struct pool_list *list, struct pool *pool)
 
 const struct pool *pool_list_after(const struct pool_list *list, uint64_t id)
 {
+    expects(sync_is_reading());
     const struct pool *before = NULL;
     const struct pool *pool = pool_list_follow(start_for(list, &list->last_found, id));
     for (; pool && pool->region.id <= id; pool = pool_list_follow(&pool->next)) {

@@ -47,6 +47,8 @@ static uint64_t lowest_bits(uint64_t bits, size_t count)
 
 struct batch slab_create(struct slabs *slabs, struct run run, unsigned size_class, size_t keep)
 {
+    expects(class_has_slabs(size_class) && keep != 0);
+    expects(run_length(run) * PAGE_BYTES / class_size(size_class) <= SLAB_BLOCKS_MAX);
     struct span span = span_create(slabs->map, run, size_class);
     uint32_t node = index_occupy(&slabs->index, span.base + size_class, class_of_word, slabs->map);
     atom_store(node_of(slabs, span.base), node, RELAXED);
@@ -128,6 +130,8 @@ static bool return_bits(atom_u64 *word, uint64_t bits, uint64_t all, struct call
 
 bool slab_release(struct slabs *slabs, struct span span, uint64_t bits, struct call *call)
 {
+    expects(bits != 0 && (bits & ~low_bits(span.blocks)) == 0);
+    expects((bits & slab_free_bits(slabs->map, span)) == 0);
     uint32_t node = atom_load(node_of(slabs, span.base), RELAXED);
     if (!return_bits(slab_word(slabs->map, span.base), bits, low_bits(span.blocks), call)) {
         /* Even if others were free already: whoever freed those may not have got this far. */
@@ -140,20 +144,18 @@ bool slab_release(struct slabs *slabs, struct span span, uint64_t bits, struct c
     return true;
 }
 
-size_t slabs_free_bytes(struct slabs *slabs)
+size_t slabs_free_blocks(struct slabs *slabs, unsigned size_class, size_t enough)
 {
-    size_t bytes = 0;
-    for (unsigned size_class = 1; size_class < CLASS_SLAB_END; size_class++) {
-        struct cursor cursor = start_class(slabs, size_class);
-        for (uint32_t node; cursor_next(&cursor, &slabs->index, size_class, &node);) {
-            uint64_t word = atom_load(index_node(&slabs->index, node), SEQ_CST);
-            if (word % PAGE_BYTES == size_class) {
-                uint64_t bits = atom_load(slab_word(slabs->map, word - size_class), SEQ_CST);
-                bytes += count_bits(bits) * class_size(size_class);
-            }
+    size_t blocks = 0;
+    struct cursor cursor = start_class(slabs, size_class);
+    for (uint32_t node;
+         blocks < enough && cursor_next(&cursor, &slabs->index, size_class, &node);) {
+        uint64_t word = atom_load(index_node(&slabs->index, node), SEQ_CST);
+        if (word % PAGE_BYTES == size_class) {
+            blocks += count_bits(atom_load(slab_word(slabs->map, word - size_class), SEQ_CST));
         }
     }
-    return bytes;
+    return blocks;
 }
 
 bool slab_is_reached(const struct slabs *slabs, struct span span)

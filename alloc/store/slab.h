@@ -58,8 +58,8 @@ bool slab_take(struct slabs *slabs, unsigned size_class, size_t keep, struct bat
 /* Gives blocks back. Returns whether that retired the slab, whose pages the caller then holds. */
 bool slab_release(struct slabs *slabs, struct span span, uint64_t bits, struct call *call);
 
-/* The bytes of their free blocks. */
-size_t slabs_free_bytes(struct slabs *slabs);
+/* It stops counting at `enough`. */
+size_t slabs_free_blocks(struct slabs *slabs, unsigned size_class, size_t enough);
 
 /* For quiet slabs: whether a search would come to this one. */
 bool slab_is_reached(const struct slabs *slabs, struct span span);

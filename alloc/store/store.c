@@ -29,8 +29,9 @@ size_t store_resident_bytes(const struct store *store)
 
 size_t request_block_bytes(const struct request *request)
 {
-    return request->size_class == CLASS_NONE ? request_pool_bytes(request)
-                                             : class_size(request->size_class);
+    return request->size_class == CLASS_NONE
+               ? round_up(request->size, max_size(request->alignment, PAGE_BYTES))
+               : class_size(request->size_class);
 }
 
 static size_t unit_pages(unsigned size_class)
@@ -42,7 +43,8 @@ size_t request_blocks_in(const struct request *request, size_t pages)
 {
     unsigned size_class = request->size_class;
     if (size_class == CLASS_NONE) {
-        return pages / request_pages(request);
+        size_t stride = request_block_bytes(request) / PAGE_BYTES;
+        return (pages + stride - request_pages(request)) / stride;
     }
     /* Whole units, and then what the lesser way makes of the rest. */
     size_t rest = pages % unit_pages(size_class);
@@ -200,6 +202,7 @@ bool store_take_larger(struct arena *arena, const struct request *request, struc
 
 bool store_resize(struct store *store, struct span span, size_t pages, struct call *call)
 {
+    expects(!span_is_slab(span) && pages != 0);
     const struct pool *pool = map_pool_of_held(&store->map, span.base);
     struct holes *holes = &store_arena(store, pool->kind)->holes;
     struct run old = span_run(span);
@@ -249,6 +252,7 @@ bool store_prepare(struct store *store, const struct pool *pool)
 void store_add(struct store *store, struct pool *pool, const struct request *request,
                struct batch *batch, struct call *call)
 {
+    expects(!request || request_pool_bytes(request) <= pool->region.length);
     pool_list_insert(&store->pools, pool);
     struct run cut = {pool->pages.first, pool->pages.first};
     if (request) {
@@ -267,23 +271,54 @@ void store_add(struct store *store, struct pool *pool, const struct request *req
     }
 }
 
+static bool add_bytes(void *context, struct run hole)
+{
+    struct free_space *space = context;
+    space->hole_bytes += run_length(hole) * PAGE_BYTES;
+    space->longest_hole_bytes = max_size(space->longest_hole_bytes, run_length(hole) * PAGE_BYTES);
+    return true;
+}
+
+struct free_space store_free_space(struct arena *arena)
+{
+    struct free_space space = {0};
+    holes_visit(&arena->holes, add_bytes, &space);
+    for (unsigned size_class = 1; size_class < CLASS_SLAB_END; size_class++) {
+        space.slab_bytes +=
+            slabs_free_blocks(&arena->slabs, size_class, SIZE_MAX) * class_size(size_class);
+    }
+    return space;
+}
+
 struct tally {
-    size_t bytes;
+    const struct map *map; /* if empty pools are left out */
+    const struct request *request;
+    size_t blocks;
     size_t enough;
 };
 
-static bool add_hole(void *context, struct run hole)
+static bool add_blocks(void *context, struct run hole)
 {
     struct tally *tally = context;
-    tally->bytes += run_length(hole) * PAGE_BYTES;
-    return tally->bytes < tally->enough;
+    const struct pool *pool = tally->map ? map_pool(tally->map, hole.first * PAGE_BYTES) : NULL;
+    if (!pool || pool->kind != POOL_ORDINARY || run_length(pool->pages) != run_length(hole)) {
+        size_t first = round_up(hole.first, divide_up(tally->request->alignment, PAGE_BYTES));
+        tally->blocks += request_blocks_in(tally->request, hole.end - min_size(first, hole.end));
+    }
+    return tally->blocks < tally->enough;
 }
 
-size_t store_free_bytes(struct store *store, size_t enough)
+size_t store_count_blocks(struct arena *arena, const struct request *request, size_t enough,
+                          bool with_empty_pools)
 {
-    struct tally tally = {0, enough};
-    holes_visit(&store->ordinary.holes, add_hole, &tally);
-    return tally.bytes;
+    struct tally tally = {with_empty_pools ? NULL : arena->holes.map, request, 0, enough};
+    if (class_has_slabs(request->size_class)) {
+        tally.blocks = slabs_free_blocks(&arena->slabs, request->size_class, enough);
+    }
+    sync_read_begin();
+    holes_visit(&arena->holes, add_blocks, &tally);
+    sync_read_end();
+    return tally.blocks;
 }
 
 bool store_next_piece(const struct store *store, const struct pool *pool, struct piece *piece)

@@ -70,7 +70,7 @@ static inline size_t request_pool_bytes(const struct request *request)
 /* What each of many such blocks takes of a pool. */
 size_t request_block_bytes(const struct request *request);
 
-/* How many blocks like `request` a hole would hold, at least. */
+/* How many blocks like `request` an aligned hole would hold, at least. */
 size_t request_blocks_in(const struct request *request, size_t pages);
 
 /*
@@ -123,8 +123,21 @@ void store_forget(struct store *store, const struct pool *pool);
 void store_add(struct store *store, struct pool *pool, const struct request *request,
                struct batch *batch, struct call *call);
 
-/* The bytes of the holes outside the headroom. It stops counting at `enough`. */
-size_t store_free_bytes(struct store *store, size_t enough);
+struct free_space {
+    size_t hole_bytes;
+    size_t longest_hole_bytes;
+    size_t slab_bytes; /* of the free blocks in slabs */
+};
+
+/* Takes time in proportion to the holes, and to the slabs that have free blocks. */
+struct free_space store_free_space(struct arena *arena);
+
+/*
+ * How many blocks like `request` the arena has room for, with or without its empty pools. It stops
+ * counting at `enough`.
+ */
+size_t store_count_blocks(struct arena *arena, const struct request *request, size_t enough,
+                          bool with_empty_pools);
 
 /* A place in a walk over one pool, which meets every span that is there throughout. */
 struct piece {

@@ -51,7 +51,7 @@ static rmh_status_t announce(rmh_symmetric_t *symmetric, rmh_status_t status, rm
     *block = (rmh_block_t){0};
     if (status == RMH_OK && planned[1] != 0) {
         size_t segment = symmetric->segment_of_grain[planned[0] / GRAIN];
-        *block = (rmh_block_t){symmetric->window.start + planned[0], planned[1],
+        *block = (rmh_block_t){symmetric->reservation.start + planned[0], planned[1],
                                &symmetric->segments[segment].region};
     }
     return status;

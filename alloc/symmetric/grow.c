@@ -30,8 +30,9 @@ static void undo(rmh_symmetric_t *symmetric, struct segment *segment, size_t len
     bool was_mapped = segment->region.memh;
     segment_disconnect(segment, &symmetric->group);
     segment_close(segment, &symmetric->ucx);
-    /* A mapping that UCX refused has left either a hole or, more often, the window as it was. */
-    if (!window_mend(&symmetric->window, symmetric->bytes, length) && was_mapped) {
+    /* A mapping that UCX refused has left either a hole or, more often, the reservation as it was.
+     */
+    if (!reservation_mend(&symmetric->reservation, symmetric->bytes, length) && was_mapped) {
         symmetric->lost_bytes = length;
     }
 }
@@ -45,8 +46,8 @@ rmh_status_t symmetric_grow(rmh_symmetric_t *symmetric, size_t bytes)
     }
     bytes = round_up(bytes, GRAIN);
     struct segment *segment = &symmetric->segments[symmetric->segment_count];
-    status = segment_open(segment, group, &symmetric->mesh, &symmetric->ucx,
-                          symmetric->window.start + symmetric->bytes, bytes);
+    status = segment_open(segment, group, &symmetric->endpoints, &symmetric->ucx,
+                          symmetric->reservation.start + symmetric->bytes, bytes);
     /* Adoption cannot be undone, so it comes when nothing else can fail. */
     if (status == RMH_OK) {
         rmh_heap_t *planner = symmetric->planner;

@@ -23,15 +23,15 @@ static rmh_status_t unpack(ucp_ep_h endpoint, const void *key, rmh_target_t *tar
 }
 
 static rmh_status_t exchange_keys(struct segment *segment, struct group *group,
-                                  const struct mesh *mesh)
+                                  const struct endpoints *endpoints)
 {
     struct messages keys;
     rmh_status_t status =
         group_exchange(group, RMH_OK, segment->region.rkey, segment->region.rkey_length, &keys);
     if (status == RMH_OK) {
         for (int rank = 0; rank < group->ranks && status == RMH_OK; rank++) {
-            status =
-                unpack(mesh->endpoints[rank], message_from(keys, rank), &segment->targets[rank]);
+            status = unpack(endpoints->endpoints[rank], message_from(keys, rank),
+                            &segment->targets[rank]);
         }
         segment->targets[group->rank].pointer = segment->region.base;
         status = group_agree(group, status);
@@ -40,8 +40,9 @@ static rmh_status_t exchange_keys(struct segment *segment, struct group *group,
     return status;
 }
 
-rmh_status_t segment_open(struct segment *segment, struct group *group, const struct mesh *mesh,
-                          struct ucx_source *ucx, void *address, size_t length)
+rmh_status_t segment_open(struct segment *segment, struct group *group,
+                          const struct endpoints *endpoints, struct ucx_source *ucx, void *address,
+                          size_t length)
 {
     rmh_status_t status = RMH_OK;
     *segment = (struct segment){.targets = group_table(group, sizeof(rmh_target_t), &status)};
@@ -56,7 +57,7 @@ rmh_status_t segment_open(struct segment *segment, struct group *group, const st
         segment->targets[rank] =
             (rmh_target_t){.address = group->votes[rank].values[0], .length = length};
     }
-    return exchange_keys(segment, group, mesh);
+    return exchange_keys(segment, group, endpoints);
 }
 
 void segment_disconnect(struct segment *segment, const struct group *group)

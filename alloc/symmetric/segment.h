@@ -3,7 +3,7 @@
 #define ALLOC_SEGMENT_H
 
 #include "alloc/provider/ucx.h"
-#include "alloc/symmetric/mesh.h"
+#include "alloc/symmetric/endpoints.h"
 
 struct segment {
     rmh_region_t region;   /* this rank's pool; zeroed if there is none */
@@ -11,13 +11,14 @@ struct segment {
 };
 
 /* Collective. Registers this rank's pool at `address`. Close the segment even after a failure. */
-rmh_status_t segment_open(struct segment *segment, struct group *group, const struct mesh *mesh,
-                          struct ucx_source *ucx, void *address, size_t length);
+rmh_status_t segment_open(struct segment *segment, struct group *group,
+                          const struct endpoints *endpoints, struct ucx_source *ucx, void *address,
+                          size_t length);
 
 /* Destroys the keys, which must go before their endpoints. */
 void segment_disconnect(struct segment *segment, const struct group *group);
 
-/* Releases this rank's pool, which leaves a hole in the window. */
+/* Releases this rank's pool, which leaves a hole in the reservation. */
 void segment_close(struct segment *segment, struct ucx_source *ucx);
 
 #endif

@@ -26,8 +26,8 @@ static rmh_status_t greet(rmh_symmetric_t *symmetric, int distance, size_t max_l
 
     unsigned char news[RMH_NEWS_BYTES];
     size_t length = 0;
-    rmh_status_t status =
-        rmh_remote_create(symmetric->mesh.worker, symmetric->mesh.endpoints[from], remote);
+    rmh_status_t status = rmh_remote_create(symmetric->endpoints.worker,
+                                            symmetric->endpoints.endpoints[from], remote);
     status = status == RMH_OK ? rmh_peer_add(symmetric->slice, max_loans, peer) : status;
     status = status == RMH_OK ? rmh_peer_news(*peer, news, sizeof news, &length) : status;
 
@@ -45,9 +45,9 @@ static rmh_status_t greet(rmh_symmetric_t *symmetric, int distance, size_t max_l
 rmh_status_t slice_open(rmh_symmetric_t *symmetric, size_t max_loans)
 {
     struct group *group = &symmetric->group;
-    char *address = symmetric->window.start + slice_offset(symmetric, group->rank);
-    rmh_status_t status = segment_open(&symmetric->slices, group, &symmetric->mesh, &symmetric->ucx,
-                                       address, symmetric->slice_bytes);
+    char *address = symmetric->reservation.start + slice_offset(symmetric, group->rank);
+    rmh_status_t status = segment_open(&symmetric->slices, group, &symmetric->endpoints,
+                                       &symmetric->ucx, address, symmetric->slice_bytes);
     if (status != RMH_OK) {
         return status;
     }

@@ -69,10 +69,10 @@ static void destroy_heaps(rmh_symmetric_t *symmetric)
 /* Segments unmap their own addresses, which may be someone else's by the time the rest goes. */
 static void release_memory(rmh_symmetric_t *symmetric)
 {
-    const struct window *window = &symmetric->window;
+    const struct reservation *reservation = &symmetric->reservation;
     size_t slice = slice_offset(symmetric, symmetric->group.rank);
-    window_release(window, symmetric->bytes + symmetric->lost_bytes, slice);
-    window_release(window, slice + symmetric->slices.region.length, window->length);
+    reservation_release(reservation, symmetric->bytes + symmetric->lost_bytes, slice);
+    reservation_release(reservation, slice + symmetric->slices.region.length, reservation->length);
     segment_close(&symmetric->slices, &symmetric->ucx);
     for (size_t i = 0; i < symmetric->segment_count; i++) {
         segment_close(&symmetric->segments[i], &symmetric->ucx);
@@ -98,7 +98,7 @@ static void dismantle(rmh_symmetric_t *symmetric)
     for (size_t i = 0; i < symmetric->segment_count; i++) {
         segment_disconnect(&symmetric->segments[i], &symmetric->group);
     }
-    mesh_close(&symmetric->mesh, &symmetric->group);
+    endpoints_close(&symmetric->endpoints, &symmetric->group);
     group_close(&symmetric->group);
     discard(symmetric);
 }
@@ -108,10 +108,10 @@ static rmh_status_t assemble(rmh_symmetric_t *symmetric, const rmh_symmetric_con
 {
     struct group *group = &symmetric->group;
     rmh_status_t status =
-        window_open(&symmetric->window, group, slice_offset(symmetric, group->ranks),
-                    config->address, config->flags & RMH_SAME_ADDRESS);
+        reservation_open(&symmetric->reservation, group, slice_offset(symmetric, group->ranks),
+                         config->address, config->flags & RMH_SAME_ADDRESS);
     if (status == RMH_OK) {
-        status = mesh_open(&symmetric->mesh, group, symmetric->ucx.context);
+        status = endpoints_open(&symmetric->endpoints, group, symmetric->ucx.context);
     }
     if (status == RMH_OK) {
         status = symmetric_grow(symmetric, config->initial_bytes);

@@ -7,8 +7,8 @@
 #ifndef ALLOC_SYMMETRIC_H
 #define ALLOC_SYMMETRIC_H
 
+#include "alloc/symmetric/reservation.h"
 #include "alloc/symmetric/segment.h"
-#include "alloc/symmetric/window.h"
 #include "atomics/bits.h"
 
 #define GRAIN ((size_t)RMH_SYMMETRIC_GRAIN)
@@ -26,13 +26,13 @@ struct lending {
 struct rmh_symmetric {
     struct group group;
     struct ucx_source ucx;
-    struct mesh mesh;
-    struct window window;
+    struct endpoints endpoints;
+    struct reservation reservation;
 
     /* The collective part, from offset 0 to max_bytes. */
     size_t max_bytes;
-    size_t bytes;        /* that the segments cover, from offset 0 */
-    size_t lost_bytes;   /* after those, that a failed growth could not put back in the window */
+    size_t bytes;      /* that the segments cover, from offset 0 */
+    size_t lost_bytes; /* after those, that a failed growth could not put back in the reservation */
     rmh_heap_t *planner; /* on rank 0 only */
     uint8_t *segment_of_grain;
     size_t segment_count;
@@ -54,7 +54,7 @@ static inline size_t slice_offset(const rmh_symmetric_t *symmetric, int rank)
 static inline rmh_status_t symmetric_enter(rmh_symmetric_t *symmetric, struct vote vote)
 {
     if (vote.status == RMH_OK && !symmetric->group.broken) {
-        vote.status = mesh_flush(&symmetric->mesh);
+        vote.status = endpoints_flush(&symmetric->endpoints);
     }
     return group_vote(&symmetric->group, vote);
 }

@@ -12,18 +12,20 @@ uint64_t rmh_symmetric_offset(const rmh_symmetric_t *symmetric, const void *addr
     if (!symmetric) {
         return UINT64_MAX;
     }
-    uint64_t offset = (uintptr_t)address - (uintptr_t)symmetric->window.start;
-    return offset < symmetric->window.length ? offset : UINT64_MAX;
+    uint64_t offset = (uintptr_t)address - (uintptr_t)symmetric->reservation.start;
+    return offset < symmetric->reservation.length ? offset : UINT64_MAX;
 }
 
 void *rmh_symmetric_address(const rmh_symmetric_t *symmetric, uint64_t offset)
 {
-    return symmetric && offset < symmetric->window.length ? symmetric->window.start + offset : NULL;
+    return symmetric && offset < symmetric->reservation.length
+               ? symmetric->reservation.start + offset
+               : NULL;
 }
 
 int rmh_symmetric_owner(const rmh_symmetric_t *symmetric, uint64_t offset)
 {
-    if (!symmetric || offset >= symmetric->window.length) {
+    if (!symmetric || offset >= symmetric->reservation.length) {
         return RMH_NO_RANK;
     }
     if (offset < symmetric->max_bytes) {
@@ -66,12 +68,12 @@ rmh_status_t rmh_symmetric_resolve(const rmh_symmetric_t *symmetric, int rank, u
 
 struct ucp_worker *rmh_symmetric_worker(const rmh_symmetric_t *symmetric)
 {
-    return symmetric ? symmetric->mesh.worker : NULL;
+    return symmetric ? symmetric->endpoints.worker : NULL;
 }
 
 struct ucp_ep *rmh_symmetric_endpoint(const rmh_symmetric_t *symmetric, int rank)
 {
-    return has_rank(symmetric, rank) ? symmetric->mesh.endpoints[rank] : NULL;
+    return has_rank(symmetric, rank) ? symmetric->endpoints.endpoints[rank] : NULL;
 }
 
 rmh_heap_t *rmh_symmetric_slice(const rmh_symmetric_t *symmetric)

@@ -63,7 +63,7 @@ foreach(name check ring)
     target_link_libraries(test_${name} PRIVATE PkgConfig::RMH_URCU)
 endforeach()
 
-rmh_add_unit_test(wire test_wire.c ../remote/directory.c ../remote/news.c ../remote/wire.c
+rmh_add_unit_test(wire test_wire.c ../remote/peer/directory.c ../remote/wire/news.c ../remote/wire/wire.c
                   ../base/error.c ../base/size_text.c)
 target_include_directories(test_wire PRIVATE ${PROJECT_SOURCE_DIR})
 

@@ -1,6 +1,6 @@
 /* The audit finds each kind of damage and names it; the counters say which slow paths ran. */
 
-#include "alloc/heap/heap.h"
+#include "alloc/core/heap.h"
 #include "support/fixture.h"
 
 #include <string.h>
@@ -203,17 +203,17 @@ static void wrong_totals_are_found(void **state)
 {
     struct scene *scene = *state;
     rmh_heap_t *heap = scene->heap;
-    assert_damage(scene, heap->growth.registered_bytes, MIB, "charged to the cap");
-    assert_damage(scene, heap->growth.charged_bytes, MIB, "charged to the cap");
+    assert_damage(scene, heap->pools.registered_bytes, MIB, "charged to the cap");
+    assert_damage(scene, heap->pools.charged_bytes, MIB, "charged to the cap");
     assert_damage(scene, heap->settings.max_bytes, MIB, "charged to the cap");
 }
 
 static void unfinished_work_is_found(void **state)
 {
     struct scene *scene = *state;
-    assert_damage(scene, scene->heap->growth.tickets, 1, "growth ticket");
+    assert_damage(scene, scene->heap->pools.permits, 1, "growth permit");
     struct cache_set *set = &scene->heap->caches;
-    assert_damage(scene, set->in_flight, set->in_flight + 1, "in transit");
+    assert_damage(scene, set->in_flight, set->in_flight + 1, "in flight");
 }
 
 static void every_event_has_a_counter_with_a_name_of_its_own(void **state)

@@ -2,9 +2,10 @@
 
 #include "support/fixture.h"
 
-#include "alloc/remote/borrower.h"
-#include "alloc/remote/lender.h"
-#include "alloc/remote/ring.h"
+#include "alloc/remote/owner/lender.h"
+#include "alloc/remote/owner/owner.h"
+#include "alloc/remote/peer/borrower.h"
+#include "alloc/remote/wire/ring.h"
 
 #include <string.h>
 #include <ucp/api/ucp.h>
@@ -17,7 +18,7 @@ struct peer {
     struct ring ring;
     uint64_t *words;
     uint64_t tail;
-    unsigned char greeting[RMH_NEWS_BYTES];
+    unsigned char handshake[RMH_NEWS_BYTES];
 };
 
 static void open_heap(size_t max_bytes)
@@ -30,9 +31,10 @@ static void open_heap(size_t max_bytes)
 static struct peer add_peer(size_t max_loans)
 {
     struct peer peer = {0};
+    assert_ok(owner_open(heap));
     assert_ok(lender_open(heap, max_loans, &peer.lender));
-    book_greet(lender_book(peer.lender), peer.greeting);
-    assert_ok(ring_read_greeting(peer.greeting, sizeof peer.greeting, &peer.ring));
+    loan_table_write_handshake(lender_table(peer.lender), peer.handshake);
+    assert_ok(ring_read_handshake(peer.handshake, sizeof peer.handshake, &peer.ring));
     peer.words = (uint64_t *)(uintptr_t)peer.ring.address;
     return peer;
 }
@@ -40,7 +42,7 @@ static struct peer add_peer(size_t max_loans)
 static struct ring_entry lend(struct peer *peer, void *address)
 {
     struct ring_entry loan;
-    assert_ok(book_lend(lender_book(peer->lender), address, &loan.slot, &loan.generation));
+    assert_ok(loan_table_lend(lender_table(peer->lender), address, &loan.slot, &loan.generation));
     return loan;
 }
 
@@ -57,7 +59,7 @@ static void give_back(struct peer *peer, struct ring_entry loan)
 static rmh_peer_stats_t counts(const struct peer *peer)
 {
     rmh_peer_stats_t stats;
-    book_stats(lender_book(peer->lender), &stats);
+    loan_table_stats(lender_table(peer->lender), &stats);
     return stats;
 }
 
@@ -70,15 +72,15 @@ static void close_heap(struct peer *peer)
 static void format_matches_its_sample(void **state)
 {
     (void)state;
-    const unsigned char greeting[] = {0, 0x10, 0, 0, 1, 0, 0, 0, 3, 0, 0, 0, 9, 0, 0, 0, 0xaa};
+    const unsigned char handshake[] = {0, 0x10, 0, 0, 1, 0, 0, 0, 3, 0, 0, 0, 9, 0, 0, 0, 0xaa};
     const unsigned char entry[] = {0x82, 0x80, 0x80, 0xd8, 0x80, 0x80, 0x80, 0x80};
     struct ring ring;
-    assert_ok(ring_read_greeting(greeting, sizeof greeting, &ring));
+    assert_ok(ring_read_handshake(handshake, sizeof handshake, &ring));
     assert_int_equal(ring.address, 0x100001000);
     assert_int_equal(ring_bytes(&ring), 96);
     uint64_t word = ring_encode(&ring, 0, (struct ring_entry){2, ring_generation(&ring, 1)});
     assert_memory_equal(&word, entry, sizeof entry);
-    assert_status(ring_read_greeting(greeting, sizeof greeting - 1, &ring), RMH_ERR_INVALID);
+    assert_status(ring_read_handshake(handshake, sizeof handshake - 1, &ring), RMH_ERR_INVALID);
 }
 
 static void torn_and_overtaken_puts_wait(void **state)
@@ -95,11 +97,11 @@ static void torn_and_overtaken_puts_wait(void **state)
                 ((char *)&peer.words[ring_word(&peer.ring, peer.tail)])[i] = ((char *)&word)[i];
             }
         }
-        assert_status(book_ended(lender_book(peer.lender), first.slot, first.generation),
+        assert_status(loan_table_ended(lender_table(peer.lender), first.slot, first.generation),
                       RMH_ERR_BUSY);
         write_at(&peer, peer.tail, first);
         assert_int_equal(rmh_collect(heap), 2);
-        assert_ok(book_ended(lender_book(peer.lender), first.slot, first.generation));
+        assert_ok(loan_table_ended(lender_table(peer.lender), first.slot, first.generation));
     }
     assert_int_equal(counts(&peer).refused_frees, 0);
     close_heap(&peer);
@@ -184,13 +186,13 @@ static void loans_are_limited_and_lending_collects(void **state)
     struct ring_entry loan = lend(&peer, rmh_alloc(heap, 64));
     char *next = rmh_alloc(heap, 128);
     struct ring_entry no;
-    assert_status(book_lend(lender_book(peer.lender), next, &no.slot, &no.generation),
+    assert_status(loan_table_lend(lender_table(peer.lender), next, &no.slot, &no.generation),
                   RMH_ERR_FULL);
     give_back(&peer, loan);
-    assert_status(book_lend(lender_book(peer.lender), next + 64, &no.slot, &no.generation),
+    assert_status(loan_table_lend(lender_table(peer.lender), next + 64, &no.slot, &no.generation),
                   RMH_ERR_NOT_LIVE);
     loan = lend(&peer, next);
-    assert_status(book_ended(lender_book(peer.lender), loan.slot, loan.generation + 1),
+    assert_status(loan_table_ended(lender_table(peer.lender), loan.slot, loan.generation + 1),
                   RMH_ERR_INVALID);
     close_heap(&peer);
 }
@@ -269,8 +271,8 @@ static void repeated_frees_never_overrun_the_ring(void **state)
         ucp_worker_create(rmh_heap_ucp_context(heap), &(ucp_worker_params_t){0}, &worker), UCS_OK);
     struct peer peer = add_peer(2);
     struct borrower *borrower;
-    assert_ok(borrower_open(connect_to_itself(worker), peer.greeting,
-                            book_greeting_bytes(lender_book(peer.lender)), &borrower));
+    assert_ok(borrower_open(connect_to_itself(worker), peer.handshake,
+                            loan_table_handshake_bytes(lender_table(peer.lender)), &borrower));
     for (uint64_t round = 1; round <= 9; round++) {
         struct ring_entry loan = lend(&peer, rmh_alloc(heap, 64));
         for (int i = 0; i < 6; i++) {

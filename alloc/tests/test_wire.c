@@ -1,6 +1,6 @@
 /* The remote formats against kept samples of version 1, and the directory that news builds. */
-#include "alloc/remote/descriptor.h"
-#include "alloc/remote/directory.h"
+#include "alloc/remote/peer/directory.h"
+#include "alloc/remote/wire/descriptor.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -27,7 +27,7 @@ static const unsigned char ack_sample[RMH_ACK_BYTES] = {
     0x41, 0x01, 0x00, 0x00, 0x36, 0x83, 0xe3, 0xe1, 0x88, 0x77, 0x66, 0x55, 0x44, 0x33, 0x22, 0x11,
     0x02, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x01, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00,
 };
-static const struct stamp stamp = {HEAP_ID, 2, 1};
+static const struct message_id message_id = {HEAP_ID, 2, 1};
 
 static void descriptor_matches_its_sample(void **state)
 {
@@ -56,8 +56,8 @@ static void news_matches_its_sample(void **state)
     (void)state;
     struct news news;
     assert_int_equal(news_decode(news_sample, sizeof news_sample, &news), RMH_OK);
-    assert_memory_equal(&news.stamp, &stamp, sizeof stamp);
-    assert_int_equal(news.horizon, 5);
+    assert_memory_equal(&news.message_id, &message_id, sizeof message_id);
+    assert_int_equal(news.watermark, 5);
     assert_int_equal(news_retired(&news, 0), 4);
     struct news_pool pool = news_next_added(&news.added);
     assert_int_equal(pool.id, 5);
@@ -67,10 +67,10 @@ static void news_matches_its_sample(void **state)
 
     unsigned char made[sizeof news_sample];
     struct news_writer writer = news_begin(made, sizeof made);
-    memcpy(news_put_greeting(&writer, 2), news.greeting, 2);
+    memcpy(news_put_handshake(&writer, 2), news.handshake, 2);
     news_put_retired(&writer, 4);
     news_put_added(&writer, &pool);
-    assert_int_equal(news_finish(&writer, stamp, 5), sizeof made);
+    assert_int_equal(news_finish(&writer, message_id, 5), sizeof made);
     assert_memory_equal(made, news_sample, sizeof made);
 }
 
@@ -78,11 +78,11 @@ static void ack_matches_its_sample(void **state)
 {
     (void)state;
     unsigned char made[RMH_ACK_BYTES];
-    ack_encode(stamp, made);
+    ack_encode(message_id, made);
     assert_memory_equal(made, ack_sample, sizeof made);
-    struct stamp read;
+    struct message_id read;
     assert_int_equal(ack_decode(ack_sample, sizeof ack_sample, &read), RMH_OK);
-    assert_memory_equal(&read, &stamp, sizeof stamp);
+    assert_memory_equal(&read, &message_id, sizeof message_id);
     assert_int_equal(ack_decode(ack_sample, sizeof ack_sample - 1, &read), RMH_ERR_INVALID);
 }
 
@@ -105,7 +105,7 @@ static void every_flipped_bit_and_every_cut_is_refused(void **state)
 
 /* Applies news that retires one pool and adds another, where 0 is none. */
 static rmh_status_t follow(struct directory *directory, uint64_t retired, uint64_t added,
-                           uint64_t horizon)
+                           uint64_t watermark)
 {
     unsigned char bytes[RMH_NEWS_BYTES];
     struct news_writer writer = news_begin(bytes, sizeof bytes);
@@ -116,7 +116,8 @@ static rmh_status_t follow(struct directory *directory, uint64_t retired, uint64
         news_put_added(&writer, &(struct news_pool){.id = added, .length = 4096});
     }
     struct news news;
-    assert_int_equal(news_decode(bytes, news_finish(&writer, stamp, horizon), &news), RMH_OK);
+    assert_int_equal(news_decode(bytes, news_finish(&writer, message_id, watermark), &news),
+                     RMH_OK);
     struct directory next;
     rmh_status_t status = directory_follow(directory, &news, &next);
     if (status == RMH_OK) {

@@ -4,6 +4,11 @@ if(RMH_SANITIZE)
     return()
 endif()
 
+# Assertions would add steps of their own.
+get_directory_property(definitions COMPILE_DEFINITIONS)
+list(FILTER definitions EXCLUDE REGEX RMH_ASSERTIONS)
+set_directory_properties(PROPERTIES COMPILE_DEFINITIONS "${definitions}")
+
 file(GLOB cases CONFIGURE_DEPENDS cases/*.c)
 add_executable(rmh-sched main.c case.c engine.c exhaustive.c fault.c layout.c mappings.c
                oracle.c priority.c quarantine.c seam.c store_buffer.c ${cases})

@@ -17,7 +17,7 @@ void give_piece(size_t place);
 void *take_pages(size_t pages, unsigned tolerated);
 
 /*
- * For a case's only taker: asks for the longest run that holes and finished frees make. The heap
+ * For a case's only drainer: asks for the longest run that holes and finished frees make. The heap
  * is not full, so it may be told RMH_ERR_AGAIN at worst.
  */
 void take_longest_run(void);

@@ -11,7 +11,7 @@ add_link_options(LINKER:--gc-sections)
 include_directories(${PROJECT_SOURCE_DIR} ../../include)
 
 set(targets ack descriptor news ring table)
-set(codecs ../../base/error.c ../../base/size_text.c ../news.c ../ring.c ../wire.c)
+set(codecs ../../base/error.c ../../base/size_text.c ../wire/news.c ../wire/ring.c ../wire/wire.c)
 
 # It runs during the build, and so has no sanitizer.
 add_executable(write_seeds write_seeds.c ${codecs})
@@ -19,8 +19,8 @@ list(TRANSFORM targets APPEND .seed OUTPUT_VARIABLE seeds)
 add_custom_command(OUTPUT ${seeds} COMMAND write_seeds DEPENDS write_seeds)
 add_custom_target(fuzzers ALL DEPENDS ${seeds})
 
-add_library(rmh_fuzzed STATIC ${codecs} ../../base/vm.c ../../provider/ucx_log.c ../borrower.c
-            ../descriptor.c ../directory.c ../table.c)
+add_library(rmh_fuzzed STATIC ${codecs} ../../base/vm.c ../../provider/ucx_log.c ../peer/borrower.c
+            ../peer/directory.c ../peer/table.c)
 target_compile_options(rmh_fuzzed PUBLIC -fsanitize=fuzzer,address,undefined
                        -fno-sanitize-recover=all)
 target_link_options(rmh_fuzzed PUBLIC -fsanitize=fuzzer,address,undefined)

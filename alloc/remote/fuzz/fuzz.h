@@ -5,7 +5,7 @@
 #ifndef RMH_FUZZ_H
 #define RMH_FUZZ_H
 
-#include "alloc/remote/wire.h"
+#include "alloc/remote/wire/wire.h"
 
 #include <stdlib.h>
 

@@ -1,13 +1,13 @@
 /* An acknowledgement that decodes encodes to the same bytes. */
 #include "alloc/remote/fuzz/fuzz.h"
-#include "alloc/remote/news.h"
+#include "alloc/remote/wire/news.h"
 
 static void try_ack(const unsigned char *bytes, size_t size)
 {
-    struct stamp stamp;
-    if (accepted(ack_decode(bytes, size, &stamp))) {
+    struct message_id message_id;
+    if (accepted(ack_decode(bytes, size, &message_id))) {
         unsigned char again[RMH_ACK_BYTES];
-        ack_encode(stamp, again);
+        ack_encode(message_id, again);
         expect(size == sizeof again && memcmp(again, bytes, size) == 0);
     }
 }

@@ -1,12 +1,12 @@
 /* News that decodes holds only sound pools, and encodes to the same bytes. */
 #include "alloc/remote/fuzz/fuzz.h"
-#include "alloc/remote/news.h"
+#include "alloc/remote/wire/news.h"
 
 static size_t encode(const struct news *news, unsigned char *bytes, size_t capacity)
 {
     struct news_writer writer = news_begin(bytes, capacity);
-    memcpy(news_put_greeting(&writer, news->greeting_length), news->greeting,
-           news->greeting_length);
+    memcpy(news_put_handshake(&writer, news->handshake_length), news->handshake,
+           news->handshake_length);
     for (size_t i = 0; i < news->retired_count; i++) {
         news_put_retired(&writer, news_retired(news, i));
     }
@@ -17,7 +17,7 @@ static size_t encode(const struct news *news, unsigned char *bytes, size_t capac
         expect(pool.key_length <= NEWS_KEY_MAX);
         news_put_added(&writer, &pool);
     }
-    return news_finish(&writer, news->stamp, news->horizon);
+    return news_finish(&writer, news->message_id, news->watermark);
 }
 
 static void try_news(const unsigned char *bytes, size_t size)

@@ -1,9 +1,9 @@
 /*
- * A position, a word and a greeting. A greeting that decodes gives a ring that holds every entry.
+ * A position, a word and a handshake. A handshake that decodes gives a ring that holds every entry.
  * An entry that decodes encodes to the same word, and does not count on the next lap.
  */
 #include "alloc/remote/fuzz/fuzz.h"
-#include "alloc/remote/ring.h"
+#include "alloc/remote/wire/ring.h"
 
 static void try_entry(const struct ring *ring, uint64_t position, uint64_t word)
 {
@@ -21,7 +21,7 @@ static void try_entry(const struct ring *ring, uint64_t position, uint64_t word)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct ring ring;
-    if (size >= 16 && accepted(ring_read_greeting(data + 16, size - 16, &ring))) {
+    if (size >= 16 && accepted(ring_read_handshake(data + 16, size - 16, &ring))) {
         expect(ring.address + ring_bytes(&ring) > ring.address);
         try_entry(&ring, wire_get64(data), wire_get64(data + 8));
     }

@@ -2,10 +2,10 @@
  * A peer's table under any news and descriptors, with UCX mocked. What resolves lies inside a pool
  * that news has added and not retired, and has a live key. Every key is destroyed once.
  */
-#include "alloc/remote/descriptor.h"
 #include "alloc/remote/fuzz/fuzz.h"
-#include "alloc/remote/news.h"
-#include "alloc/remote/ring.h"
+#include "alloc/remote/wire/descriptor.h"
+#include "alloc/remote/wire/news.h"
+#include "alloc/remote/wire/ring.h"
 
 #include <ucp/api/ucp.h>
 
@@ -77,8 +77,8 @@ static struct news_pool *known_pool(uint64_t id)
 
 static void follow(const struct news *news)
 {
-    if (news->greeting_length != 0) {
-        expect(ring_read_greeting(news->greeting, news->greeting_length, &model.ring) == RMH_OK);
+    if (news->handshake_length != 0) {
+        expect(ring_read_handshake(news->handshake, news->handshake_length, &model.ring) == RMH_OK);
     }
     for (size_t i = 0; i < news->retired_count; i++) {
         struct news_pool *pool = known_pool(news_retired(news, i));

@@ -1,14 +1,14 @@
 /* Writes a valid input for each fuzz target into the current directory, as TARGET.seed. */
-#include "alloc/remote/descriptor.h"
 #include "alloc/remote/fuzz/fuzz.h"
-#include "alloc/remote/news.h"
-#include "alloc/remote/ring.h"
+#include "alloc/remote/wire/descriptor.h"
+#include "alloc/remote/wire/news.h"
+#include "alloc/remote/wire/ring.h"
 
 enum {
     HEAP_ID = 7,
     PEER_ID = 1,
     POOL_BYTES = 1 << 21,
-    GREETING_BYTES = RING_GREETING_BYTES + 1,
+    HANDSHAKE_BYTES = RING_HANDSHAKE_BYTES + 1,
 };
 
 struct bytes {
@@ -18,10 +18,10 @@ struct bytes {
 
 static const struct ring RING = {.address = 0x10000, .max_loans = 4, .salt = 5};
 
-static void write_greeting(unsigned char *greeting)
+static void write_handshake(unsigned char *handshake)
 {
-    ring_write_greeting(&RING, greeting);
-    greeting[RING_GREETING_BYTES] = 'k';
+    ring_write_handshake(&RING, handshake);
+    handshake[RING_HANDSHAKE_BYTES] = 'k';
 }
 
 /* The first news adds pools 1 and 2. The second retires pool 1, and adds 3 and 4. */
@@ -30,7 +30,7 @@ static struct bytes news(uint64_t sequence)
     struct bytes out;
     struct news_writer writer = news_begin(out.data, sizeof out.data);
     if (sequence == 1) {
-        write_greeting(news_put_greeting(&writer, GREETING_BYTES));
+        write_handshake(news_put_handshake(&writer, HANDSHAKE_BYTES));
     } else {
         news_put_retired(&writer, 1);
     }
@@ -38,7 +38,7 @@ static struct bytes news(uint64_t sequence)
         news_put_added(&writer, &(struct news_pool){id, id * POOL_BYTES, POOL_BYTES,
                                                     (const unsigned char *)"key", 3});
     }
-    out.size = news_finish(&writer, (struct stamp){HEAP_ID, PEER_ID, sequence}, 2 * sequence);
+    out.size = news_finish(&writer, (struct message_id){HEAP_ID, PEER_ID, sequence}, 2 * sequence);
     return out;
 }
 
@@ -61,15 +61,15 @@ static struct bytes descriptor(uint64_t pool_id)
 static struct bytes ack(void)
 {
     struct bytes out = {.size = RMH_ACK_BYTES};
-    ack_encode((struct stamp){HEAP_ID, PEER_ID, 2}, out.data);
+    ack_encode((struct message_id){HEAP_ID, PEER_ID, 2}, out.data);
     return out;
 }
 
 static struct bytes ring(void)
 {
-    struct bytes out = {.size = 16 + GREETING_BYTES};
+    struct bytes out = {.size = 16 + HANDSHAKE_BYTES};
     wire_put64(out.data + 8, ring_encode(&RING, 0, (struct ring_entry){1, 2}));
-    write_greeting(out.data + 16);
+    write_handshake(out.data + 16);
     return out;
 }
 

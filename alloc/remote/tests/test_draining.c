@@ -7,7 +7,7 @@
 
 enum {
     SIZE = 1024,
-    PATIENCE = 20, /* turns of the progress loop before a transfer counts as timed out */
+    TIMEOUT = 20, /* turns of the progress loop before a transfer counts as timed out */
 };
 
 struct outcome {
@@ -75,7 +75,7 @@ static void free_under_a_get(bool flush_endpoint)
     assert_false(UCS_PTR_IS_ERR(outcome.get));
     assert_ok(rmh_free_after_flush(pair.heap, block, link->worker,
                                    flush_endpoint ? link->endpoint : NULL, note_flushed, &outcome));
-    for (int turn = 0; turn < PATIENCE; turn++) {
+    for (int turn = 0; turn < TIMEOUT; turn++) {
         link_progress(link);
     }
     if (transport_is("tcp")) {

@@ -14,10 +14,10 @@ enum {
     SIZE = 4096,
     LOANS = 8,
     ROUNDS = 16,
-    NEWS_GREETING_LENGTH = 40,
-    NEWS_GREETING = 52,
-    GREETING_SALT = 12,
-    GREETING_KEY = 16,
+    NEWS_HANDSHAKE_LENGTH = 40,
+    NEWS_HANDSHAKE = 52,
+    HANDSHAKE_SALT = 12,
+    HANDSHAKE_KEY = 16,
     RING_ENTRIES = 64,
 };
 
@@ -38,12 +38,12 @@ static struct ring greet(const pair_t *pair)
 {
     struct message news = {.verb = ORDER_APPLY};
     assert_ok(rmh_peer_news(pair->peer, news.bytes, sizeof news.bytes, &news.length));
-    const unsigned char *greeting = news.bytes + NEWS_GREETING;
-    struct ring ring = {.scribble = {.verb = ORDER_SCRIBBLE, .value = number_at(greeting, 8)},
-                        .salt = number_at(greeting + GREETING_SALT, 4)};
-    size_t key_length = number_at(news.bytes + NEWS_GREETING_LENGTH, 4) - GREETING_KEY;
+    const unsigned char *handshake = news.bytes + NEWS_HANDSHAKE;
+    struct ring ring = {.scribble = {.verb = ORDER_SCRIBBLE, .value = number_at(handshake, 8)},
+                        .salt = number_at(handshake + HANDSHAKE_SALT, 4)};
+    size_t key_length = number_at(news.bytes + NEWS_HANDSHAKE_LENGTH, 4) - HANDSHAKE_KEY;
     require(key_length <= sizeof ring.scribble.key);
-    memcpy(ring.scribble.key, greeting + GREETING_KEY, key_length);
+    memcpy(ring.scribble.key, handshake + HANDSHAKE_KEY, key_length);
     assert_ok(pair_order(pair, &news));
     return ring;
 }

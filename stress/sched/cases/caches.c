@@ -57,15 +57,15 @@ static const struct sched_case strand = {
 };
 SCHED_CASE(strand)
 
-static const struct sched_case two_takers = {
-    .name = "cache-two-takers",
+static const struct sched_case two_drainers = {
+    .name = "cache-two-drainers",
     .summary = "two threads drain the main thread's cache at once",
     .config = ONE_PAGE_HEAP(),
     .setup = cache_everything,
     .actors = {{attach, take_one}, {attach, take_one}},
     .paths = {"cache_drained"},
 };
-SCHED_CASE(two_takers)
+SCHED_CASE(two_drainers)
 
 static const struct sched_case exit_destroy = {
     .name = "exit-destroy",

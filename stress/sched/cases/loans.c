@@ -1,6 +1,7 @@
 /* Collecting a peer's frees, against lending, dropping the peer, and allocating at the cap. */
-#include "alloc/remote/lender.h"
-#include "alloc/remote/ring.h"
+#include "alloc/remote/owner/lender.h"
+#include "alloc/remote/owner/owner.h"
+#include "alloc/remote/wire/ring.h"
 #include "case.h"
 
 /* The oracle's pools are only addresses, so the ring comes from here. */
@@ -30,7 +31,8 @@ static void release_ring(void *context, const rmh_region_t *region)
 static struct ring_entry lend(void *address, unsigned tolerated)
 {
     struct ring_entry entry = {0};
-    rmh_status_t status = book_lend(lender_book(lender), address, &entry.slot, &entry.generation);
+    rmh_status_t status =
+        loan_table_lend(lender_table(lender), address, &entry.slot, &entry.generation);
     if (status != RMH_OK && !(tolerated >> status & 1)) {
         fault("a block cannot be lent: %s", rmh_last_error());
     }
@@ -42,7 +44,7 @@ static void lend_half(void)
 {
     rmh_provider_t oracle = heap->settings.provider;
     heap->settings.provider = (rmh_provider_t){.acquire = acquire_ring, .release = release_ring};
-    if (lender_open(heap, 1, &lender) != RMH_OK) {
+    if (owner_open(heap) != RMH_OK || lender_open(heap, 1, &lender) != RMH_OK) {
         fault("a peer cannot be added: %s", rmh_last_error());
     }
     heap->settings.provider = oracle;

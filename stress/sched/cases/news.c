@@ -1,5 +1,5 @@
 /* News against trim and growth: a pool stays registered for as long as a peer knows its key. */
-#include "alloc/remote/news.h"
+#include "alloc/remote/wire/news.h"
 #include "case.h"
 
 #define NEWS_HEAP(initial)                                                                         \
@@ -32,7 +32,7 @@ static void require_ok(rmh_status_t status)
     }
 }
 
-/* Plays both ends for one message, and returns its horizon. */
+/* Plays both ends for one message, and returns its watermark. */
 static uint64_t exchange(void)
 {
     unsigned char bytes[RMH_NEWS_BYTES];
@@ -53,10 +53,10 @@ static uint64_t exchange(void)
         known &= ~bit(news_retired(&news, i));
     }
     if (news.retired_count != 0) {
-        ack_encode(news.stamp, bytes);
+        ack_encode(news.message_id, bytes);
         require_ok(rmh_peer_acknowledge(peer, bytes, RMH_ACK_BYTES));
     }
-    return news.horizon;
+    return news.watermark;
 }
 
 static void add_peer(void)
@@ -125,7 +125,7 @@ SCHED_CASE(drop_against_trim)
 static void follow_growth(void)
 {
     if (exchange() != 0 && known == 0) {
-        fault("the horizon passes a live pool that the peer was not told of");
+        fault("the watermark passes a live pool that the peer was not told of");
     }
 }
 

@@ -121,6 +121,6 @@ static const struct sched_case aligned = {
     .config = UNCACHED_HEAP(8),
     .setup = lay_out_a_misaligned_hole,
     .actors = {{attach, take_the_middle}, {attach, take_both_sides}},
-    .paths = {"claim_lost", "transit_wait"},
+    .paths = {"claim_lost", "in_flight_wait"},
 };
 SCHED_CASE(aligned)

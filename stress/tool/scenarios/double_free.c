@@ -14,7 +14,7 @@ typedef struct race {
     pthread_barrier_t gate;
     bool is_on;
     size_t count;
-    _Atomic size_t tickets; /* two in a row name the same target */
+    _Atomic size_t permits; /* two in a row name the same target */
     held_t targets[MAX_TARGETS];
     atomic_uint wins[MAX_TARGETS];
 } race_t;
@@ -35,7 +35,7 @@ static void setup(worker_t *worker)
 static void line_up(worker_t *worker, race_t *race)
 {
     race->is_on = keep_going(worker);
-    race->tickets = 0;
+    race->permits = 0;
     race->count = 0;
     while (race->is_on && race->count < MAX_TARGETS && worker->live_bytes < 32 * MIB &&
            checked_alloc(worker, random_size(worker), 0, 0, &race->targets[race->count]) ==
@@ -49,7 +49,7 @@ static void line_up(worker_t *worker, race_t *race)
 
 static void run(worker_t *worker, race_t *race)
 {
-    for (size_t i = race->tickets++ / 2; i < race->count; i = race->tickets++ / 2) {
+    for (size_t i = race->permits++ / 2; i < race->count; i = race->permits++ / 2) {
         rmh_status_t status = rmh_free(worker->round->heap, race->targets[i].block.address);
         if (status == RMH_OK) {
             race->wins[i]++;

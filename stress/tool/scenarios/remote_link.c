@@ -13,7 +13,7 @@ enum {
 };
 
 /* The owner's first message. The address of its UCX worker follows. */
-struct greeting {
+struct handshake {
     uint64_t tcp_only;
     uint64_t address_length;
 };
@@ -158,7 +158,7 @@ pid_t link_start_peer(struct link *link, const scenario_t *scenario, const rmh_h
     ucp_address_t *address;
     size_t length;
     require_ucx(ucp_worker_get_address(link->worker, &address, &length), "give its address");
-    link_send(link, &(struct greeting){tcp_only, length}, sizeof(struct greeting));
+    link_send(link, &(struct handshake){tcp_only, length}, sizeof(struct handshake));
     link_send(link, address, length);
     ucp_worker_release_address(link->worker, address);
     link_await_answer(link);
@@ -172,11 +172,11 @@ void link_flush(const struct link *link)
 
 void link_join(struct link *link)
 {
-    struct greeting greeting;
-    link_receive(link, &greeting, sizeof greeting);
-    link->context = open_context(greeting.tcp_only);
+    struct handshake handshake;
+    link_receive(link, &handshake, sizeof handshake);
+    link->context = open_context(handshake.tcp_only);
     start_worker(link, link->context);
-    link->endpoint = connect_to_owner(link, greeting.address_length);
+    link->endpoint = connect_to_owner(link, handshake.address_length);
     link_flush(link);
     link_answer(link);
 }

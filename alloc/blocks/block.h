@@ -1,0 +1,124 @@
+/*
+ * Allocating and freeing one block, as every public call does it.
+ *
+ * The inline paths serve a call from an open cache and are wait-free. Whatever they cannot do, and
+ * every feature that needs more (references, checks, tracking, notices), makes them miss.
+ */
+#ifndef ALLOC_BLOCK_H
+#define ALLOC_BLOCK_H
+
+#include "alloc/core/refusal.h"
+#include "alloc/core/slow.h"
+
+#define SLOW_PATH __attribute__((noinline))
+
+enum {
+    CACHED_FLAGS = RMH_NO_WAIT | RMH_USE_HEADROOM, /* mean nothing to a block from the cache */
+    ALLOC_FLAGS = CACHED_FLAGS | RMH_ZERO,
+};
+
+/* In the slow paths, `cache` is an explicit one, or NULL for the calling thread's. */
+rmh_status_t block_alloc_slow(rmh_heap_t *heap, size_t size, size_t alignment, unsigned flags,
+                              rmh_block_t *block, struct cache *cache);
+rmh_status_t block_free_slow(rmh_heap_t *heap, void *address, struct cache *cache);
+
+/*
+ * Drops a loan's reference and its spare one, unless the owner has dropped them by mistake, and
+ * says whether any was left. Here a NULL `cache` means none.
+ */
+bool block_free_lent(rmh_heap_t *heap, void *address, struct cache *cache);
+
+/* Empties a cache that the caller owns. */
+void block_flush(rmh_heap_t *heap, struct cache *cache);
+
+/* Ends a cached free that a drainer has overlapped. */
+rmh_status_t block_free_late(rmh_heap_t *heap, struct cache *cache);
+
+/* The second checks everything about an allocation, the first only these two arguments. */
+rmh_status_t block_check_size(const rmh_heap_t *heap, size_t size, size_t alignment);
+rmh_status_t block_check_request(const rmh_heap_t *heap, size_t size, size_t alignment,
+                                 unsigned flags, const void *result);
+
+/* Records why `address` is not the start of a live block. `verb` is a static string. */
+rmh_status_t fail_not_a_block(const rmh_heap_t *heap, const char *verb, const void *address);
+
+/* Zeroes [from, to) of a block through the provider. */
+rmh_status_t block_zero(const rmh_heap_t *heap, const rmh_block_t *block, size_t from, size_t to);
+
+/* Enters a cache, unless the call has to go around it. */
+static inline bool block_enter_cache(const rmh_heap_t *heap, struct cache *cache, struct call *call)
+{
+    /* Relaxed: only a shortcut. slow_end() looks again, in order. */
+    return !atom_load(&heap->notice, RELAXED) && cache_enter(cache, call);
+}
+
+static inline void block_describe(const rmh_heap_t *heap, void *address, size_t size,
+                                  rmh_block_t *block)
+{
+    const struct pool *pool = map_pool_of_held(&heap->store.map, (uintptr_t)address);
+    *block = (rmh_block_t){address, size, &pool->region};
+}
+
+static inline bool block_alloc_cached(const rmh_heap_t *heap, struct cache *cache, size_t size,
+                                      size_t alignment, unsigned flags, rmh_block_t *block)
+{
+    if (unlikely(!block || flags & ~(unsigned)CACHED_FLAGS ||
+                 !cache_has_key(cache, (uintptr_t)heap))) {
+        return false;
+    }
+    if (alignment != 0) {
+        if (alignment > PAGE_BYTES || alignment & (alignment - 1) || size - 1 >= CLASS_BYTES_MAX) {
+            return false;
+        }
+        size = ((size - 1) | (alignment - 1)) + 1;
+    }
+    size_t size_class = cache_class(cache, size);
+    void *address = cache_pop(cache, size_class, (uintptr_t)heap);
+    if (likely(address)) {
+        block_describe(heap, address, class_size((unsigned)size_class), block);
+    }
+    return address;
+}
+
+/* The leaf of an address where a block could start, if the cache is open. Otherwise NULL. */
+static inline struct leaf *block_leaf_if_open(const rmh_heap_t *heap, const struct cache *cache,
+                                              uintptr_t address)
+{
+    return likely(cache_has_key(cache, (uintptr_t)heap))
+               ? map_leaf_of_start(&heap->store.map, address)
+               : NULL;
+}
+
+/*
+ * Caches a block if it is live, unshared and of this class: one comparison checks all three. The
+ * class only has to be a good guess, and the push need not wait for the state to arrive.
+ */
+static inline bool block_push(struct cache *cache, size_t size_class, struct leaf *leaf,
+                              void *address)
+{
+    struct entry entry = {address, leaf_state(leaf, (uintptr_t)address)};
+    return cache_push(cache, size_class, entry, size_class);
+}
+
+/* After a push: a drainer who came meanwhile may have missed the block, and may be waiting for
+ * room.
+ */
+static inline rmh_status_t block_finish_push(rmh_heap_t *heap, struct cache *cache)
+{
+    sync_light_fence(); /* Pairs with the heavy fence in cache_set_drain(). */
+    return likely(cache_has_key(cache, (uintptr_t)heap)) ? RMH_OK : block_free_late(heap, cache);
+}
+
+/* `handle` is `cache` if that is an explicit one, and otherwise NULL. */
+static inline rmh_status_t block_free(rmh_heap_t *heap, struct cache *cache, void *address,
+                                      struct cache *handle)
+{
+    uintptr_t at = (uintptr_t)address;
+    struct leaf *leaf = block_leaf_if_open(heap, cache, at);
+    if (likely(leaf && block_push(cache, leaf_class(leaf, at), leaf, address))) {
+        return block_finish_push(heap, cache);
+    }
+    return block_free_slow(heap, address, handle);
+}
+
+#endif

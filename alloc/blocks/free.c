@@ -1,0 +1,232 @@
+/* Freeing: into the cache, else into the store; and the references that put it off. */
+#include "alloc/base/error.h"
+#include "alloc/blocks/block.h"
+#include "alloc/blocks/references.h"
+#include "alloc/track/track.h"
+
+rmh_status_t fail_not_a_block(const rmh_heap_t *heap, const char *verb, const void *address)
+{
+    rmh_block_t around;
+    rmh_status_t status = rmh_block_of(heap, address, &around);
+    if (status == RMH_ERR_NOT_FOUND) {
+        return fail(status,
+                    "cannot {text} {hex}: it is in no pool of this heap; pass the heap that it "
+                    "came from",
+                    verb, address);
+    }
+    if (status == RMH_OK && around.address != address) {
+        return fail(RMH_ERR_NOT_LIVE,
+                    "cannot {text} {hex}: it is an interior pointer into the block at {hex}; pass "
+                    "that address",
+                    verb, address, around.address);
+    }
+    return fail(RMH_ERR_NOT_LIVE,
+                "cannot {text} {hex}: no live block is there, so this is a double free or a stray "
+                "pointer",
+                verb, address);
+}
+
+rmh_status_t fail_deferred(rmh_heap_t *heap, const void *address)
+{
+    return count_failure(heap, fail(RMH_ERR_NOT_LIVE,
+                                    "cannot free {hex}: its free is deferred already, so this is a "
+                                    "double free; rmh_drained completes the first",
+                                    address));
+}
+
+atom_u64 *references_open(rmh_heap_t *heap, uintptr_t start)
+{
+    atom_u64 *word = span_side_word(&heap->store.map, SIDE_REFERENCES, start);
+    if (!word) {
+        (void)fail(RMH_ERR_NO_MEMORY, "cannot map the table of references: raise the limit on "
+                                      "address space (ulimit -v)");
+        return NULL;
+    }
+    /* Relaxed: whoever is given a reference learns of it from the caller, afterwards. */
+    struct span span = span_of_block(&heap->store.map, start);
+    atom_store(span_state(&heap->store.map, start, span.size_class, span.in_cell), BLOCK_SHARED,
+               RELAXED);
+    return word;
+}
+
+rmh_status_t rmh_retain(rmh_heap_t *heap, const void *address, rmh_block_t *block)
+{
+    rmh_block_t found;
+    rmh_status_t status =
+        heap ? rmh_block_of(heap, address, &found) : fail_null("rmh_retain", "heap");
+    if (status != RMH_OK) {
+        return status;
+    }
+    atom_u64 *others = references_open(heap, (uintptr_t)found.address);
+    if (!others) {
+        return RMH_ERR_NO_MEMORY;
+    }
+    atom_add(others, 1);
+    if (block) {
+        *block = found;
+    }
+    return RMH_OK;
+}
+
+/* Drops a reference unless it is the last or all are deferred. Returns the word as it was. */
+static uint64_t drop_one_of_several(struct map *map, uintptr_t address)
+{
+    atom_u64 *others = span_side_word(map, SIDE_REFERENCES, address);
+    /* Acquire: pairs with the CAS below, so the last holder comes after all the others. */
+    uint64_t count = atom_load(others, ACQUIRE);
+    while (count != 0 && references_held(count) != 0 && !atom_cas(others, &count, count - 1)) {
+    }
+    return count;
+}
+
+/* Puts a free block in a cache that the caller has entered, unless there is no room. */
+SLOW_PATH static bool give_cached(rmh_heap_t *heap, struct cache *cache, const struct pool *pool,
+                                  struct span span, struct entry entry, struct call *call)
+{
+    bool cached = true;
+    if (span.size_class == CLASS_NONE) {
+        span_destroy(&heap->store.map, span.base, span.in_cell);
+        stream_give(&cache->stream, &heap->store, pool, span_run(span), call);
+    } else if (!cache_push(cache, span.size_class, entry, BLOCK_FREE)) {
+        cache_make_room(cache, span.size_class, call);
+        cached = cache_push(cache, span.size_class, entry, BLOCK_FREE);
+    }
+    cache_leave(cache, call);
+    return cached;
+}
+
+/* Ends a block's last reference. Fails if a checked heap finds that another free came first. */
+ALWAYS_INLINE bool end_life(rmh_heap_t *heap, struct cache *cache, void *address,
+                            block_state *state, struct span span)
+{
+    struct map *map = &heap->store.map;
+    uintptr_t at = (uintptr_t)address;
+    if (!(heap->settings.flags & RMH_CHECKED)) {
+        atom_store(state, BLOCK_FREE, RELAXED);
+    } else if (atom_swap(state, BLOCK_FREE) == BLOCK_FREE) {
+        return false;
+    }
+    if (heap->tracker) {
+        track_free(heap->tracker, map, at, span_block_size(span));
+    }
+    const struct pool *pool = map_pool_of_held(map, at);
+    struct slow slow;
+    slow_begin(&slow, heap, cache);
+    bool cacheable =
+        cache &&
+        (span.size_class != CLASS_NONE || stream_follows(&cache->stream, span.pages, -1)) &&
+        pool->kind != POOL_HEADROOM;
+    if (!cacheable || !block_enter_cache(heap, cache, &slow.call) ||
+        !give_cached(heap, cache, pool, span, (struct entry){address, state}, &slow.call)) {
+        if (span.size_class == CLASS_NONE) {
+            span_destroy(map, at, span.in_cell);
+            store_give(&heap->store, pool, span_run(span), &slow.call);
+        } else {
+            store_release(&heap->store, span, bit((at - span.base) / span_block_size(span)),
+                          &slow.call);
+        }
+        call_note(&slow.call, EVENT_UNCACHED_FREE);
+    }
+    slow_end(&slow, RMH_OK);
+    return true;
+}
+
+SLOW_PATH static rmh_status_t fail_to_free(rmh_heap_t *heap, void *address)
+{
+    if (!address) {
+        return RMH_OK;
+    }
+    return heap ? count_failure(heap, fail_not_a_block(heap, "free", address))
+                : fail_null("rmh_free", "heap");
+}
+
+/* `size` is what the caller says that the block has at least. */
+SLOW_PATH static rmh_status_t free_slow(rmh_heap_t *heap, void *address, size_t size,
+                                        struct cache *cache)
+{
+    block_state *state = heap ? span_live_state(&heap->store.map, (uintptr_t)address) : NULL;
+    if (unlikely(!state)) {
+        return fail_to_free(heap, address);
+    }
+    struct span span = span_of_block(&heap->store.map, (uintptr_t)address);
+    if (unlikely(size > span_block_size(span))) {
+        return count_failure(heap, fail(RMH_ERR_INVALID,
+                                        "cannot free {count} bytes at {hex}: the block has only "
+                                        "{count}; pass the size that it was allocated with",
+                                        size, address, span_block_size(span)));
+    }
+    if (unlikely(atom_equals(state, BLOCK_SHARED))) {
+        uint64_t references = drop_one_of_several(&heap->store.map, (uintptr_t)address);
+        if (references != 0) {
+            return references_held(references) != 0 ? RMH_OK : fail_deferred(heap, address);
+        }
+    }
+    cache = cache ? cache : thread_cache(&heap->caches);
+    return end_life(heap, cache, address, state, span) ? RMH_OK : fail_to_free(heap, address);
+}
+
+rmh_status_t block_free_slow(rmh_heap_t *heap, void *address, struct cache *cache)
+{
+    return free_slow(heap, address, 0, cache);
+}
+
+bool block_free_lent(rmh_heap_t *heap, void *address, struct cache *cache)
+{
+    struct map *map = &heap->store.map;
+    uintptr_t at = (uintptr_t)address;
+    block_state *state = span_live_state(map, at);
+    bool shared = state && atom_equals(state, BLOCK_SHARED);
+    bool had_spare = shared && drop_one_of_several(map, at);
+    if (had_spare && drop_one_of_several(map, at)) {
+        return true;
+    }
+    bool ended = shared && end_life(heap, cache, address, state, span_of_block(map, at));
+    if (!had_spare || !ended) {
+        count_failure(heap, RMH_ERR_NOT_LIVE);
+    }
+    return ended;
+}
+
+SLOW_PATH rmh_status_t block_free_late(rmh_heap_t *heap, struct cache *cache)
+{
+    struct slow slow;
+    slow_begin(&slow, heap, cache);
+    cache_note_overlap(cache);
+    return slow_end(&slow, RMH_OK);
+}
+
+void block_flush(rmh_heap_t *heap, struct cache *cache)
+{
+    struct slow slow;
+    slow_begin(&slow, heap, cache);
+    cache_flush(cache);
+    slow_end(&slow, RMH_OK);
+}
+
+rmh_status_t rmh_free(rmh_heap_t *heap, void *address)
+{
+    return block_free(heap, thread_recent_cache, address, NULL);
+}
+
+rmh_status_t rmh_free_sized(rmh_heap_t *heap, void *address, size_t size)
+{
+    struct cache *cache = thread_recent_cache;
+    struct leaf *leaf = block_leaf_if_open(heap, cache, (uintptr_t)address);
+    if (likely(leaf && block_push(cache, cache_class(cache, size), leaf, address))) {
+        return block_finish_push(heap, cache);
+    }
+    return free_slow(heap, address, size, NULL);
+}
+
+rmh_status_t rmh_free_batch(rmh_heap_t *heap, size_t count, void *const *addresses)
+{
+    if (!heap || (!addresses && count != 0)) {
+        return fail_null("rmh_free_batch", heap ? "addresses" : "heap");
+    }
+    rmh_status_t result = RMH_OK;
+    for (size_t i = 0; i < count; i++) {
+        rmh_status_t status = block_free(heap, thread_recent_cache, addresses[i], NULL);
+        result = status == RMH_OK ? result : status;
+    }
+    return result;
+}

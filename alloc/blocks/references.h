@@ -1,0 +1,32 @@
+/*
+ * References: the word that SIDE_REFERENCES keeps for a shared block.
+ *
+ * Its low bits count the references beyond the first. Its high bits count how many of them all
+ * wait for a transfer to drain, and no free may drop those. It is 0 while the block is free.
+ */
+#ifndef ALLOC_REFERENCES_H
+#define ALLOC_REFERENCES_H
+
+#include "alloc/core/heap.h"
+
+#define ONE_DEFERRED ((uint64_t)1 << 40)
+#define DEFERRED_MAX (UINT64_MAX / ONE_DEFERRED)
+
+static inline uint64_t references_deferred(uint64_t word)
+{
+    return word / ONE_DEFERRED;
+}
+
+/* Those that a caller may still free. */
+static inline uint64_t references_held(uint64_t word)
+{
+    return word % ONE_DEFERRED + 1 - references_deferred(word);
+}
+
+/* Makes a live block shared, and returns its word; or records a failure, and returns NULL. */
+atom_u64 *references_open(rmh_heap_t *heap, uintptr_t start);
+
+/* Records a free of a block whose references are all deferred. */
+rmh_status_t fail_deferred(rmh_heap_t *heap, const void *address);
+
+#endif

@@ -1,0 +1,128 @@
+/* Changing a block's size: in place if it is whole pages, and otherwise by a copy. */
+#include "alloc/base/error.h"
+#include "alloc/blocks/block.h"
+#include "alloc/track/track.h"
+
+/* Describes the block that starts at `address`, if the caller holds its only reference. */
+static rmh_status_t find_own_block(rmh_heap_t *heap, void *address, rmh_block_t *block)
+{
+    struct map *map = &heap->store.map;
+    uintptr_t at = (uintptr_t)address;
+    if (rmh_block_of(heap, address, block) != RMH_OK || block->address != address) {
+        return fail_not_a_block(heap, "resize", address);
+    }
+    struct span span = span_of_block(map, at);
+    if (atom_equals(span_state(map, at, span.size_class, span.in_cell), BLOCK_SHARED) &&
+        atom_load(span_side_word(map, SIDE_REFERENCES, at), SEQ_CST) != 0) {
+        return fail(RMH_ERR_BUSY,
+                    "cannot resize the block at {hex}: it has other references; release them first",
+                    address);
+    }
+    return RMH_OK;
+}
+
+/* Updates `block` and returns true, or changes nothing. */
+static bool resize_in_place(rmh_heap_t *heap, rmh_block_t *block, size_t size)
+{
+    struct map *map = &heap->store.map;
+    uintptr_t at = (uintptr_t)block->address;
+    size_t old_size = block->size;
+    struct span span = span_of_block(map, at);
+    size_t pages = divide_up(max_size(size, 1), PAGE_BYTES);
+    struct cache *cache = thread_find_cache(&heap->caches);
+
+    if (!span_is_slab(span) && (pages < span.pages || size > old_size)) {
+        struct slow slow;
+        slow_begin(&slow, heap, cache);
+        if (store_resize(&heap->store, span, pages, &slow.call)) {
+            block->size = pages * PAGE_BYTES;
+        }
+        slow_end(&slow, RMH_OK);
+    }
+    if (size <= block->size && heap->tracker) {
+        track_free(heap->tracker, map, at, old_size);
+        track_alloc(heap->tracker, map, at, size, block->size);
+    }
+    return size <= block->size;
+}
+
+rmh_status_t rmh_resize(rmh_heap_t *heap, void *address, size_t size, rmh_block_t *block)
+{
+    rmh_block_t found;
+    rmh_status_t status = block_check_request(heap, size, 0, 0, block);
+    if (status == RMH_OK) {
+        status = find_own_block(heap, address, &found);
+    }
+    if (status != RMH_OK) {
+        return status;
+    }
+    if (!resize_in_place(heap, &found, size)) {
+        return fail(RMH_ERR_MUST_MOVE,
+                    "cannot grow the block at {hex} from {size} to {size}: the memory after it is "
+                    "not free; use rmh_realloc",
+                    address, found.size, size);
+    }
+    *block = found;
+    return RMH_OK;
+}
+
+static rmh_status_t move(rmh_heap_t *heap, const rmh_block_t *old, size_t size, size_t alignment,
+                         unsigned flags, rmh_block_t *block)
+{
+    const rmh_provider_t *provider = &heap->settings.provider;
+    if (!provider->copy) {
+        return fail(RMH_ERR_UNSUPPORTED,
+                    "cannot move the block at {hex}: the heap never touches its memory, so give "
+                    "the provider a copy function",
+                    old->address);
+    }
+    rmh_block_t moved;
+    rmh_status_t status =
+        rmh_alloc_block(heap, size, alignment, flags & ~(unsigned)RMH_ZERO, &moved);
+    if (status != RMH_OK) {
+        return status;
+    }
+    size_t length = min_size(size, old->size);
+    status = provider->copy(provider->context, &moved, old, length);
+    if (status != RMH_OK) {
+        status = fail(status, "the provider could not copy {size} from {hex}: {text}", length,
+                      old->address, rmh_status_string(status));
+    } else if (flags & RMH_ZERO) {
+        status = block_zero(heap, &moved, length, size);
+    }
+    rmh_free(heap, status == RMH_OK ? old->address : moved.address);
+    if (status == RMH_OK) {
+        *block = moved;
+    }
+    return status;
+}
+
+rmh_status_t rmh_realloc(rmh_heap_t *heap, void *address, size_t size, size_t alignment,
+                         unsigned flags, rmh_block_t *block)
+{
+    if (!address) {
+        return rmh_alloc_block(heap, size, alignment, flags, block);
+    }
+    rmh_block_t old;
+    rmh_status_t status = block_check_request(heap, size, alignment, flags, block);
+    if (status == RMH_OK) {
+        status = find_own_block(heap, address, &old);
+    }
+    if (status != RMH_OK) {
+        return status;
+    }
+    /* Headroom is not for a block to spread into, unless the caller may use it. */
+    bool may_stay = (uintptr_t)address % max_size(alignment, 1) == 0 &&
+                    (size <= old.size || flags & RMH_USE_HEADROOM ||
+                     ((const struct pool *)old.region)->kind != POOL_HEADROOM);
+    rmh_block_t resized = old;
+    if (!may_stay || !resize_in_place(heap, &resized, size)) {
+        return move(heap, &old, size, alignment, flags, block);
+    }
+    if (flags & RMH_ZERO && (status = block_zero(heap, &resized, old.size, size)) != RMH_OK) {
+        resize_in_place(heap, &resized, old.size);
+        return status;
+    }
+    *block = resized;
+    return RMH_OK;
+}

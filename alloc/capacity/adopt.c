@@ -1,0 +1,68 @@
+/* Adopt: making a pool of a range that the caller owns. */
+#include "alloc/base/error.h"
+#include "alloc/base/vm.h"
+#include "alloc/core/slow.h"
+#include "alloc/pools/growth.h"
+
+static rmh_status_t check_range(const rmh_heap_t *heap, uintptr_t base, size_t length)
+{
+    size_t page = vm_page_size();
+    if (base == 0 || length == 0 || base % page != 0 || length % page != 0) {
+        return fail(RMH_ERR_INVALID,
+                    "cannot adopt {count} bytes at {hex}: both must be multiples of the {size} "
+                    "page, and neither 0",
+                    length, base, page);
+    }
+    if (length > heap->settings.max_pool_bytes) {
+        return fail(RMH_ERR_TOO_BIG,
+                    "cannot adopt {size}: no pool may exceed {size}; adopt less, or raise "
+                    "max_pool_bytes and max_bytes",
+                    length, heap->settings.max_pool_bytes);
+    }
+    if (base > ADDRESS_LIMIT - length) {
+        return fail(RMH_ERR_UNSUPPORTED, "cannot adopt memory at {hex}: pools must lie below {hex}",
+                    base, ADDRESS_LIMIT);
+    }
+    return RMH_OK;
+}
+
+static rmh_status_t check_means(const rmh_heap_t *heap, unsigned flags)
+{
+    if (flags & ~(unsigned)RMH_REGISTERED) {
+        return fail(RMH_ERR_INVALID, "cannot adopt with unknown flags {hex}: clear them",
+                    flags & ~(unsigned)RMH_REGISTERED);
+    }
+    if (heap->settings.flags & RMH_FIXED) {
+        return fail(RMH_ERR_FULL, "cannot adopt a range: an RMH_FIXED heap takes no more pools");
+    }
+    if (!(flags & RMH_REGISTERED) && !heap->settings.provider.adopt) {
+        return fail(RMH_ERR_UNSUPPORTED, "cannot adopt a range: the provider has no adopt "
+                                         "function; register it yourself and pass RMH_REGISTERED");
+    }
+    return RMH_OK;
+}
+
+rmh_status_t rmh_adopt(rmh_heap_t *heap, const rmh_region_t *region, unsigned flags)
+{
+    if (!heap || !region) {
+        return fail_null("rmh_adopt", heap ? "region" : "heap");
+    }
+    rmh_status_t status = check_means(heap, flags);
+    if (status == RMH_OK) {
+        status = check_range(heap, (uintptr_t)region->base, region->length);
+    }
+    if (status != RMH_OK) {
+        return status;
+    }
+    rmh_region_t ours = {.base = region->base, .length = region->length};
+    if (flags & RMH_REGISTERED) {
+        ours.memh = region->memh;
+        ours.rkey = region->rkey;
+        ours.rkey_length = region->rkey_length;
+        ours.cookie = region->cookie;
+    }
+    enum pool_kind kind = flags & RMH_REGISTERED ? POOL_ADOPTED_AS_IS : POOL_ADOPTED;
+    struct slow slow;
+    slow_begin_long(&slow, heap);
+    return slow_end(&slow, growth_adopt(&heap->pools, &ours, kind, &slow.call));
+}

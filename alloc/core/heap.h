@@ -1,0 +1,65 @@
+/* The heap: the layers put together. It lives in reserved address space, and starts zeroed. */
+#ifndef ALLOC_HEAP_H
+#define ALLOC_HEAP_H
+
+#include "alloc/cache/thread.h"
+#include "alloc/pools/pools.h"
+#include "alloc/provider/ucx.h"
+
+/* The remote layer's part in a heap. It begins that layer's own state, made for the first peer. */
+struct extension {
+    /* Frees what peers have freed, into `cache` unless that is NULL. Lock-free. */
+    size_t (*collect)(rmh_heap_t *heap, struct cache *cache);
+    void (*drop_peers)(rmh_heap_t *heap);
+    void (*destroy)(rmh_heap_t *heap);
+};
+
+enum {
+    SIZE_DOUBLINGS = 48
+};
+
+/* The requests that were not allowed to grow the heap, for rmh_maintain, by the top bit of a size.
+ */
+struct backlog {
+    atom_u64 doublings; /* a bit for each entry that may be in use */
+    struct {
+        atom_u64 largest;    /* of the single blocks */
+        atom_u64 batch_size; /* these two are of the latest batch */
+        atom_u64 batch_count;
+    } entries[SIZE_DOUBLINGS];
+};
+
+/* capacity/maintain.c */
+struct maintenance {
+    atom_u64 busy;       /* one thread maintains at a time, and owns the fields below */
+    size_t spare_unit;   /* the largest block that spare_bytes is known to be needed for */
+    uint64_t spare_at;   /* the activity at which spare_bytes was last there */
+    uint64_t retry_time; /* after a failure, spare_bytes waits until then */
+    bool watching;
+    uint64_t watch_time;
+    uint64_t watch_activity;
+};
+
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps writers off the fast paths. */
+struct rmh_heap {
+    struct settings settings;
+    struct ucx_source ucx;
+    uint64_t id;             /* random, and never 0 */
+    long process;            /* that created the heap */
+    struct tracker *tracker; /* NULL without RMH_TRACK */
+    _Atomic(struct extension *) extension;
+    atom_u64 notice;      /* notice.h: the request that is pending, or 0 */
+    atom_u64 has_refused; /* some allocation, for lack of room */
+    struct cache_set caches;
+    _Alignas(CACHE_LINE) struct pools pools;
+    _Alignas(CACHE_LINE) struct backlog backlog;
+    struct maintenance maintenance;
+    _Alignas(CACHE_LINE) struct store store;
+};
+
+static inline struct extension *heap_extension(const rmh_heap_t *heap)
+{
+    return atom_load(&heap->extension, SEQ_CST);
+}
+
+#endif

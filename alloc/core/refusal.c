@@ -1,0 +1,132 @@
+#include "alloc/core/refusal.h"
+
+#include "alloc/base/size_text.h"
+#include "alloc/pools/growth.h"
+#include "alloc/pools/trim.h"
+
+rmh_status_t count_failure(rmh_heap_t *heap, rmh_status_t status)
+{
+    if (heap && status != RMH_OK && (unsigned)status < STATUS_COUNT) {
+        struct counters *counters =
+            cache_set_call(&heap->caches, thread_find_cache(&heap->caches)).counters;
+        counters_add(counters, &counters->failures[status]);
+    }
+    return status;
+}
+
+rmh_status_t refuse_size(const rmh_heap_t *heap, size_t size, size_t alignment)
+{
+    const struct settings *settings = &heap->settings;
+    const char *remedy = "raise max_pool_bytes (RMH_MAX_POOL_BYTES)";
+    if (size > BLOCK_MAX || alignment > BLOCK_MAX || settings->max_pool_bytes == BLOCK_MAX) {
+        remedy = "ask for less";
+    } else if (settings->max_pool_bytes == settings->max_bytes - settings->headroom_bytes) {
+        remedy = settings->flags & RMH_FIXED ? "create a larger RMH_FIXED heap"
+                                             : "raise max_bytes (RMH_MAX_BYTES)";
+    }
+    return fail(RMH_ERR_TOO_BIG,
+                "cannot allocate {size} aligned to {size}: no pool may exceed {size}; {text}", size,
+                max_size(alignment, BLOCK_MIN), settings->max_pool_bytes, remedy);
+}
+
+/* Needs sync_lock(), which keeps the heap from being destroyed. */
+static void describe_full(rmh_heap_t *heap, const char *verb, size_t bytes, char *text, size_t room)
+{
+    const struct settings *settings = &heap->settings;
+    struct free_space space = store_free_space(&heap->store.ordinary);
+    struct free_space headroom = store_free_space(&heap->store.headroom);
+    size_t registered = atom_load(&heap->pools.registered_bytes, RELAXED);
+    size_t unused = space.hole_bytes + space.slab_bytes + headroom.hole_bytes +
+                    headroom.slab_bytes + cache_set_total(&heap->caches).bytes;
+    size_t live = registered - min_size(registered, unused);
+
+    size_t longest_pool = 0;
+    sync_read_begin();
+    FOR_EACH_POOL (pool, &heap->store.pools) {
+        longest_pool =
+            max_size(longest_pool, pool->kind == POOL_HEADROOM ? 0 : pool->region.length);
+    }
+    sync_read_end();
+    const char *first = live != 0 ? "free blocks, or " : "";
+    const char *second = cap_bytes_left(&heap->pools, 0) >= bytes
+                             ? "raise max_pools (RMH_MAX_POOLS)"
+                             : "raise max_bytes (RMH_MAX_BYTES)";
+    if (settings->flags & RMH_FIXED) {
+        second = "create a larger RMH_FIXED heap";
+    } else if (cap_would_allow(&heap->pools, bytes, trim_empty_pools(&heap->pools))) {
+        first = "release empty pools (rmh_trim, RMH_RECYCLE_POOLS), or ";
+    } else if (bytes > longest_pool && live != 0) {
+        first = "no pool is that long, so free blocks and then call rmh_trim, or ";
+    }
+    snprintf(text, room,
+             "cannot %s %s: the heap is full, with %s live of %s registered, and the longest free "
+             "run is %s; %s%s",
+             verb, size_format(bytes).text, size_format(live).text, size_format(registered).text,
+             size_format(space.longest_hole_bytes).text, first, second);
+}
+
+/* Finding the figures walks every hole, so it waits until someone asks for the sentence. */
+static bool explain_full(const struct failure *failure, char *text, size_t room)
+{
+    rmh_heap_t *heap = (rmh_heap_t *)failure->figures[2];
+    sync_lock();
+    bool exists = threads_have_set(&heap->caches) && heap->id == failure->figures[3];
+    if (exists) {
+        describe_full(heap, (const char *)failure->figures[0], failure->figures[1], text, room);
+    }
+    sync_unlock();
+    return exists;
+}
+
+static rmh_status_t refuse_for_now(const char *verb, size_t bytes, const char *cause)
+{
+    return fail(RMH_ERR_AGAIN, "cannot {text} {size} now: {text}", verb, bytes, cause);
+}
+
+rmh_status_t refuse(rmh_heap_t *heap, const char *verb, const struct need *need,
+                    enum verdict verdict)
+{
+    expects(verdict != VERDICT_FITS);
+    const struct request *request = &need->request;
+    size_t bytes = need->count * request->size;
+    switch (verdict) {
+    case VERDICT_FULL:
+        error_set((struct failure){"cannot {text} {size}: the heap was full",
+                                   {(uintptr_t)verb, bytes, (uintptr_t)heap, heap->id},
+                                   explain_full});
+        return RMH_ERR_FULL;
+    case VERDICT_NEVER:
+        return need->count == 1 || request->size > heap->settings.max_pool_bytes
+                   ? refuse_size(heap, request->size, request->alignment)
+                   : fail(RMH_ERR_TOO_BIG,
+                          "cannot {text} {count} blocks of {size}: the heap may not exceed {size}; "
+                          "ask for fewer or raise max_bytes (RMH_MAX_BYTES)",
+                          verb, need->count, request->size, heap->settings.max_bytes);
+    case VERDICT_PROVIDER_LIMIT: {
+        struct refusal refusal = growth_refusal(&heap->pools);
+        if (refusal.bytes == 0) {
+            return refuse_for_now(verb, bytes, "a pool has just been released; try again");
+        }
+        return fail(refusal.status,
+                    "cannot {text} {size}: the provider would not register {size} for rmh_maintain "
+                    "({text}); free blocks, or raise its limit",
+                    verb, bytes, refusal.bytes, rmh_status_string(refusal.status));
+    }
+    case VERDICT_CAN_GROW:
+    case VERDICT_CAN_RECYCLE:
+        return refuse_for_now(verb, bytes,
+                              "the heap must grow, which RMH_NO_WAIT, RMH_MAINTAINED and rmh_fits "
+                              "do not; call rmh_maintain or rmh_reserve");
+    case VERDICT_POOL_PENDING:
+        return refuse_for_now(verb, bytes,
+                              "another thread is still registering or releasing a pool; try again");
+    case VERDICT_PEER_PENDING:
+        return refuse_for_now(verb, bytes,
+                              "retired pools wait for peers; send the news (rmh_peer_news) and "
+                              "take their acknowledgements, or drop them");
+    default:
+        return refuse_for_now(
+            verb, bytes,
+            "the heap is at its cap, and other threads have memory in flight; try again");
+    }
+}

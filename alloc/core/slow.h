@@ -1,0 +1,61 @@
+/*
+ * The one way in and out of every call that a cache does not serve.
+ *
+ * The way out ends the in-flight section, puts back the last error if the call has recovered from
+ * one, and only then gives the notice of room. Nothing inside has to think of those.
+ *
+ * A call is *long* if it may recover from a failure, or run the user's code or other slow calls. A
+ * long call first collects what peers have freed, and calls inside it leave the notice to its end.
+ */
+#ifndef ALLOC_SLOW_H
+#define ALLOC_SLOW_H
+
+#include "alloc/base/error.h"
+#include "alloc/core/heap.h"
+
+struct slow {
+    struct call call;
+    rmh_heap_t *heap;
+    struct cache *cache; /* the caller's, or NULL */
+    bool is_long;
+    const struct slow *outer; /* these two are set only in a long call */
+    struct failure earlier;
+};
+
+ALWAYS_INLINE void slow_begin(struct slow *slow, rmh_heap_t *heap, struct cache *cache)
+{
+    slow->call = cache_set_call(&heap->caches, cache);
+    slow->heap = heap;
+    slow->cache = cache;
+    slow->is_long = false;
+}
+
+/* Makes a call long, which it may be already. The second also collects, and says how much. */
+void slow_lengthen(struct slow *slow);
+size_t slow_collect(struct slow *slow, struct cache *into);
+
+/* Begins a long call for the calling thread, and collects. */
+void slow_begin_long(struct slow *slow, rmh_heap_t *heap);
+
+void slow_end_long(struct slow *slow, rmh_status_t status);
+void slow_end_with_notice(rmh_heap_t *heap, struct cache *cache);
+
+/* Returns `status`. */
+ALWAYS_INLINE rmh_status_t slow_end(struct slow *slow, rmh_status_t status)
+{
+    rmh_heap_t *heap = slow->heap;
+    expects(!slow->call.in_cache);
+    in_flight_end(&slow->call);
+    if (unlikely(slow->is_long)) {
+        slow_end_long(slow, status);
+    }
+    if (heap->settings.on_event) {
+        cache_set_owner_fence(&heap->caches); /* Pairs with the fence in notice_request(). */
+        if (atom_load(&heap->notice, SEQ_CST) != 0) {
+            slow_end_with_notice(heap, slow->cache);
+        }
+    }
+    return status;
+}
+
+#endif

@@ -1,0 +1,138 @@
+#include "alloc/core/verdict.h"
+
+#include "alloc/pools/growth.h"
+#include "alloc/pools/trim.h"
+
+/* The most blocks that `bytes` of the longest pools could hold, with nothing rounded that need not
+ * be. */
+static size_t most_blocks(const struct settings *settings, struct request request, size_t bytes)
+{
+    request.size_class = class_has_slabs(request.size_class) ? request.size_class : CLASS_NONE;
+    size_t pool = settings->max_pool_bytes;
+    size_t pools =
+        settings->max_pools != 0 ? min_size(settings->max_pools, bytes / pool) : bytes / pool;
+    size_t rest = settings->max_pools != 0 && pools == settings->max_pools ? 0 : bytes % pool;
+    return pools * request_blocks_in(&request, pool / PAGE_BYTES) +
+           request_blocks_in(&request, rest / PAGE_BYTES);
+}
+
+bool verdict_is_never(const rmh_heap_t *heap, const struct need *need)
+{
+    const struct settings *settings = &heap->settings;
+    const struct request *request = &need->request;
+    if (need->count == 1 || request->size > settings->max_pool_bytes) {
+        return request->size > settings->max_pool_bytes ||
+               request_pool_bytes(request) > settings->max_pool_bytes;
+    }
+    size_t most = most_blocks(settings, *request, settings->max_bytes - settings->headroom_bytes);
+    return need->count >
+           most + most_blocks(settings, *request, need->headroom ? settings->headroom_bytes : 0);
+}
+
+bool verdict_provider_has_refused(const rmh_heap_t *heap, const struct need *need)
+{
+    size_t refused = growth_refusal(&heap->pools).bytes;
+    return refused != 0 && refused <= request_pool_bytes(&need->request);
+}
+
+static size_t count_missing(struct arena *arena, const struct need *need, size_t of,
+                            bool with_empty_pools)
+{
+    return of - min_size(of, store_count_blocks(arena, &need->request, of, with_empty_pools));
+}
+
+/* Counts down `missing` by what one arena has. */
+static enum found search(struct arena *arena, struct need *need, struct call *call)
+{
+    if (need->count == 1) {
+        return store_take(arena, &need->request, need->batch, call);
+    }
+    need->missing = count_missing(arena, need, need->missing, true);
+    return need->missing == 0 ? FOUND : FOUND_NONE;
+}
+
+static enum found search_last_resorts(struct store *store, struct need *need, struct call *call)
+{
+    bool single = need->count == 1;
+    if (single && store_take_larger(&store->ordinary, &need->request, need->batch, call)) {
+        return FOUND;
+    }
+    if (!need->headroom) {
+        return FOUND_NONE;
+    }
+    enum found found = search(&store->headroom, need, call);
+    return found != FOUND && single &&
+                   store_take_larger(&store->headroom, &need->request, need->batch, call)
+               ? FOUND
+               : found;
+}
+
+size_t verdict_bytes_to_recycle(rmh_heap_t *heap, const struct need *need)
+{
+    if (need->refused) {
+        return SIZE_MAX; /* The provider does not say how much it needs back. */
+    }
+    return need_bytes(need, need->count == 1
+                                ? 1
+                                : count_missing(&heap->store.ordinary, need, need->count, false));
+}
+
+/* For a need that the pools have no room for, and that may not have a new one now. */
+static enum verdict verdict_on_releases(rmh_heap_t *heap, const struct need *need, bool at_provider)
+{
+    struct pools *pools = &heap->pools;
+    struct amount lingering = cap_lingering(pools);
+    bool peers_suffice =
+        lingering.pools != 0 && cap_would_allow(pools, need_bytes(need, need->missing), lingering);
+    if (heap->settings.flags & RMH_RECYCLE_POOLS && (at_provider || !peers_suffice)) {
+        struct amount empty = trim_empty_pools(pools);
+        struct amount both = {empty.bytes + lingering.bytes, empty.pools + lingering.pools};
+        if (empty.pools != 0 &&
+            (at_provider || cap_would_allow(pools, verdict_bytes_to_recycle(heap, need), both))) {
+            return VERDICT_CAN_RECYCLE;
+        }
+    }
+    if (peers_suffice) {
+        return VERDICT_PEER_PENDING;
+    }
+    return at_provider ? VERDICT_PROVIDER_LIMIT : VERDICT_FULL;
+}
+
+enum verdict verdict_on(rmh_heap_t *heap, struct need *need, struct call *call)
+{
+    uint64_t before = cache_set_in_flight(&heap->caches);
+    need->missing = need->count;
+    enum found found = search(&heap->store.ordinary, need, call);
+    if (found == FOUND) {
+        return VERDICT_FITS;
+    }
+    if (verdict_is_never(heap, need)) {
+        return VERDICT_NEVER;
+    }
+    /* It may come after the search: a pool that was added meanwhile has ended a section. */
+    enum outlook outlook = cap_outlook(&heap->pools, need_bytes(need, need->missing));
+    bool can_grow = outlook == OUTLOOK_ROOM && !need->refused;
+    if (can_grow && need->may_grow) {
+        return VERDICT_CAN_GROW;
+    }
+    if (in_flight_any(before) && !need->drained) {
+        return VERDICT_NEEDS_DRAIN;
+    }
+    enum found resort = search_last_resorts(&heap->store, need, call);
+    if (resort == FOUND) {
+        return VERDICT_FITS;
+    }
+    if (can_grow || outlook == OUTLOOK_PENDING) {
+        return can_grow ? VERDICT_CAN_GROW : VERDICT_POOL_PENDING;
+    }
+    enum verdict verdict = verdict_on_releases(heap, need, outlook == OUTLOOK_ROOM);
+    if (verdict != VERDICT_FULL) {
+        return verdict;
+    }
+    /* A release may have begun since the outlook, and taken with it the pools that were counted. */
+    uint64_t after = cache_set_in_flight(&heap->caches);
+    need->moved =
+        after != before || cap_outlook(&heap->pools, need_bytes(need, need->missing)) != outlook;
+    bool sure = found == FOUND_NONE && resort == FOUND_NONE && !need->moved;
+    return sure && in_flight_stood_still(before, after) ? VERDICT_FULL : VERDICT_MEMORY_MOVING;
+}

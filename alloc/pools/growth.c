@@ -1,0 +1,262 @@
+#include "alloc/pools/growth.h"
+
+#include "alloc/base/error.h"
+#include "alloc/pools/cap.h"
+#include "alloc/pools/policy.h"
+#include "alloc/provider/provider.h"
+#include "atomics/cancel.h"
+
+#define SECOND_PERMIT_DELAY (10 * MILLISECOND)
+
+bool growth_take_permit(struct pools *pools, const struct backoff *wait, struct call *call)
+{
+    uint64_t allowed = wait->waited >= SECOND_PERMIT_DELAY ? 2 : 1;
+    uint64_t out = atom_load(&pools->permits, RELAXED);
+    while (out < allowed) {
+        if (atom_cas(&pools->permits, &out, out + 1)) {
+            if (out != 0) {
+                call_note(call, EVENT_SECOND_PERMIT);
+            }
+            return true;
+        }
+    }
+    return false;
+}
+
+void growth_return_permit(struct pools *pools)
+{
+    atom_sub(&pools->permits, UINT64_C(1));
+}
+
+static rmh_status_t fail_metadata(size_t length)
+{
+    return fail(RMH_ERR_NO_MEMORY,
+                "cannot map the metadata for a pool of {size}: free memory, or raise the limit on "
+                "address space (ulimit -v)",
+                length);
+}
+
+/* For a pool whose range is known. */
+static rmh_status_t prepare_store(struct pools *pools, struct pool *pool, enum pool_kind kind)
+{
+    uintptr_t base = (uintptr_t)pool->region.base;
+    size_t length = pool->region.length;
+    pool->kind = kind;
+    pool->pages = (struct run){base / PAGE_BYTES, (base + length) / PAGE_BYTES};
+    if (!store_prepare(pools->store, pool)) {
+        return fail_metadata(length);
+    }
+    if (map_overlaps(&pools->store->map, base, length)) {
+        store_forget(pools->store, pool);
+        return fail(RMH_ERR_INVALID,
+                    "cannot add the {size} at {hex}, which overlaps a pool that is in use: the "
+                    "provider, or the caller of rmh_adopt, must give each range once",
+                    length, base);
+    }
+    return RMH_OK;
+}
+
+/* As in a provider, the thread cannot be cancelled in the callback. */
+static void tell(const struct pools *pools, rmh_event_t event, const struct pool *pool)
+{
+    expects(!sync_is_reading() && !sync_is_locked());
+    if (pools->settings->on_event) {
+        struct failure earlier = error_get();
+        int cancel_state = sync_cancel_disable();
+        pools->settings->on_event(pools->settings->event_context, event, &pool->region);
+        sync_cancel_restore(cancel_state);
+        error_set(earlier);
+    }
+}
+
+static void introduce(struct pools *pools, struct pool *pool)
+{
+    pool->region.id = atom_add(&pools->registrations, 1) + 1;
+    map_insert(&pools->store->map, (uintptr_t)pool->region.base, pool->region.length, pool);
+    tell(pools, RMH_EVENT_POOL_ADDED, pool);
+}
+
+static rmh_status_t make_pool(struct pools *pools, size_t length, enum pool_kind kind,
+                              struct pool **made)
+{
+    const rmh_provider_t *provider = &pools->settings->provider;
+    struct pool *pool = pool_create();
+    if (!pool) {
+        return fail_metadata(length);
+    }
+    uint64_t start = sync_now();
+    rmh_status_t status = provider_acquire(provider, length, &pool->region);
+    atom_add(&pools->registration_ns, sync_now() - start);
+    if (status == RMH_OK) {
+        status = prepare_store(pools, pool, kind);
+        if (status != RMH_OK) {
+            provider_release(provider, &pool->region);
+        }
+    }
+    if (status != RMH_OK) {
+        pool_destroy(pool);
+        return status;
+    }
+    introduce(pools, pool);
+    *made = pool;
+    return RMH_OK;
+}
+
+struct refusal growth_refusal(const struct pools *pools)
+{
+    /* Relaxed, like its stores: it only steers sizes and answers, and any recent value will do. */
+    uint64_t word = atom_load(&pools->refusal, RELAXED);
+    return (struct refusal){round_down(word, PAGE_BYTES), (rmh_status_t)(word % PAGE_BYTES)};
+}
+
+/* Charges and registers `wanted`, halving it down to `least` while the provider refuses. */
+static rmh_status_t register_charged(struct pools *pools, size_t least, size_t wanted, size_t tail,
+                                     enum pool_kind kind, struct pool **pool, struct call *call)
+{
+    size_t unit = pools->settings->pool_unit;
+    least = round_up(least, unit);
+    wanted = min_size(round_up(max_size(wanted, least), unit), pools->settings->max_pool_bytes);
+
+    rmh_status_t status = RMH_OK;
+    size_t length = cap_charge_bytes(pools, least, wanted, unit, tail);
+    while (length != 0 && (status = make_pool(pools, length, kind, pool)) != RMH_OK) {
+        size_t smaller = 0;
+        if (length > least && (status == RMH_ERR_REGISTER || status == RMH_ERR_NO_MEMORY)) {
+            smaller = max_size(round_down(length / 2, unit), least);
+            call_note(call, EVENT_POOL_HALVED);
+        }
+        cap_refund_bytes(pools, length - smaller);
+        length = smaller;
+    }
+    if (!*pool) {
+        cap_refund(pools, 0);
+    }
+    return status;
+}
+
+rmh_status_t growth_register(struct pools *pools, size_t least, size_t wanted, struct pool **pool,
+                             struct call *call)
+{
+    *pool = NULL;
+    size_t pools_left = cap_charge_pool(pools);
+    if (pools_left == 0) {
+        return RMH_OK;
+    }
+    /*
+     * At the provider's limit, one question for the least that will do shows whether it has
+     * recovered. Not under max_pools, where so small a pool would use one of them up.
+     */
+    size_t refused = growth_refusal(pools).bytes;
+    bool probing = refused != 0 && wanted >= refused && pools->settings->max_pools == 0;
+    /* In multiples of what was wanted, which holds a whole number of blocks. */
+    wanted = probing ? 0 : round_up(max_size(wanted, policy_share(pools, pools_left)), wanted);
+    rmh_status_t status = register_charged(
+        pools, least, wanted, probing ? 0 : policy_last_pool(pools), POOL_ORDINARY, pool, call);
+    if (status != RMH_OK) {
+        atom_store(&pools->refusal, round_up(least, PAGE_BYTES) + status % PAGE_BYTES, RELAXED);
+    } else if (*pool && refused != 0 && (probing || (*pool)->region.length >= refused)) {
+        atom_store(&pools->refusal, 0, RELAXED);
+    }
+    return status;
+}
+
+void growth_publish(struct pools *pools, struct pool *pool, const struct request *request,
+                    struct batch *batch, struct call *call)
+{
+    size_t length = pool->region.length;
+    in_flight_begin(call);
+    store_add(pools->store, pool, request, batch, call);
+    atom_add(&pools->publications, 1);
+    size_t registered = atom_add(&pools->registered_bytes, length) + length;
+    atom_raise(&pools->peak_registered_bytes, registered);
+    atom_raise(&pools->largest_pool, pool->kind == POOL_HEADROOM ? 0 : length);
+    /* Trim may free the pool from here on. It counts as settled first, or trim would unsettle it.
+     */
+    cap_settle(pools, length);
+    atom_store(&pool->published, 1, SEQ_CST);
+    in_flight_end(call);
+    call_note(call, EVENT_POOL_ADDED);
+}
+
+rmh_status_t growth_start(struct pools *pools, size_t bytes, enum pool_kind kind)
+{
+    struct call call = cache_set_call(pools->caches, NULL);
+    while (bytes != 0) {
+        size_t length = min_size(bytes, pools->settings->max_pool_bytes);
+        struct pool *pool = NULL;
+        cap_charge_pool(pools);
+        rmh_status_t status = register_charged(pools, length, length, 0, kind, &pool, &call);
+        if (!pool) {
+            return status;
+        }
+        bytes -= min_size(bytes, pool->region.length);
+        growth_publish(pools, pool, NULL, NULL, &call);
+    }
+    return RMH_OK;
+}
+
+static rmh_status_t adopt_charged(struct pools *pools, const rmh_region_t *region,
+                                  enum pool_kind kind, struct call *call)
+{
+    struct pool *pool = pool_create();
+    if (!pool) {
+        return fail_metadata(region->length);
+    }
+    pool->region = *region;
+    rmh_status_t status = prepare_store(pools, pool, kind);
+    if (status == RMH_OK && kind == POOL_ADOPTED) {
+        uint64_t start = sync_now();
+        status = provider_adopt(&pools->settings->provider, &pool->region);
+        atom_add(&pools->registration_ns, sync_now() - start);
+        if (status != RMH_OK) {
+            store_forget(pools->store, pool);
+        }
+    }
+    if (status != RMH_OK) {
+        pool_destroy(pool);
+        return status;
+    }
+    introduce(pools, pool);
+    growth_publish(pools, pool, NULL, NULL, call);
+    return RMH_OK;
+}
+
+static rmh_status_t fail_to_charge(const struct pools *pools, size_t length)
+{
+    if (cap_outlook(pools, length) != OUTLOOK_CAPPED) {
+        return fail(RMH_ERR_AGAIN, "cannot adopt a range now: another thread is still registering "
+                                   "or releasing a pool; try again");
+    }
+    return fail(RMH_ERR_FULL,
+                "cannot adopt {size}: the heap would exceed max_bytes or max_pools; raise them, or "
+                "call rmh_trim",
+                length);
+}
+
+rmh_status_t growth_adopt(struct pools *pools, const rmh_region_t *region, enum pool_kind kind,
+                          struct call *call)
+{
+    size_t length = region->length;
+    if (cap_charge_pool(pools) == 0) {
+        return fail_to_charge(pools, length);
+    }
+    size_t charged = cap_charge_bytes(pools, length, length, PAGE_BYTES, 0);
+    rmh_status_t status =
+        charged ? adopt_charged(pools, region, kind, call) : fail_to_charge(pools, length);
+    if (status != RMH_OK) {
+        cap_refund(pools, charged);
+    }
+    return status;
+}
+
+void growth_deregister(struct pools *pools, struct pool *pool)
+{
+    tell(pools, RMH_EVENT_POOL_RETIRING, pool);
+    /* Before the release, after which a new pool may take the same addresses. */
+    map_erase(&pools->store->map, (uintptr_t)pool->region.base, pool->region.length);
+    store_forget(pools->store, pool);
+    if (pool->kind != POOL_ADOPTED_AS_IS) {
+        provider_release(&pools->settings->provider, &pool->region);
+    }
+    atom_store(&pools->refusal, 0, RELAXED);
+}

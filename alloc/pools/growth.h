@@ -1,0 +1,50 @@
+/*
+ * Growth: adding pools without a lock.
+ *
+ * A thread takes a permit, charges the cap, registers, publishes the pool and returns the permit.
+ * At most two permits are out, so a burst of threads cannot stampede, and one stalled registration
+ * does not stop the others. Threads that the listed pools can serve never come here.
+ */
+#ifndef ALLOC_GROWTH_H
+#define ALLOC_GROWTH_H
+
+#include "alloc/pools/pools.h"
+#include "atomics/backoff.h"
+
+/* How long a thread waits for others' registrations before it gives up with RMH_ERR_AGAIN. */
+#define GROWTH_TIMEOUT (5 * SECOND)
+
+/* The second permit goes only to a thread that has waited a while. */
+bool growth_take_permit(struct pools *pools, const struct backoff *wait, struct call *call);
+void growth_return_permit(struct pools *pools);
+
+/*
+ * Registers a pool of `wanted` bytes, or as few as `least` if limits or the provider demand. Only
+ * the address map knows it until growth_publish(). RMH_OK with a NULL pool: the cap has no room.
+ */
+rmh_status_t growth_register(struct pools *pools, size_t least, size_t wanted, struct pool **pool,
+                             struct call *call);
+
+/* `request` and `batch` are as for store_add(). */
+void growth_publish(struct pools *pools, struct pool *pool, const struct request *request,
+                    struct batch *batch, struct call *call);
+
+/* The least that the provider was last asked for in vain, or 0 bytes if it may have recovered. */
+struct refusal {
+    size_t bytes;
+    rmh_status_t status;
+};
+
+struct refusal growth_refusal(const struct pools *pools);
+
+/* Adds at least `bytes` of pools to a heap that is being created. */
+rmh_status_t growth_start(struct pools *pools, size_t bytes, enum pool_kind kind);
+
+/* Charges, registers if `kind` says so, and publishes a range that the caller owns. */
+rmh_status_t growth_adopt(struct pools *pools, const rmh_region_t *region, enum pool_kind kind,
+                          struct call *call);
+
+/* For a pool that has been discounted and unlisted. */
+void growth_deregister(struct pools *pools, struct pool *pool);
+
+#endif

@@ -1,0 +1,123 @@
+#include "alloc/pools/policy.h"
+
+#include "alloc/pools/cap.h"
+
+/*
+ * The heap doubles while it is small, then adds INCREMENT_BYTES at a time, then a share of itself.
+ * Pools are pinned, so the share is the smallest that reaches 64 GiB in under 96 registrations.
+ */
+#define INCREMENT_BYTES (32 * MIB)
+#define INCREMENT_SHARE 14
+
+/* A heap may take this many increments of down to a quarter the size: at most 24 more pools. */
+#define SHORT_INCREMENTS_MAX 32
+#define SHORT_INCREMENT_SHARE 4
+
+#define LARGE_BLOCK_BYTES (256 * KIB)
+
+/* A heap that has grown to its cap has a pool of a quarter of it, or of 1 GiB. */
+#define LAST_POOL_SHARE 4
+#define LAST_POOL_BYTES_MAX GIB
+
+/* Caches are drained once registered > DRAIN_FACTOR * peak_used, and > cache_bytes. */
+#define DRAIN_FACTOR 2
+
+static size_t full_increment(const struct pools *pools)
+{
+    size_t registered = atom_load(&pools->registered_bytes, RELAXED);
+    return max_size(min_size(registered, INCREMENT_BYTES), registered / INCREMENT_SHARE);
+}
+
+static size_t fit_to_blocks(const struct pools *pools, size_t increment, size_t block_bytes)
+{
+    increment = max_size(increment, CHUNK_BYTES);
+    if (block_bytes <= LARGE_BLOCK_BYTES) {
+        return round_up(increment, CHUNK_BYTES);
+    }
+    /* A whole number of blocks, and under a cap no tail that the cap would have to pay for. */
+    increment = round_up(increment, block_bytes);
+    return pools->settings->max_bytes < ADDRESS_LIMIT / 2 ? increment
+                                                          : round_up(increment, CHUNK_BYTES);
+}
+
+size_t policy_increment(const struct pools *pools, size_t block_bytes)
+{
+    return fit_to_blocks(pools, full_increment(pools), block_bytes);
+}
+
+/*
+ * Sizes are rising if a request is the largest yet, and a third of the heap is free but no use to
+ * it. A pool that just fits would be as useless next time, so the new one holds all that is in use
+ * and the request twice, up to four such blocks. Pools then grow geometrically, and their sum stays
+ * within 4 times the peak.
+ */
+static size_t increment_for_rising_sizes(struct pools *pools, size_t block_bytes)
+{
+    if (block_bytes <= atom_load(&pools->largest_request, RELAXED)) {
+        return 0;
+    }
+    atom_raise(&pools->largest_request, block_bytes);
+    size_t registered = atom_load(&pools->registered_bytes, RELAXED);
+    size_t unused = min_size(registered, store_free_space(&pools->store->ordinary).hole_bytes);
+    size_t demand = registered - unused + block_bytes;
+    return 2 * unused >= demand ? min_size(demand + block_bytes, 4 * block_bytes) : 0;
+}
+
+size_t policy_increment_on_demand(struct pools *pools, size_t block_bytes)
+{
+    uint64_t returns = cache_set_events(pools->caches, EVENT_SPILL) +
+                       cache_set_events(pools->caches, EVENT_UNCACHED_FREE);
+    bool creeping = atom_swap(&pools->returns_seen, returns) != returns;
+    size_t increment = full_increment(pools);
+    if (creeping && increment > INCREMENT_BYTES && pools->settings->max_pools == 0 &&
+        atom_add(&pools->short_increments, 1) < SHORT_INCREMENTS_MAX) {
+        increment = max_size(increment / SHORT_INCREMENT_SHARE, INCREMENT_BYTES);
+    }
+    return fit_to_blocks(pools, max_size(increment, increment_for_rising_sizes(pools, block_bytes)),
+                         block_bytes);
+}
+
+size_t policy_share(const struct pools *pools, size_t count)
+{
+    const struct settings *settings = pools->settings;
+    if (settings->max_pools == 0 || settings->max_bytes >= ADDRESS_LIMIT / 2) {
+        return 0;
+    }
+    size_t left = cap_bytes_left(pools, 0);
+    size_t later = min_size(count - 1, divide_up(left, settings->max_pool_bytes));
+    size_t needed = left - min_size(left, later * settings->max_pool_bytes);
+    return max_size(needed, left >> min_size(count - 1, 63));
+}
+
+size_t policy_last_pool(const struct pools *pools)
+{
+    const struct settings *settings = pools->settings;
+    size_t bytes = min_size(settings->max_bytes / LAST_POOL_SHARE, LAST_POOL_BYTES_MAX);
+    bytes = min_size(round_up(bytes, settings->pool_unit), settings->max_pool_bytes);
+    return atom_load(&pools->largest_pool, RELAXED) < bytes ? bytes : 0;
+}
+
+bool policy_drain_first(struct pools *pools)
+{
+    atom_u64 *peak = &pools->peak_used_bytes;
+    size_t registered = atom_load(&pools->registered_bytes, RELAXED);
+    if (registered <=
+        max_size(DRAIN_FACTOR * atom_load(peak, RELAXED), pools->settings->cache_bytes)) {
+        return false;
+    }
+    size_t cached = cache_set_total(pools->caches).bytes;
+    struct free_space space = store_free_space(&pools->store->ordinary);
+    atom_raise(peak,
+               registered - min_size(registered, cached + space.hole_bytes + space.slab_bytes));
+    /* However little they hold: one cached block can pin a slab, or keep two holes apart. */
+    return cached != 0 && registered > DRAIN_FACTOR * atom_load(peak, RELAXED);
+}
+
+void policy_forget(struct pools *pools, size_t length)
+{
+    atom_store(&pools->peak_used_bytes, 0, RELAXED);
+    atom_store(&pools->largest_request, 0, RELAXED);
+    if (length >= atom_load(&pools->largest_pool, RELAXED)) {
+        atom_store(&pools->largest_pool, 0, RELAXED);
+    }
+}

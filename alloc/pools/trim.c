@@ -1,0 +1,117 @@
+#include "alloc/pools/trim.h"
+
+#include "alloc/pools/cap.h"
+#include "alloc/pools/policy.h"
+#include "alloc/pools/reference.h"
+
+/* How many pools one walk of the list can retire. */
+enum {
+    BATCH_POOLS = 256
+};
+
+static bool trim_could_take(const struct pools *pools, const struct pool *pool)
+{
+    return pool->kind == POOL_ORDINARY && store_pool_is_empty(pools->store, pool) &&
+           atom_load(&pool->published, SEQ_CST);
+}
+
+/* Takes a pool's pages and discounts it, unless it is in use or fewer than `keep` would remain. */
+static bool seal(struct pools *pools, struct pool *pool, size_t keep, struct call *call)
+{
+    in_flight_begin(call);
+    bool sealed = holes_take_pool(&pools->store->ordinary.holes, pool, call);
+    if (sealed && !cap_discount(pools, pool->region.length, keep)) {
+        store_give(pools->store, pool, pool->pages, call);
+        sealed = false;
+    }
+    /* From here the pool shows as charged but not settled, which says that it is on its way out. */
+    in_flight_end(call);
+    return sealed;
+}
+
+static bool can_spare(const struct pools *pools, const struct pool *pool, size_t keep)
+{
+    size_t registered = atom_load(&pools->registered_bytes, SEQ_CST);
+    return pool->region.length <= registered - min_size(registered, keep);
+}
+
+/* Seals up to `most` pools, the youngest that can go. Returns how many. */
+static size_t seal_youngest(struct pools *pools, size_t keep, size_t most, struct pool **sealed,
+                            struct call *call)
+{
+    struct pool *ring[BATCH_POOLS];
+    size_t count = 0;
+    size_t seen;
+    sync_read_begin();
+    do {
+        seen = 0;
+        FOR_EACH_POOL (pool, &pools->store->pools) {
+            if (can_spare(pools, pool, keep) && trim_could_take(pools, pool)) {
+                ring[seen++ % BATCH_POOLS] = pool;
+            }
+        }
+        for (size_t age = 0; age < min_size(seen, BATCH_POOLS) && count < most; age++) {
+            struct pool *pool = ring[(seen - 1 - age) % BATCH_POOLS];
+            if (can_spare(pools, pool, keep) && seal(pools, pool, keep, call)) {
+                sealed[count++] = pool;
+            }
+        }
+    } while (seen != 0 && count == 0);
+    sync_read_end();
+    return count;
+}
+
+/* Returns whether there was a pool to retire. */
+static bool retire(struct pools *pools, size_t keep, size_t most, struct trimmed *trimmed,
+                   struct call *call)
+{
+    struct pool *sealed[BATCH_POOLS];
+    size_t count = seal_youngest(pools, keep, most, sealed, call);
+    if (count != 0) {
+        pool_list_remove(&pools->store->pools, sealed, count);
+    }
+    for (size_t i = 0; i < count; i++) {
+        trimmed->bytes += sealed[i]->region.length;
+        policy_forget(pools, sealed[i]->region.length);
+        trimmed->made_room |= pool_ref_retire(pools, sealed[i]);
+        call_note(call, EVENT_POOL_RETIRED);
+    }
+    return count != 0;
+}
+
+struct amount trim_empty_pools(struct pools *pools)
+{
+    struct amount empty = {0};
+    sync_read_begin();
+    FOR_EACH_POOL (pool, &pools->store->pools) {
+        if (trim_could_take(pools, pool)) {
+            empty = (struct amount){empty.bytes + pool->region.length, empty.pools + 1};
+        }
+    }
+    sync_read_end();
+    return empty;
+}
+
+void trim_to_fit(struct pools *pools, size_t bytes, struct call *call)
+{
+    struct trimmed trimmed = {0};
+    size_t batch = bytes == SIZE_MAX ? BATCH_POOLS : 1;
+    while (!cap_would_allow(pools, bytes, cap_lingering(pools)) &&
+           retire(pools, 0, batch, &trimmed, call)) {
+        call_note(call, EVENT_POOL_RECYCLED);
+    }
+    pool_list_reclaim_excess(&pools->store->pools);
+}
+
+struct trimmed trim_pools(struct pools *pools, size_t keep, struct call *call)
+{
+    struct trimmed trimmed = {0};
+    cache_set_discard(pools->caches);
+    if (pools->settings->flags & RMH_FIXED) {
+        return trimmed;
+    }
+    while (retire(pools, keep, BATCH_POOLS, &trimmed, call)) {
+    }
+    pool_list_reclaim(&pools->store->pools);
+    return trimmed;
+}

@@ -1,0 +1,165 @@
+#include "alloc/remote/owner/advertised.h"
+
+#include "alloc/base/error.h"
+#include "alloc/core/notice.h"
+#include "alloc/pools/reference.h"
+
+#include <stdlib.h>
+
+bool advertised_is_current(const struct advertised *advertised, const rmh_heap_t *heap)
+{
+    return atom_load(&heap->pools.registrations, SEQ_CST) == advertised->watermark &&
+           atom_load(&heap->pools.retirements, SEQ_CST) == advertised->retirements;
+}
+
+static rmh_status_t write_retired(struct advertised *advertised, const rmh_heap_t *heap,
+                                  uint64_t sequence, struct news_writer *writer)
+{
+    uint64_t retirements = atom_load(&heap->pools.retirements, SEQ_CST);
+    for (size_t i = 0; i < advertised->count; i++) {
+        struct advertised_pool *entry = &advertised->pools[i];
+        if (entry->retired_in == 0 && pool_is_retired(entry->pool)) {
+            if (!news_has_room(writer, NEWS_RETIRED_BYTES)) {
+                return news_fail_no_room(writer);
+            }
+            news_put_retired(writer, entry->pool->region.id);
+            entry->retired_in = sequence;
+        }
+    }
+    advertised->retirements = retirements;
+    return RMH_OK;
+}
+
+/* Where the pool is, or would go. */
+static size_t position_of(const struct advertised *advertised, uint64_t id)
+{
+    size_t low = 0;
+    for (size_t high = advertised->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (advertised->pools[middle].pool->region.id < id) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low;
+}
+
+static bool make_space(struct advertised *advertised)
+{
+    if (advertised->count < advertised->capacity) {
+        return true;
+    }
+    size_t capacity = max_size(2 * advertised->capacity, 16);
+    struct advertised_pool *pools = realloc(advertised->pools, capacity * sizeof *pools);
+    if (pools) {
+        advertised->pools = pools;
+        advertised->capacity = capacity;
+    }
+    return pools;
+}
+
+static rmh_status_t write_if_new(struct advertised *advertised, struct pool *pool,
+                                 struct news_writer *writer)
+{
+    const rmh_region_t *region = &pool->region;
+    size_t at = position_of(advertised, region->id);
+    if (at < advertised->count && advertised->pools[at].pool == pool) {
+        return RMH_OK;
+    }
+    size_t key_length = region->rkey ? region->rkey_length : 0;
+    if (key_length > NEWS_KEY_MAX) {
+        return fail(RMH_ERR_UNSUPPORTED,
+                    "cannot tell a peer of pool {count}: its key has {size}, and the limit is "
+                    "{size}; use fewer devices (UCX_NET_DEVICES)",
+                    region->id, key_length, NEWS_KEY_MAX);
+    }
+    if (!news_has_room(writer, NEWS_ADDED_BYTES + key_length)) {
+        return news_fail_no_room(writer);
+    }
+    if (!make_space(advertised)) {
+        return fail(RMH_ERR_NO_MEMORY, "cannot record the pools that a peer knows: free memory");
+    }
+    if (pool_ref_take(pool)) {
+        memmove(&advertised->pools[at + 1], &advertised->pools[at],
+                (advertised->count++ - at) * sizeof *advertised->pools);
+        advertised->pools[at] = (struct advertised_pool){.pool = pool};
+        news_put_added(writer, &(struct news_pool){region->id, (uintptr_t)region->base,
+                                                   region->length, region->rkey, key_length});
+    }
+    return RMH_OK;
+}
+
+static rmh_status_t write_added(struct advertised *advertised, const rmh_heap_t *heap,
+                                struct news_writer *writer)
+{
+    /* In this order, equal counts mean that the walk below meets every such pool that is left. */
+    uint64_t publications = atom_load(&heap->pools.publications, SEQ_CST);
+    uint64_t registrations = atom_load(&heap->pools.registrations, SEQ_CST);
+    rmh_status_t status = RMH_OK;
+    sync_read_begin();
+    FOR_EACH_POOL (pool, &heap->store.pools) {
+        if (pool->region.id > advertised->watermark &&
+            (status = write_if_new(advertised, pool, writer)) != RMH_OK) {
+            break;
+        }
+    }
+    sync_read_end();
+    if (status == RMH_OK && publications == registrations) {
+        advertised->watermark = registrations;
+    }
+    return status;
+}
+
+rmh_status_t advertised_write(struct advertised *advertised, rmh_heap_t *heap, uint64_t sequence,
+                              struct news_writer *writer)
+{
+    rmh_status_t status = write_retired(advertised, heap, sequence, writer);
+    return status == RMH_OK ? write_added(advertised, heap, writer) : status;
+}
+
+static void note_release(rmh_heap_t *heap)
+{
+    pool_list_reclaim_excess(&heap->store.pools);
+    notice_note_release(heap);
+}
+
+void advertised_acknowledge(struct advertised *advertised, rmh_heap_t *heap, uint64_t sequence)
+{
+    bool released = false;
+    size_t kept = 0;
+    for (size_t i = 0; i < advertised->count; i++) {
+        struct advertised_pool entry = advertised->pools[i];
+        if (entry.retired_in != 0 && entry.retired_in <= sequence) {
+            released |= pool_ref_drop(&heap->pools, entry.pool);
+        } else {
+            advertised->pools[kept++] = entry;
+        }
+    }
+    advertised->count = kept;
+    if (released) {
+        note_release(heap);
+    }
+}
+
+void advertised_close(struct advertised *advertised, rmh_heap_t *heap)
+{
+    bool released = false;
+    for (size_t i = 0; i < advertised->count; i++) {
+        released |= pool_ref_drop(&heap->pools, advertised->pools[i].pool);
+    }
+    free(advertised->pools);
+    *advertised = (struct advertised){0};
+    if (released) {
+        note_release(heap);
+    }
+}
+
+size_t advertised_count_retired(const struct advertised *advertised)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < advertised->count; i++) {
+        count += pool_is_retired(advertised->pools[i].pool);
+    }
+    return count;
+}

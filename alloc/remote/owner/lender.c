@@ -1,0 +1,147 @@
+#include "alloc/remote/owner/lender.h"
+
+#include "alloc/base/error.h"
+#include "alloc/base/vm.h"
+#include "alloc/core/slow.h"
+#include "alloc/remote/owner/owner.h"
+#include "alloc/remote/wire/ring.h"
+#include "atomics/backoff.h"
+
+/* A lender's gate is these flags, plus VISITOR for each collector that is inside. */
+enum {
+    TAKEN = 1,     /* it has a ring, or is getting one */
+    OPEN = 2,      /* collectors may use the ring */
+    ABANDONED = 4, /* closed around a collector; the ring is still to be released */
+    VISITOR = 8,
+};
+
+/* Stays listed until the heap ends, and is used again, so collectors need no read section. */
+struct lender {
+    atom_u64 gate;
+    struct lender *next;
+    rmh_heap_t *heap;
+    struct loan_table *table;
+};
+
+static struct lender *first_lender(const rmh_heap_t *heap)
+{
+    return atom_load(&owner_of(heap)->lenders, SEQ_CST);
+}
+
+size_t lenders_collect(rmh_heap_t *heap, struct cache *cache)
+{
+    size_t freed = 0;
+    for (struct lender *lender = first_lender(heap); lender; lender = lender->next) {
+        if (atom_load(&lender->gate, SEQ_CST) & OPEN) {
+            freed += atom_add(&lender->gate, VISITOR) & OPEN
+                         ? loan_table_collect(lender->table, cache)
+                         : 0;
+            atom_sub(&lender->gate, (uint64_t)VISITOR);
+        }
+    }
+    return freed;
+}
+
+size_t rmh_collect(rmh_heap_t *heap)
+{
+    if (!heap) {
+        return 0;
+    }
+    struct slow slow;
+    slow_begin(&slow, heap, thread_find_cache(&heap->caches));
+    size_t freed = slow_collect(&slow, slow.cache);
+    slow_end(&slow, RMH_OK);
+    return freed;
+}
+
+static void release_abandoned(rmh_heap_t *heap)
+{
+    for (struct lender *lender = first_lender(heap); lender; lender = lender->next) {
+        uint64_t gate = TAKEN | ABANDONED;
+        if (atom_equals(&lender->gate, gate) && atom_cas(&lender->gate, &gate, TAKEN)) {
+            loan_table_close(lender->table);
+            atom_sub(&lender->gate, (uint64_t)TAKEN);
+        }
+    }
+}
+
+void lenders_destroy(rmh_heap_t *heap)
+{
+    for (struct lender *lender = first_lender(heap), *next; lender; lender = next) {
+        next = lender->next;
+        if (atom_load(&lender->gate, SEQ_CST) & TAKEN) {
+            loan_table_close(lender->table);
+        }
+        vm_release(lender, sizeof *lender);
+    }
+}
+
+static struct lender *take_lender(rmh_heap_t *heap)
+{
+    for (struct lender *lender = first_lender(heap); lender; lender = lender->next) {
+        uint64_t gate = 0;
+        if (atom_equals(&lender->gate, gate) && atom_cas(&lender->gate, &gate, TAKEN)) {
+            return lender;
+        }
+    }
+    struct lender *made = vm_reserve(sizeof *made);
+    if (made) {
+        made->heap = heap;
+        atom_add(&made->gate, TAKEN);
+        made->next = first_lender(heap);
+        while (!atom_cas(&owner_of(heap)->lenders, &made->next, made)) {
+        }
+    }
+    return made;
+}
+
+rmh_status_t lender_open(rmh_heap_t *heap, size_t max_loans, struct lender **lender)
+{
+    *lender = NULL;
+    if (max_loans == 0) {
+        return RMH_OK;
+    }
+    if (max_loans > RING_LOANS_MAX) {
+        return fail(RMH_ERR_INVALID, "max_loans is {count}: the limit is {count}", max_loans,
+                    RING_LOANS_MAX);
+    }
+    release_abandoned(heap);
+    struct loan_table *table;
+    rmh_status_t status = loan_table_open(heap, max_loans, &table);
+    if (status != RMH_OK) {
+        return status;
+    }
+    *lender = take_lender(heap);
+    if (!*lender) {
+        loan_table_close(table);
+        return fail_to_map(sizeof **lender, "loans");
+    }
+    (*lender)->table = table;
+    atom_add(&(*lender)->gate, OPEN);
+    return RMH_OK;
+}
+
+void lender_close(struct lender *lender)
+{
+    if (!lender) {
+        return;
+    }
+    /* From here on, what the peer has freed is out of every collector's sight. */
+    struct call call = cache_set_call(&lender->heap->caches, NULL);
+    in_flight_begin(&call);
+    atom_sub(&lender->gate, (uint64_t)OPEN);
+    loan_table_take_back(lender->table);
+    in_flight_end(&call);
+
+    struct backoff wait = {0};
+    while (atom_load(&lender->gate, SEQ_CST) >= VISITOR &&
+           backoff_pause(&wait, COLLECTOR_TIMEOUT)) {
+    }
+    atom_add(&lender->gate, ABANDONED);
+    release_abandoned(lender->heap);
+}
+
+struct loan_table *lender_table(const struct lender *lender)
+{
+    return lender ? lender->table : NULL;
+}

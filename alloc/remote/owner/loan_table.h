@@ -1,0 +1,58 @@
+/*
+ * The loan table: the blocks that one peer holds on loan, and their collection from its ring
+ * (ring.h).
+ *
+ * The table of loans is the truth, and the peer cannot reach it. A loan is a slot and that slot's
+ * generation, and ends by one CAS, so it ends once. Any number of threads may collect at once: each
+ * claims one entry by moving the ring's head, so one that stops holds back one block and nobody
+ * waits for it. It does so inside an in-flight section (call.h), so the heap is not called full
+ * meanwhile.
+ *
+ * A loan owns the reference that it was given, and takes a spare one. So if the owner frees a lent
+ * block by mistake, the block stays out of use until the loan ends, and is then freed once. After
+ * two such frees it is gone, and the loan's end frees nothing unless its address has been lent or
+ * retained again.
+ *
+ * A ring is a registration of its own, so no other peer's key opens it. It is not a pool: it is
+ * outside max_bytes, max_pools, the statistics and the events, and lies in plain host memory. A
+ * custom provider is asked for it like a pool, and there alone the heap touches the bytes.
+ */
+#ifndef ALLOC_LOAN_TABLE_H
+#define ALLOC_LOAN_TABLE_H
+
+#include "alloc/core/heap.h"
+
+#include <rmaheap_remote.h>
+
+/* How long to wait for a thread that is collecting. */
+#define COLLECTOR_TIMEOUT (10 * MILLISECOND)
+
+struct loan_table;
+
+/* `max_loans` is from 1 to RING_LOANS_MAX. */
+rmh_status_t loan_table_open(rmh_heap_t *heap, size_t max_loans, struct loan_table **opened);
+
+/* Reads no more than the peer could have freed when it began, however fast the peer writes. */
+size_t loan_table_collect(struct loan_table *table, struct cache *cache);
+
+/* Frees what is on loan. Collection may overlap this, but not the close. */
+void loan_table_take_back(struct loan_table *table);
+void loan_table_close(struct loan_table *table);
+
+/* The calls from here on also take NULL, as a table with no loans to give. */
+
+/* The bytes for borrower_open(), of which a NULL table has none. */
+size_t loan_table_handshake_bytes(const struct loan_table *table);
+void loan_table_write_handshake(const struct loan_table *table, unsigned char *handshake);
+
+/* `address` must start a live block. A generation is never 0. */
+rmh_status_t loan_table_lend(struct loan_table *table, void *address, uint32_t *slot,
+                             uint32_t *generation);
+
+/* RMH_OK, RMH_ERR_BUSY, or RMH_ERR_INVALID for no loan of this table. It collects if need be. */
+rmh_status_t loan_table_ended(struct loan_table *table, uint32_t slot, uint32_t generation);
+
+/* Fills in `loans`, `frees` and `refused_frees`. */
+void loan_table_stats(const struct loan_table *table, rmh_peer_stats_t *stats);
+
+#endif

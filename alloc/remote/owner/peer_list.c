@@ -1,0 +1,241 @@
+/*
+ * Peer: the owner's side of the conversation with one process.
+ *
+ * News is numbered, and must arrive once and in order. Only news that retires a pool is answered.
+ * An acknowledgement counts if it names this heap, this peer and a message that was sent and not
+ * yet acknowledged; any other is refused, counted, and changes nothing. No call waits for the peer.
+ *
+ * Dropping a peer stands for all its acknowledgements. The application must first be sure that the
+ * peer will start no transfer, and apply no news, that it was given.
+ */
+#include "alloc/base/sized.h"
+#include "alloc/base/vm.h"
+#include "alloc/core/slow.h"
+#include "alloc/remote/owner/advertised.h"
+#include "alloc/remote/owner/lender.h"
+#include "alloc/remote/owner/owner.h"
+#include "alloc/remote/wire/descriptor.h"
+
+#include <stdlib.h>
+
+struct rmh_peer {
+    rmh_heap_t *heap;
+    struct lender *lender;
+    struct advertised advertised;
+    struct message_id sent; /* of the last news */
+    uint64_t acknowledged;
+    uint64_t refused_acks;
+    rmh_peer_t *next; /* among the heap's peers, under sync_lock() */
+    rmh_peer_t **link;
+};
+
+static void drop_peers(rmh_heap_t *heap)
+{
+    for (rmh_peer_t *peer = owner_of(heap)->peers, *next; peer; peer = next) {
+        next = peer->next;
+        rmh_peer_drop(peer);
+    }
+}
+
+static void destroy_owner(rmh_heap_t *heap)
+{
+    lenders_destroy(heap);
+    vm_release(owner_of(heap), sizeof(struct owner_state));
+}
+
+rmh_status_t owner_open(rmh_heap_t *heap)
+{
+    if (owner_of(heap)) {
+        return RMH_OK;
+    }
+    struct owner_state *made = vm_reserve(sizeof *made);
+    if (!made) {
+        return fail_to_map(sizeof *made, "peers");
+    }
+    made->extension = (struct extension){lenders_collect, drop_peers, destroy_owner};
+    struct extension *none = NULL;
+    if (!atom_cas(&heap->extension, &none, &made->extension)) {
+        vm_release(made, sizeof *made);
+    }
+    return RMH_OK;
+}
+
+static void enrol(rmh_peer_t *peer)
+{
+    struct owner_state *owner = owner_of(peer->heap);
+    sync_lock();
+    peer->sent = (struct message_id){peer->heap->id, ++owner->last_peer_id, 0};
+    peer->next = owner->peers;
+    peer->link = &owner->peers;
+    if (peer->next) {
+        peer->next->link = &peer->next;
+    }
+    owner->peers = peer;
+    sync_unlock();
+}
+
+rmh_status_t rmh_peer_add(rmh_heap_t *heap, size_t max_loans, rmh_peer_t **peer)
+{
+    if (!heap || !peer) {
+        return fail_null("rmh_peer_add", heap ? "peer" : "heap");
+    }
+    *peer = NULL;
+    rmh_peer_t *made = calloc(1, sizeof *made);
+    if (!made) {
+        return fail(RMH_ERR_NO_MEMORY, "cannot add a peer: free memory");
+    }
+    rmh_status_t status = owner_open(heap);
+    if (status == RMH_OK) {
+        status = lender_open(heap, max_loans, &made->lender);
+    }
+    if (status != RMH_OK) {
+        free(made);
+        return status;
+    }
+    made->heap = heap;
+    enrol(made);
+    *peer = made;
+    return RMH_OK;
+}
+
+void rmh_peer_drop(rmh_peer_t *peer)
+{
+    if (!peer) {
+        return;
+    }
+    sync_lock();
+    *peer->link = peer->next;
+    if (peer->next) {
+        peer->next->link = peer->link;
+    }
+    sync_unlock();
+    struct slow slow;
+    slow_begin_long(&slow, peer->heap);
+    lender_close(peer->lender);
+    advertised_close(&peer->advertised, peer->heap);
+    free(peer);
+    slow_end(&slow, RMH_OK);
+}
+
+rmh_status_t rmh_peer_news(rmh_peer_t *peer, void *buffer, size_t capacity, size_t *length)
+{
+    if (!peer || !length) {
+        return fail_null("rmh_peer_news", peer ? "length" : "peer");
+    }
+    *length = 0;
+    if (!buffer) {
+        return fail_null("rmh_peer_news", "buffer");
+    }
+    bool first = peer->sent.sequence == 0;
+    if (!first && advertised_is_current(&peer->advertised, peer->heap)) {
+        return RMH_OK;
+    }
+    struct news_writer writer = news_begin(buffer, capacity);
+    size_t handshake_bytes = first ? loan_table_handshake_bytes(lender_table(peer->lender)) : 0;
+    if (!news_has_room(&writer, handshake_bytes)) {
+        return news_fail_no_room(&writer);
+    }
+    if (first) {
+        loan_table_write_handshake(lender_table(peer->lender),
+                                   news_put_handshake(&writer, handshake_bytes));
+    }
+    struct failure earlier = error_get();
+    uint64_t watermark = peer->advertised.watermark;
+    rmh_status_t status =
+        advertised_write(&peer->advertised, peer->heap, peer->sent.sequence + 1, &writer);
+    if (writer.length == NEWS_HEADER_BYTES && peer->advertised.watermark == watermark &&
+        (status != RMH_OK || !first)) {
+        return status;
+    }
+    /* If something stopped this message short, the next call meets it again. */
+    error_set(earlier);
+    peer->sent.sequence++;
+    *length = news_finish(&writer, peer->sent, peer->advertised.watermark);
+    return RMH_OK;
+}
+
+static rmh_status_t check_ack(const rmh_peer_t *peer, struct message_id message_id)
+{
+    if (message_id.heap_id != peer->sent.heap_id || message_id.peer_id != peer->sent.peer_id) {
+        return fail(RMH_ERR_INVALID, "the acknowledgement answers news for another {text}",
+                    message_id.heap_id != peer->sent.heap_id ? "heap" : "peer");
+    }
+    if (message_id.sequence <= peer->acknowledged || message_id.sequence > peer->sent.sequence) {
+        return fail(RMH_ERR_INVALID,
+                    "the acknowledgement names news {count}, but {count} were sent and {count} "
+                    "are acknowledged: deliver each once, in order",
+                    message_id.sequence, peer->sent.sequence, peer->acknowledged);
+    }
+    return RMH_OK;
+}
+
+rmh_status_t rmh_peer_acknowledge(rmh_peer_t *peer, const void *ack, size_t length)
+{
+    if (!peer || !ack) {
+        return fail_null("rmh_peer_acknowledge", peer ? "ack" : "peer");
+    }
+    struct message_id message_id;
+    rmh_status_t status = ack_decode(ack, length, &message_id);
+    if (status == RMH_OK) {
+        status = check_ack(peer, message_id);
+    }
+    if (status != RMH_OK) {
+        peer->refused_acks++;
+        return status;
+    }
+    peer->acknowledged = message_id.sequence;
+    struct slow slow;
+    slow_begin_long(&slow, peer->heap);
+    advertised_acknowledge(&peer->advertised, peer->heap, message_id.sequence);
+    return slow_end(&slow, RMH_OK);
+}
+
+rmh_status_t rmh_lend(rmh_peer_t *peer, void *address, size_t length, rmh_descriptor_t *descriptor)
+{
+    if (!peer || !descriptor) {
+        return fail_null("rmh_lend", peer ? "descriptor" : "peer");
+    }
+    rmh_descriptor_t plain;
+    struct descriptor fields;
+    rmh_status_t status = rmh_describe(peer->heap, address, length, &plain);
+    if (status != RMH_OK || (status = descriptor_decode(&plain, &fields)) != RMH_OK) {
+        return status;
+    }
+    if (!span_live_state(&peer->heap->store.map, (uintptr_t)address)) {
+        return fail(RMH_ERR_NOT_LIVE, "cannot lend {hex}: it is inside a block, not at its start",
+                    address);
+    }
+    uint32_t generation;
+    status = loan_table_lend(lender_table(peer->lender), address, &fields.slot, &generation);
+    if (status == RMH_OK) {
+        fields.generation = generation;
+        descriptor_encode(&fields, descriptor);
+    }
+    return status;
+}
+
+rmh_status_t rmh_loan_ended(rmh_peer_t *peer, const rmh_descriptor_t *descriptor)
+{
+    if (!peer || !descriptor) {
+        return fail_null("rmh_loan_ended", peer ? "descriptor" : "peer");
+    }
+    struct descriptor fields;
+    rmh_status_t status = descriptor_decode_loan(descriptor, peer->sent.heap_id, &fields);
+    return status == RMH_OK ? loan_table_ended(lender_table(peer->lender), fields.slot,
+                                               (uint32_t)fields.generation)
+                            : status;
+}
+
+rmh_status_t rmh_peer_stats(rmh_peer_t *peer, rmh_peer_stats_t *stats)
+{
+    if (!peer || !stats) {
+        return fail_null("rmh_peer_stats", peer ? "stats" : "peer");
+    }
+    rmh_peer_stats_t ours = {
+        .struct_size = sizeof ours,
+        .retired_pools = advertised_count_retired(&peer->advertised),
+        .refused_acks = peer->refused_acks,
+    };
+    loan_table_stats(lender_table(peer->lender), &ours);
+    return sized_write("rmh_peer_stats_t", &ours, sizeof ours, stats);
+}

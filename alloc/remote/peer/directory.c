@@ -1,0 +1,108 @@
+#include "alloc/remote/peer/directory.h"
+
+#include "alloc/base/error.h"
+
+#include <stdlib.h>
+
+static bool is_retired_by(const struct news *news, uint64_t id)
+{
+    for (size_t low = 0, high = news->retired_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        uint64_t found = news_retired(news, middle);
+        if (found == id) {
+            return true;
+        }
+        if (found < id) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return false;
+}
+
+static rmh_status_t check_retired(const struct directory *old, const struct news *news)
+{
+    for (size_t i = 0; i < news->retired_count; i++) {
+        uint64_t id = news_retired(news, i);
+        if (old->size == 0 || directory_place(old, id)->length == 0) {
+            return fail(RMH_ERR_INVALID, "the news retires pool {count}, which is not in use", id);
+        }
+    }
+    return RMH_OK;
+}
+
+/* Returns the number of live pools. A retired one that is forgotten early only reads as AGAIN. */
+static size_t copy_old(const struct directory *old, const struct news *news, struct directory *next)
+{
+    size_t retired = 0;
+    for (size_t i = 0; i < old->size; i++) {
+        struct known_pool pool = old->places[i];
+        if (pool.length == 0 || is_retired_by(news, pool.id)) {
+            if (pool.id <= next->watermark || retired == DIRECTORY_POOLS_MAX) {
+                continue;
+            }
+            pool = (struct known_pool){.id = pool.id};
+            retired++;
+        }
+        *directory_place(next, pool.id) = pool;
+        next->count++;
+    }
+    return next->count - retired;
+}
+
+static rmh_status_t add_new(const struct directory *old, const struct news *news,
+                            struct directory *next)
+{
+    const unsigned char *cursor = news->added;
+    for (size_t i = 0; i < news->added_count; i++) {
+        struct news_pool pool = news_next_added(&cursor);
+        struct known_pool *place = directory_place(next, pool.id);
+        if (pool.id <= old->watermark || place->id != 0 ||
+            (old->size != 0 && directory_place(old, pool.id)->id != 0)) {
+            return fail(RMH_ERR_INVALID, "the news adds pool {count}, which is known or gone",
+                        pool.id);
+        }
+        *place = (struct known_pool){.id = pool.id, .base = pool.base, .length = pool.length};
+        next->count++;
+    }
+    return RMH_OK;
+}
+
+rmh_status_t directory_follow(const struct directory *old, const struct news *news,
+                              struct directory *next)
+{
+    if (news->watermark < old->watermark) {
+        return fail(RMH_ERR_INVALID, "the news moves the watermark back from {count} to {count}",
+                    old->watermark, news->watermark);
+    }
+    rmh_status_t status = check_retired(old, news);
+    if (status != RMH_OK) {
+        return status;
+    }
+    *next = (struct directory){.size = 8, .watermark = news->watermark};
+    while (next->size < 2 * (old->count + news->added_count)) {
+        next->size *= 2;
+    }
+    next->places = calloc(next->size, sizeof *next->places);
+    if (!next->places) {
+        return fail(RMH_ERR_NO_MEMORY, "cannot enlarge the table of pools: free memory");
+    }
+    if (copy_old(old, news, next) + news->added_count > DIRECTORY_POOLS_MAX) {
+        status = fail(RMH_ERR_INVALID,
+                      "the news takes the table past {count} pools: set max_pools on the owner",
+                      DIRECTORY_POOLS_MAX);
+    } else {
+        status = add_new(old, news, next);
+    }
+    if (status != RMH_OK) {
+        directory_destroy(next);
+    }
+    return status;
+}
+
+void directory_destroy(struct directory *directory)
+{
+    free(directory->places);
+    *directory = (struct directory){0};
+}

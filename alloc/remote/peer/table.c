@@ -1,0 +1,245 @@
+/*
+ * Table: a peer's view of one owner's heap, through one endpoint.
+ *
+ * The first news binds it to a heap. Each pool's key is unpacked when the pool is added, and is
+ * destroyed before the acknowledgement of its retirement is written. A target's key and pointer
+ * last until then. News that is refused changes nothing, and may be applied again.
+ *
+ * All of a message is checked before UCX sees any of it: length, checksum, heap, peer, sequence
+ * and every record. A key's contents cannot be checked, because ucp_ep_rkey_unpack takes no length
+ * and trusts what it reads; nor can a pool's range be checked against its key. So an owner that
+ * forges news with a right checksum can crash this process. So can honest news that is applied
+ * after the owner has dropped the peer or gone: UCX 1.13 crashes on a released System V key.
+ */
+#include "alloc/remote/peer/borrower.h"
+#include "alloc/remote/peer/directory.h"
+#include "alloc/remote/wire/descriptor.h"
+
+#include <stdlib.h>
+#include <ucp/api/ucp.h>
+
+struct rmh_remote {
+    struct directory directory;
+    struct message_id applied; /* of the last news; zero before the first */
+    ucp_ep_h endpoint;
+    struct borrower *borrower;
+};
+
+rmh_status_t rmh_remote_create(struct ucp_worker *worker, struct ucp_ep *endpoint,
+                               rmh_remote_t **remote)
+{
+    if (!remote) {
+        return fail_null("rmh_remote_create", "remote");
+    }
+    *remote = NULL;
+    if (!worker || !endpoint) {
+        return fail_null("rmh_remote_create", worker ? "endpoint" : "worker");
+    }
+    *remote = calloc(1, sizeof **remote);
+    if (!*remote) {
+        return fail(RMH_ERR_NO_MEMORY, "cannot create a table of pools: free memory");
+    }
+    (*remote)->endpoint = endpoint;
+    return RMH_OK;
+}
+
+static void destroy_key(const struct known_pool *pool)
+{
+    if (pool->rkey) {
+        ucp_rkey_destroy(pool->rkey);
+    }
+}
+
+void rmh_remote_destroy(rmh_remote_t *remote)
+{
+    if (!remote) {
+        return;
+    }
+    borrower_close(remote->borrower);
+    for (size_t i = 0; i < remote->directory.size; i++) {
+        destroy_key(&remote->directory.places[i]);
+    }
+    directory_destroy(&remote->directory);
+    free(remote);
+}
+
+static rmh_status_t check_message_id(struct message_id applied, struct message_id message_id)
+{
+    if (applied.sequence != 0 &&
+        (message_id.heap_id != applied.heap_id || message_id.peer_id != applied.peer_id)) {
+        return fail(RMH_ERR_INVALID, "the news is {text}: each rmh_peer_t needs its own table",
+                    message_id.heap_id != applied.heap_id ? "of another heap" : "for another peer");
+    }
+    if (message_id.sequence != applied.sequence + 1) {
+        return fail(RMH_ERR_INVALID,
+                    "news {count} has come where {count} is due: deliver each once, in order",
+                    message_id.sequence, applied.sequence + 1);
+    }
+    return RMH_OK;
+}
+
+static rmh_status_t unpack_key(ucp_ep_h endpoint, const struct news_pool *added,
+                               struct known_pool *pool)
+{
+    if (added->key_length == 0) {
+        return RMH_OK;
+    }
+    /* If UCX reads past a key that is too short, it finds zeros and not the next record. */
+    unsigned char key[2 * NEWS_KEY_MAX] = {0};
+    memcpy(key, added->key, added->key_length);
+    ucp_rkey_h rkey;
+    ucs_status_t status = ucp_ep_rkey_unpack(endpoint, key, &rkey);
+    if (status != UCS_OK) {
+        return fail(status == UCS_ERR_NO_MEMORY ? RMH_ERR_NO_MEMORY : RMH_ERR_INVALID,
+                    "cannot unpack the key of pool {count}: {text}; the endpoint must lead to a "
+                    "worker of the heap's context",
+                    added->id, ucs_status_string(status));
+    }
+    void *pointer;
+    pool->rkey = rkey;
+    pool->pointer = ucp_rkey_ptr(rkey, pool->base, &pointer) == UCS_OK ? pointer : NULL;
+    return RMH_OK;
+}
+
+/* Unpacks the keys of the added pools and of the handshake: all of them, or none. */
+static rmh_status_t unpack_keys(rmh_remote_t *remote, const struct news *news,
+                                const struct directory *next)
+{
+    rmh_status_t status = RMH_OK;
+    const unsigned char *cursor = news->added;
+    for (size_t i = 0; i < news->added_count && status == RMH_OK; i++) {
+        struct news_pool added = news_next_added(&cursor);
+        status = unpack_key(remote->endpoint, &added, directory_place(next, added.id));
+    }
+    if (status == RMH_OK && news->message_id.sequence == 1) {
+        struct borrower *borrower = NULL;
+        status =
+            borrower_open(remote->endpoint, news->handshake, news->handshake_length, &borrower);
+        remote->borrower = status == RMH_OK ? borrower : NULL;
+    }
+    cursor = news->added;
+    for (size_t i = 0; i < news->added_count && status != RMH_OK; i++) {
+        destroy_key(directory_place(next, news_next_added(&cursor).id));
+    }
+    return status;
+}
+
+static rmh_status_t apply(rmh_remote_t *remote, const struct news *news)
+{
+    struct directory next;
+    rmh_status_t status = check_message_id(remote->applied, news->message_id);
+    if (status != RMH_OK ||
+        (status = directory_follow(&remote->directory, news, &next)) != RMH_OK) {
+        return status;
+    }
+    status = unpack_keys(remote, news, &next);
+    if (status != RMH_OK) {
+        directory_destroy(&next);
+        return status;
+    }
+    for (size_t i = 0; i < news->retired_count; i++) {
+        destroy_key(directory_place(&remote->directory, news_retired(news, i)));
+    }
+    directory_destroy(&remote->directory);
+    remote->directory = next;
+    remote->applied = news->message_id;
+    return RMH_OK;
+}
+
+rmh_status_t rmh_remote_apply(rmh_remote_t *remote, const void *news, size_t length,
+                              unsigned char ack[RMH_ACK_BYTES], size_t *ack_length)
+{
+    if (!ack || !ack_length) {
+        return fail_null("rmh_remote_apply", ack ? "ack_length" : "ack");
+    }
+    *ack_length = 0;
+    if (!remote || !news) {
+        return fail_null("rmh_remote_apply", remote ? "news" : "remote");
+    }
+    struct news decoded;
+    rmh_status_t status = news_decode(news, length, &decoded);
+    if (status == RMH_OK) {
+        status = apply(remote, &decoded);
+    }
+    if (status == RMH_OK && decoded.retired_count != 0) {
+        ack_encode(decoded.message_id, ack);
+        *ack_length = RMH_ACK_BYTES;
+    }
+    return status;
+}
+
+static rmh_status_t fail_before_news(void)
+{
+    return fail(RMH_ERR_AGAIN, "the table has had no news yet: apply the owner's first message");
+}
+
+static rmh_status_t fail_absent(const rmh_remote_t *remote, const struct known_pool *place,
+                                uint64_t id)
+{
+    if (place->id != 0 || id <= remote->directory.watermark) {
+        return fail(RMH_ERR_STALE, "the descriptor names pool {count}, which has been retired", id);
+    }
+    return fail(RMH_ERR_AGAIN,
+                "the descriptor names pool {count}, of which there is no news yet: apply the "
+                "owner's news first",
+                id);
+}
+
+rmh_status_t rmh_resolve(rmh_remote_t *remote, const rmh_descriptor_t *descriptor, size_t offset,
+                         size_t length, rmh_target_t *target)
+{
+    if (!remote || !descriptor) {
+        return fail_null("rmh_resolve", remote ? "descriptor" : "remote");
+    }
+    if (!target) {
+        return fail_null("rmh_resolve", "target");
+    }
+    struct descriptor fields;
+    rmh_status_t status = descriptor_decode(descriptor, &fields);
+    if (status != RMH_OK) {
+        return status;
+    }
+    if (fields.heap_id != remote->applied.heap_id) {
+        return remote->applied.sequence == 0 ? fail_before_news() : fail_other_heap();
+    }
+    const struct known_pool *pool = directory_place(&remote->directory, fields.pool_id);
+    if (pool->length == 0) {
+        return fail_absent(remote, pool, fields.pool_id);
+    }
+    if (!wire_within(fields.offset, fields.length, pool->length)) {
+        return fail(RMH_ERR_INVALID,
+                    "the descriptor is damaged: {size} at offset {count} run past its pool of "
+                    "{size}",
+                    fields.length, fields.offset, pool->length);
+    }
+    if (!wire_within(offset, length, fields.length)) {
+        return fail(RMH_ERR_INVALID,
+                    "cannot resolve {size} at offset {count}: the descriptor names only {size}",
+                    length, offset, fields.length);
+    }
+    if (!pool->rkey) {
+        return fail(RMH_ERR_UNSUPPORTED, "pool {count} has no key: its provider must give one",
+                    pool->id);
+    }
+    uint64_t start = fields.offset + offset;
+    *target = (rmh_target_t){pool->base + start, pool->rkey,
+                             pool->pointer ? pool->pointer + start : NULL, fields.length - offset};
+    return RMH_OK;
+}
+
+rmh_status_t rmh_remote_free(rmh_remote_t *remote, const rmh_descriptor_t *descriptor)
+{
+    if (!remote || !descriptor) {
+        return fail_null("rmh_remote_free", remote ? "descriptor" : "remote");
+    }
+    if (remote->applied.sequence == 0) {
+        /* Not AGAIN, which would have the caller progress the worker for ever. */
+        (void)fail_before_news();
+        return RMH_ERR_INVALID;
+    }
+    struct descriptor fields;
+    rmh_status_t status = descriptor_decode_loan(descriptor, remote->applied.heap_id, &fields);
+    return status == RMH_OK
+               ? borrower_free(remote->borrower, fields.slot, (uint32_t)fields.generation)
+               : status;
+}

@@ -1,0 +1,166 @@
+/* The life of a heap, and of a thread's place in it. */
+#include "alloc/base/vm.h"
+#include "alloc/blocks/block.h"
+#include "alloc/inspect/stats.h"
+#include "alloc/inspect/walk.h"
+#include "alloc/pools/growth.h"
+#include "alloc/setup/settings.h"
+#include "alloc/track/track.h"
+
+#include <sys/random.h>
+#include <unistd.h>
+
+/* If the kernel has no entropy to give, the time and the process tell heaps apart. */
+static uint64_t make_heap_id(const rmh_heap_t *heap)
+{
+    uint64_t id;
+    if (getrandom(&id, sizeof id, GRND_NONBLOCK) != sizeof id) {
+        id = sync_now() ^ (uintptr_t)heap ^ (uint64_t)heap->process << 40;
+    }
+    return id != 0 ? id : 1;
+}
+
+/* No other call is running, and no thread can reach the heap any more. */
+static void dismantle(rmh_heap_t *heap)
+{
+    for (struct pool *pool = pool_list_follow(&heap->store.pools.first), *next; pool; pool = next) {
+        next = pool_list_follow(&pool->next);
+        growth_deregister(&heap->pools, pool);
+        pool_destroy(pool);
+    }
+    pool_list_reclaim(&heap->store.pools);
+    if (heap->store.pools.counted_readers) {
+        sync_counting_stop();
+    }
+    store_destroy(&heap->store);
+    track_destroy(heap->tracker);
+    if (heap_extension(heap)) {
+        heap_extension(heap)->destroy(heap);
+    }
+    ucx_close(&heap->ucx);
+    vm_release(heap, sizeof *heap);
+}
+
+static rmh_status_t register_initial_bytes(rmh_heap_t *heap)
+{
+    rmh_status_t status = growth_start(&heap->pools, heap->settings.headroom_bytes, POOL_HEADROOM);
+    return status == RMH_OK
+               ? growth_start(&heap->pools, heap->settings.initial_bytes, POOL_ORDINARY)
+               : status;
+}
+
+rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
+{
+    if (!heap) {
+        return fail_null("rmh_heap_create", "heap");
+    }
+    *heap = NULL;
+    struct settings settings;
+    rmh_status_t status = settings_resolve(config, &settings);
+    if (status != RMH_OK) {
+        return status;
+    }
+    rmh_heap_t *made = vm_reserve(sizeof *made);
+    if (!made) {
+        return fail_to_map(sizeof *made, "a heap");
+    }
+    made->settings = settings;
+    store_init(&made->store, settings.class_bytes_max);
+    made->pools.settings = &made->settings;
+    made->pools.store = &made->store;
+    made->pools.caches = &made->caches;
+    made->process = getpid();
+    made->id = make_heap_id(made);
+    /* liburcu aborts if the kernel has come to refuse membarrier since it was loaded. */
+    if (settings.flags & RMH_NO_MEMBARRIER || !sync_heavy_fence_enable()) {
+        made->store.pools.counted_readers = true;
+        sync_counting_start();
+    }
+    bool fenced = settings.flags & (RMH_NO_MEMBARRIER | RMH_CHECKED | RMH_TRACK);
+    cache_set_init(&made->caches, &made->store, (uintptr_t)made | (fenced ? KEY_FENCED : 0),
+                   settings.cache_bytes);
+    status = track_create(&settings, &made->tracker);
+    if (status == RMH_OK && !settings.provider.acquire) {
+        status = ucx_open(&made->ucx, settings.ucp_context, &made->settings.provider);
+    }
+    if (status == RMH_OK && !settings.provider.acquire) {
+        struct placement asked = {settings.placement, settings.numa_nodes, settings.memory_type};
+        status = ucx_place(&made->ucx, asked, settings.max_bytes, settings.pool_unit);
+    }
+    if (status == RMH_OK) {
+        status = register_initial_bytes(made);
+    }
+    if (status != RMH_OK) {
+        dismantle(made);
+        return status;
+    }
+    track_start(made->tracker);
+    threads_add_set(&made->caches);
+    *heap = made;
+    return RMH_OK;
+}
+
+rmh_status_t rmh_heap_destroy(rmh_heap_t *heap, unsigned flags)
+{
+    if (!heap) {
+        return fail_null("rmh_heap_destroy", "heap");
+    }
+    unsigned unknown = flags & ~(unsigned)(RMH_FORCE | RMH_REPORT_LEAKS);
+    if (unknown) {
+        return fail(RMH_ERR_INVALID, "cannot destroy a heap with unknown flags {hex}: clear them",
+                    unknown);
+    }
+    if (heap->process != getpid()) {
+        return RMH_OK; /* A forked child's exit handler: the registrations are the parent's. */
+    }
+    struct slow slow;
+    slow_begin_long(&slow, heap);
+    slow_end(&slow, RMH_OK);
+    /* The lock keeps threads that are ending from emptying their caches under the count. */
+    sync_lock();
+    rmh_stats_t stats = flags & RMH_FORCE ? (rmh_stats_t){0} : stats_of_blocks(heap);
+    sync_unlock();
+    if (stats.live_blocks == 0 && heap_extension(heap)) {
+        heap_extension(heap)->drop_peers(heap);
+    }
+    if (flags & RMH_REPORT_LEAKS) {
+        walk_report_leaks(heap);
+    }
+    if (stats.live_blocks != 0) {
+        return fail(RMH_ERR_BUSY,
+                    "cannot destroy the heap: it has {count} live blocks of {size} in all; free "
+                    "them, or pass RMH_FORCE",
+                    stats.live_blocks, stats.live_bytes);
+    }
+    sync_lock();
+    threads_remove_set(&heap->caches);
+    sync_unlock();
+    rmh_status_t status = track_finish(heap->tracker, &heap->store);
+    dismantle(heap);
+    return status;
+}
+
+struct ucp_context *rmh_heap_ucp_context(const rmh_heap_t *heap)
+{
+    return heap ? heap->ucx.context : NULL;
+}
+
+rmh_status_t rmh_thread_attach(rmh_heap_t *heap)
+{
+    if (!heap) {
+        return fail_null("rmh_thread_attach", "heap");
+    }
+    if (!thread_attach(&heap->caches) && !thread_is_ending()) {
+        return fail(RMH_ERR_NO_MEMORY, "cannot map a cache for this thread: its calls will work "
+                                       "without one, more slowly");
+    }
+    return RMH_OK;
+}
+
+void rmh_cache_flush(rmh_heap_t *heap)
+{
+    struct cache *cache = heap ? thread_find_cache(&heap->caches) : NULL;
+    if (cache) {
+        block_flush(heap, cache);
+    }
+}

@@ -1,0 +1,233 @@
+#include "alloc/setup/settings.h"
+
+#include "alloc/base/error.h"
+#include "alloc/base/size_text.h"
+#include "alloc/base/sized.h"
+#include "alloc/base/vm.h"
+#include "alloc/provider/placement.h"
+#include "alloc/store/map.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define CACHE_BYTES_DEFAULT (64 * MIB)
+#define CLASS_BYTES_DEFAULT (64 * KIB)
+
+enum {
+    KNOWN_FLAGS = RMH_NO_CACHE | RMH_IGNORE_ENV | RMH_RECYCLE_POOLS | RMH_FIXED | RMH_MAINTAINED |
+                  RMH_NO_MEMBARRIER | RMH_CHECKED | RMH_TRACK,
+    CACHE_SHARE_OF_CAP = 8,
+};
+
+static rmh_status_t read_environment(rmh_config_t *config)
+{
+    const char *trace_path = secure_getenv("RMH_TRACE_PATH");
+    if (!config->trace_path && trace_path && *trace_path) {
+        config->trace_path = trace_path;
+    }
+    const struct {
+        const char *name;
+        size_t *field;
+        bool is_size; /* or else a count, which takes no unit */
+    } variables[] = {
+        {"RMH_INITIAL_BYTES", &config->initial_bytes, true},
+        {"RMH_MAX_BYTES", &config->max_bytes, true},
+        {"RMH_MAX_POOL_BYTES", &config->max_pool_bytes, true},
+        {"RMH_CACHE_BYTES", &config->cache_bytes, true},
+        {"RMH_MAX_POOLS", &config->max_pools, false},
+        {"RMH_HEADROOM_BYTES", &config->headroom_bytes, true},
+        {"RMH_SPARE_BYTES", &config->spare_bytes, true},
+        {"RMH_IDLE_MS", &config->idle_ms, false},
+    };
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
+        const char *text = secure_getenv(variables[i].name);
+        if (*variables[i].field != 0 || !text || !*text) {
+            continue;
+        }
+        const char *problem = size_parse(text, variables[i].field);
+        if (!variables[i].is_size && (problem || text[strspn(text, "0123456789 \t\r\n")])) {
+            error_print("%s=\"%.64s\" is not a count: write a whole number, with no unit",
+                        variables[i].name, text);
+            return RMH_ERR_INVALID;
+        }
+        if (problem) {
+            error_print("%s=\"%.64s\" is not a size: %s; write it like 1048576, 64M or 1.5GiB",
+                        variables[i].name, text, problem);
+            return RMH_ERR_INVALID;
+        }
+        if (variables[i].field == &config->cache_bytes && config->cache_bytes == 0) {
+            config->flags |= RMH_NO_CACHE;
+        }
+    }
+    return RMH_OK;
+}
+
+static rmh_status_t read_provider(const rmh_config_t *config, rmh_provider_t *provider)
+{
+    if (config->ucp_context) {
+        return fail(RMH_ERR_INVALID, "both ucp_context and provider are set: choose one");
+    }
+    rmh_status_t status =
+        sized_read("rmh_provider_t", provider, sizeof *provider, config->provider);
+    if (status != RMH_OK) {
+        return status;
+    }
+    if (!provider->acquire || !provider->release) {
+        return fail(RMH_ERR_INVALID, "the provider needs both an acquire and a release function");
+    }
+    if (provider->granularity > GIB * 16) {
+        return fail(RMH_ERR_INVALID, "the provider's granularity is {size}: the limit is {size}",
+                    provider->granularity, GIB * 16);
+    }
+    return RMH_OK;
+}
+
+/* The least common multiple of a granularity and the system's page. */
+static size_t pool_unit(size_t granularity)
+{
+    size_t page = vm_page_size();
+    return granularity ? granularity * (page >> first_bit(granularity | page)) : page;
+}
+
+/* A cap of 0 means `most`. */
+static rmh_status_t resolve_cap(const char *name, size_t asked, size_t most, size_t unit,
+                                size_t *cap)
+{
+    size_t bytes = asked ? min_size(asked, most) : most;
+    if (bytes < unit) {
+        return fail(RMH_ERR_INVALID, "{text} is {size}, but the smallest pool is {size}: raise it",
+                    name, bytes, unit);
+    }
+    *cap = round_down(bytes, unit);
+    return RMH_OK;
+}
+
+/* A fixed heap is one that starts at its cap. */
+static rmh_status_t resolve_fixed(const rmh_config_t *config, struct settings *settings)
+{
+    if (config->flags & RMH_RECYCLE_POOLS) {
+        return fail(RMH_ERR_INVALID, "both RMH_FIXED and RMH_RECYCLE_POOLS are set: choose one");
+    }
+    if (config->initial_bytes == 0 && config->max_bytes == 0) {
+        return fail(RMH_ERR_INVALID, "RMH_FIXED needs a size: set initial_bytes or max_bytes");
+    }
+    if (config->initial_bytes != 0) {
+        settings->max_bytes =
+            min_size(settings->max_bytes, settings->initial_bytes + settings->headroom_bytes);
+    }
+    settings->initial_bytes = settings->max_bytes;
+    return RMH_OK;
+}
+
+static rmh_status_t check_max_pools(const struct settings *settings)
+{
+    size_t needed = divide_up(settings->headroom_bytes, settings->max_pool_bytes) +
+                    max_size(divide_up(settings->initial_bytes, settings->max_pool_bytes), 1);
+    if (settings->max_pools != 0 && settings->max_pools < needed) {
+        return fail(RMH_ERR_INVALID,
+                    "max_pools (RMH_MAX_POOLS) is {count}, but the headroom and the initial bytes "
+                    "take {count} pools of up to {size}: raise it",
+                    settings->max_pools, needed, settings->max_pool_bytes);
+    }
+    return RMH_OK;
+}
+
+/* Sets the headroom aside, so that the other sizes speak of the rest. */
+static rmh_status_t resolve_capacity(const rmh_config_t *config, struct settings *settings)
+{
+    settings->headroom_bytes =
+        round_up(min_size(config->headroom_bytes, ADDRESS_LIMIT), settings->pool_unit);
+    rmh_status_t status = config->flags & RMH_FIXED ? resolve_fixed(config, settings) : RMH_OK;
+    if (status != RMH_OK) {
+        return status;
+    }
+    if (settings->headroom_bytes > settings->max_bytes / 2) {
+        return fail(RMH_ERR_INVALID,
+                    "headroom_bytes (RMH_HEADROOM_BYTES) comes to {size}, more than half of the "
+                    "{size} cap: lower it, or raise the cap",
+                    settings->headroom_bytes, settings->max_bytes);
+    }
+    size_t rest = settings->max_bytes - settings->headroom_bytes;
+    settings->max_pool_bytes = min_size(settings->max_pool_bytes, rest);
+    settings->initial_bytes = min_size(settings->initial_bytes, rest);
+    settings->spare_bytes = min_size(settings->spare_bytes, rest);
+    return check_max_pools(settings);
+}
+
+static void resolve_cache(const rmh_config_t *config, struct settings *settings)
+{
+    if (config->flags & RMH_NO_CACHE) {
+        settings->cache_bytes = 0;
+    } else if (config->cache_bytes) {
+        settings->cache_bytes = config->cache_bytes;
+    } else {
+        settings->cache_bytes =
+            min_size(CACHE_BYTES_DEFAULT, settings->max_bytes / CACHE_SHARE_OF_CAP);
+    }
+    bool asked = config->cache_bytes != 0 && settings->cache_bytes != 0;
+    settings->class_bytes_max = asked ? CLASS_BYTES_MAX : CLASS_BYTES_DEFAULT;
+}
+
+static rmh_status_t resolve_sizes(const rmh_config_t *config, struct settings *settings)
+{
+    size_t unit = settings->pool_unit = pool_unit(settings->provider.granularity);
+    rmh_status_t status = resolve_cap("max_bytes (RMH_MAX_BYTES)", config->max_bytes, ADDRESS_LIMIT,
+                                      unit, &settings->max_bytes);
+    if (status == RMH_OK) {
+        status =
+            resolve_cap("max_pool_bytes (RMH_MAX_POOL_BYTES)", config->max_pool_bytes,
+                        min_size(settings->max_bytes, BLOCK_MAX), unit, &settings->max_pool_bytes);
+    }
+    if (status != RMH_OK) {
+        return status;
+    }
+    size_t most = config->max_bytes ? min_size(config->max_bytes, ADDRESS_LIMIT) : ADDRESS_LIMIT;
+    if (config->initial_bytes > most) {
+        return fail(RMH_ERR_INVALID,
+                    "initial_bytes (RMH_INITIAL_BYTES) is {size}, above the {size} that max_bytes "
+                    "(RMH_MAX_BYTES) allows: change one of them",
+                    config->initial_bytes, most);
+    }
+    settings->initial_bytes = min_size(round_up(config->initial_bytes, unit), settings->max_bytes);
+    status = resolve_capacity(config, settings);
+    resolve_cache(config, settings);
+    return status;
+}
+
+rmh_status_t settings_resolve(const rmh_config_t *given, struct settings *settings)
+{
+    rmh_config_t config = {0};
+    rmh_status_t status =
+        given ? sized_read("rmh_config_t", &config, sizeof config, given) : RMH_OK;
+    if (status != RMH_OK) {
+        return status;
+    }
+    if (config.flags & ~(uint64_t)KNOWN_FLAGS) {
+        return fail(RMH_ERR_INVALID, "rmh_config_t.flags has unknown flags {hex}: clear them",
+                    config.flags & ~(uint64_t)KNOWN_FLAGS);
+    }
+    *settings = (struct settings){.ucp_context = config.ucp_context};
+    if (config.provider) {
+        status = read_provider(&config, &settings->provider);
+    }
+    if (status == RMH_OK && !(config.flags & RMH_IGNORE_ENV)) {
+        status = read_environment(&config);
+    }
+    settings->flags = config.flags | (config.trace_path ? RMH_TRACK : 0);
+    settings->max_pools = config.max_pools;
+    settings->spare_bytes = config.spare_bytes;
+    settings->idle_ms = config.idle_ms;
+    settings->on_event = config.on_event;
+    settings->event_context = config.event_context;
+    settings->trace_path = config.trace_path;
+    if (status == RMH_OK) {
+        status = placement_resolve(&config);
+    }
+    if (!config.provider) {
+        settings->provider.granularity = placement_granularity(&config);
+    }
+    settings->placement = config.placement;
+    settings->numa_nodes = config.numa_nodes;
+    settings->memory_type = config.memory_type;
+    return status == RMH_OK ? resolve_sizes(&config, settings) : status;
+}

@@ -1,0 +1,148 @@
+#include "alloc/track/track.h"
+
+#include "alloc/base/error.h"
+#include "alloc/base/vm.h"
+#include "alloc/track/trace.h"
+
+#include <errno.h>
+
+struct gauge {
+    atom_u64 now;
+    atom_u64 peak;
+};
+
+struct tracker {
+    struct gauge requested;
+    struct gauge live;
+    atom_u64 ticks; /* the trace's clock: one for each alloc and free */
+    bool recording;
+    struct trace trace;
+};
+
+static void gauge_raise(struct gauge *gauge, uint64_t bytes)
+{
+    atom_raise(&gauge->peak, atom_add(&gauge->now, bytes) + bytes);
+}
+
+static uint64_t next_tick(struct tracker *tracker)
+{
+    return atom_add(&tracker->ticks, 1) + 1;
+}
+
+/* Relaxed, here and below: only a block's owner touches its side words. */
+static bool put_word(struct map *map, enum side_table table, uintptr_t address, uint64_t value)
+{
+    atom_u64 *word = span_side_word(map, table, address);
+    if (word) {
+        atom_store(word, value, RELAXED);
+    }
+    return word != NULL;
+}
+
+static uint64_t take_word(struct map *map, enum side_table table, uintptr_t address)
+{
+    atom_u64 *word = span_side_word(map, table, address);
+    uint64_t value = word ? atom_load(word, RELAXED) : 0;
+    if (value) {
+        atom_store(word, 0, RELAXED);
+    }
+    return value;
+}
+
+rmh_status_t track_create(const struct settings *settings, struct tracker **tracker)
+{
+    *tracker = NULL;
+    if (!(settings->flags & RMH_TRACK)) {
+        return RMH_OK;
+    }
+    struct tracker *made = vm_reserve(sizeof *made);
+    if (!made) {
+        return fail_to_map(sizeof *made, "tracking");
+    }
+    made->recording = settings->trace_path != NULL;
+    rmh_status_t status = made->recording ? trace_open(&made->trace, settings->trace_path) : RMH_OK;
+    if (status != RMH_OK) {
+        vm_release(made, sizeof *made);
+        return status;
+    }
+    *tracker = made;
+    return RMH_OK;
+}
+
+void track_start(struct tracker *tracker)
+{
+    if (tracker && tracker->recording) {
+        trace_start(&tracker->trace);
+    }
+}
+
+static void record_survivors(struct tracker *tracker, struct store *store, const struct pool *pool,
+                             uint64_t end)
+{
+    struct map *map = &store->map;
+    for (struct piece piece = {0}; store_next_piece(store, pool, &piece);) {
+        for (size_t i = 0; i < piece.span.blocks; i++) {
+            uintptr_t address = span_block(piece.span, i);
+            uint64_t birth = take_word(map, SIDE_BIRTH, address);
+            if (birth) {
+                trace_row(&tracker->trace, birth, end, take_word(map, SIDE_REQUESTED, address));
+            }
+        }
+    }
+}
+
+rmh_status_t track_finish(struct tracker *tracker, struct store *store)
+{
+    if (!tracker || !tracker->recording) {
+        return RMH_OK;
+    }
+    uint64_t end = next_tick(tracker);
+    FOR_EACH_POOL (pool, &store->pools) {
+        record_survivors(tracker, store, pool, end);
+    }
+    return trace_finish(&tracker->trace);
+}
+
+void track_destroy(struct tracker *tracker)
+{
+    if (!tracker) {
+        return;
+    }
+    if (tracker->recording) {
+        trace_close(&tracker->trace);
+    }
+    vm_release(tracker, sizeof *tracker);
+}
+
+struct tracked track_totals(const struct tracker *tracker)
+{
+    if (!tracker) {
+        return (struct tracked){0};
+    }
+    return (struct tracked){.requested_bytes = atom_load(&tracker->requested.now, RELAXED),
+                            .peak_requested_bytes = atom_load(&tracker->requested.peak, RELAXED),
+                            .peak_live_bytes = atom_load(&tracker->live.peak, RELAXED)};
+}
+
+void track_alloc(struct tracker *tracker, struct map *map, uintptr_t address, size_t requested,
+                 size_t usable)
+{
+    bool kept = put_word(map, SIDE_REQUESTED, address, requested);
+    gauge_raise(&tracker->live, usable);
+    gauge_raise(&tracker->requested, kept && requested ? requested : usable);
+    if (tracker->recording && !(kept && put_word(map, SIDE_BIRTH, address, next_tick(tracker)))) {
+        trace_stop(&tracker->trace, ENOMEM);
+    }
+}
+
+void track_free(struct tracker *tracker, struct map *map, uintptr_t address, size_t usable)
+{
+    uint64_t requested = take_word(map, SIDE_REQUESTED, address);
+    requested = requested ? requested : usable;
+    atom_sub(&tracker->requested.now, requested);
+    atom_sub(&tracker->live.now, usable);
+    uint64_t birth = tracker->recording ? take_word(map, SIDE_BIRTH, address) : 0;
+    if (birth) {
+        trace_row(&tracker->trace, birth, next_tick(tracker), requested);
+    }
+}
