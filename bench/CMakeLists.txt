@@ -49,7 +49,7 @@ target_compile_options(rmh-bench PRIVATE -fno-plt -falign-functions=64 -falign-l
 if(RMH_SANITIZE)
     target_compile_definitions(rmh-bench PRIVATE BENCH_SANITIZED)
 endif()
-target_link_libraries(rmh-bench PRIVATE rmaheap::rmaheap PkgConfig::RMH_UCX benchmark::benchmark
+target_link_libraries(rmh-bench PRIVATE rmh_support rmaheap::rmaheap benchmark::benchmark
                                         Threads::Threads ${CMAKE_DL_LIBS} m)
 if(TARGET private-jemalloc)
     target_link_libraries(rmh-bench PRIVATE private-jemalloc)

@@ -1,9 +1,4 @@
-/*
- * Standard output holds results and nothing else.
- *
- * UCX logs there, even while it loads and unloads. So standard output leads to
- * standard error from before any library starts until output_claim(), and again at exit.
- */
+/* Standard output for results, as in support/stdout.h. A result that is lost fails the run. */
 #ifndef BENCH_OUTPUT_H
 #define BENCH_OUTPUT_H
 

@@ -1,9 +1,9 @@
 file(GLOB scenarios CONFIGURE_DEPENDS scenarios/*.c)
 add_library(rmh_stress_objects OBJECT
-    adopted.c checked.c clock.c ledger.c main.c options.c output.c overlap.c peer.c preempt.c
+    adopted.c checked.c clock.c ledger.c main.c options.c overlap.c peer.c preempt.c
     random.c registry.c report.c runner.c shelf.c subject.c tally.c watcher.c ${scenarios})
-target_include_directories(rmh_stress_objects PRIVATE . ${PROJECT_SOURCE_DIR})
-target_link_libraries(rmh_stress_objects PUBLIC rmaheap::rmaheap Threads::Threads)
+target_include_directories(rmh_stress_objects PRIVATE .)
+target_link_libraries(rmh_stress_objects PUBLIC rmh_support rmaheap::rmaheap Threads::Threads)
 
 add_executable(rmh-stress)
 target_link_libraries(rmh-stress PRIVATE rmh_stress_objects)

@@ -1,8 +1,8 @@
 /* rmh-stress. The scenarios run in a child process, so that a crash or a hang can be reported. */
 #include "clock.h"
-#include "output.h"
 #include "report.h"
 #include "runner.h"
+#include "support/stdout.h"
 #include "tally.h"
 
 #include <errno.h>
@@ -24,7 +24,7 @@ static void prepare_child(void)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     signal(SIGPIPE, SIG_IGN);
-    output_give_up();
+    stdout_give_up();
 }
 
 static void show_progress(const options_t *options, double seconds)
@@ -82,7 +82,10 @@ static void check_coverage(const options_t *options)
 
 int main(int argc, char **argv)
 {
-    output_claim();
+    if (!stdout_claim()) {
+        perror("rmh-stress: cannot write to standard output");
+        return EXIT_FAILURE;
+    }
     options_t options = options_parse(argc, argv);
     if (options.peer) {
         prepare_child();
