@@ -41,8 +41,6 @@ add_executable(rmh-bench
     shim/shim.cpp
     ${entries})
 target_include_directories(rmh-bench PRIVATE .)
-set_source_files_properties(harness/script.c PROPERTIES
-                            INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/alloc/tests)
 # Without the PLT, a linked contender is one indirect jump away, as a preloaded one is.
 # Alignment keeps the harness's cost from moving with unrelated edits.
 target_compile_options(rmh-bench PRIVATE -fno-plt -falign-functions=64 -falign-loops=64)
@@ -75,7 +73,7 @@ if(CMOCKA_FOUND)
     add_executable(test_bench_harness tests/test_harness.c harness/fail.c harness/keymap.c
                                       harness/script.c harness/summary.c)
     target_include_directories(test_bench_harness PRIVATE .)
-    target_link_libraries(test_bench_harness PRIVATE rmaheap::rmaheap PkgConfig::CMOCKA m)
+    target_link_libraries(test_bench_harness PRIVATE rmh_support rmaheap::rmaheap PkgConfig::CMOCKA m)
     rmh_add_test(NAME bench_harness COMMAND test_bench_harness LABELS bench)
     add_executable(test_bench_histogram tests/test_histogram.c harness/histogram.c)
     target_include_directories(test_bench_histogram PRIVATE .)

@@ -1,8 +1,7 @@
 #include "options.h"
 #include "fail.h"
+#include "support/decimal.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,11 +21,8 @@ int option_next(int argc, char **argv, const struct option *options)
 
 uint64_t option_number(const char *name, const char *text, uint64_t least, uint64_t most)
 {
-    char *end;
-    errno = 0;
-    uint64_t value = strtoull(text, &end, 10);
-    if (!isdigit((unsigned char)text[0]) || *end != '\0' || errno != 0 || value < least ||
-        value > most) {
+    uint64_t value;
+    if (!decimal_parse(text, &value) || value < least || value > most) {
         refuse("%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'", name, least,
                most, text);
     }

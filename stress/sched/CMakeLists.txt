@@ -10,7 +10,7 @@ add_executable(rmh-sched main.c case.c engine.c exhaustive.c fault.c layout.c ma
 target_include_directories(rmh-sched PRIVATE .)
 target_compile_definitions(rmh-sched PRIVATE RMH_SEAM_SCHEDULED)
 target_compile_options(rmh-sched PRIVATE -Wno-missing-field-initializers)
-target_link_libraries(rmh-sched PRIVATE rmh_sources)
+target_link_libraries(rmh-sched PRIVATE rmh_sources rmh_support)
 target_link_options(rmh-sched PRIVATE
     LINKER:--wrap=calloc,--wrap=pool_destroy,--wrap=vm_page_size
     LINKER:--wrap=vm_reserve,--wrap=vm_release)

@@ -1,7 +1,7 @@
 /* rmh-sched: runs the library's own code under a deterministic scheduler. */
 #include "explore.h"
+#include "support/decimal.h"
 
-#include <errno.h>
 #include <getopt.h>
 #include <inttypes.h>
 #include <sched.h>
@@ -51,10 +51,8 @@ static _Noreturn void refuse(const char *problem, const char *text)
 
 static uint64_t number(const char *text, uint64_t most)
 {
-    char *end;
-    errno = 0;
-    uint64_t value = strtoull(text, &end, 10);
-    if (*text < '0' || *text > '9' || *end || errno) {
+    uint64_t value;
+    if (!decimal_parse(text, &value)) {
         refuse("not a number:", text);
     }
     if (value > most) {

@@ -2,7 +2,7 @@
 #ifndef SCHED_RANDOM_H
 #define SCHED_RANDOM_H
 
-#include "alloc/tests/support/splitmix.h"
+#include "support/splitmix.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,9 +1,9 @@
 #include "options.h"
 
 #include "registry.h"
+#include "support/decimal.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -48,21 +48,11 @@ static const struct option OPTIONS[] = {
 };
 
 /* Each reader moves `text` past what it has read. */
-static bool read_number(char **text, uint64_t *number)
-{
-    if (!isdigit((unsigned char)**text)) {
-        return false;
-    }
-    errno = 0;
-    *number = strtoull(*text, text, 10);
-    return errno == 0;
-}
-
 static bool read_size(char **text, size_t *size)
 {
     static const char UNITS[] = "KMGT";
     uint64_t number;
-    if (!read_number(text, &number)) {
+    if (!decimal_read(text, &number)) {
         return false;
     }
     const char *unit = **text ? strchr(UNITS, toupper((unsigned char)**text)) : NULL;
@@ -90,7 +80,7 @@ static bool read_threads(char **text, options_t *options)
     options->thread_counts = 0;
     do {
         uint64_t count;
-        if (!read_number(text, &count) || count == 0 || count > MAX_THREADS ||
+        if (!decimal_read(text, &count) || count == 0 || count > MAX_THREADS ||
             options->thread_counts == MAX_THREAD_COUNTS) {
             return false;
         }
@@ -136,7 +126,7 @@ static const char *set_value(options_t *options, int key, char *text)
                    ? NULL
                    : "a size of at least 1M";
     default:
-        return read_number(&text, key == 'e' ? &options->seed : &options->min_operations) && !*text
+        return decimal_parse(text, key == 'e' ? &options->seed : &options->min_operations)
                    ? NULL
                    : "a whole number";
     }

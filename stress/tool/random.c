@@ -1,6 +1,6 @@
 /* Seeded choices. */
-#include "alloc/tests/support/splitmix.h"
 #include "scenario.h"
+#include "support/splitmix.h"
 
 uint64_t random_next(uint64_t *state)
 {

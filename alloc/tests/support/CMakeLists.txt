@@ -2,4 +2,4 @@
 add_library(rmh_test_support STATIC blocks.c check.c fake_provider.c fixture.c mappings.c random.c workers.c)
 target_include_directories(rmh_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(rmh_test_support
-                      PUBLIC rmaheap::rmaheap PkgConfig::CMOCKA PkgConfig::RMH_UCX Threads::Threads)
+                      PUBLIC rmh_support rmaheap::rmaheap PkgConfig::CMOCKA Threads::Threads)

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "check.h"
-#include "splitmix.h"
+#include "support/splitmix.h"
 
 random_t random_from_environment(void)
 {

@@ -3,8 +3,8 @@
  *
  * The tests, the stress tools and the benchmarks all draw from it, so it depends on nothing.
  */
-#ifndef RMH_TEST_SPLITMIX_H
-#define RMH_TEST_SPLITMIX_H
+#ifndef SUPPORT_SPLITMIX_H
+#define SUPPORT_SPLITMIX_H
 
 #include <stdint.h>
 
