@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include <rmaheap_remote.h>
-#include <ucp/api/ucp.h>
 
+#include "support/endpoint.h"
 #include "support/fixture.h"
 
 struct outcome {
@@ -157,31 +157,13 @@ struct transfer {
     struct outcome outcome;
 };
 
-static void ignore_error(void *context, ucp_ep_h endpoint, ucs_status_t status)
-{
-    (void)context;
-    (void)endpoint;
-    (void)status;
-}
-
 static void connect_workers(struct transfer *transfer)
 {
     for (size_t i = 0; i < COUNT_OF(transfer->workers); i++) {
-        assert_int_equal(ucp_worker_create(rmh_heap_ucp_context(transfer->heap),
-                                           &(ucp_worker_params_t){0}, &transfer->workers[i]),
-                         UCS_OK);
+        transfer->workers[i] = worker_open(rmh_heap_ucp_context(transfer->heap));
     }
-    ucp_address_t *address = NULL;
-    size_t length = 0;
-    assert_int_equal(ucp_worker_get_address(transfer->workers[1], &address, &length), UCS_OK);
-    ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
-                                            UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
-                                            UCP_EP_PARAM_FIELD_ERR_HANDLER,
-                              .address = address,
-                              .err_mode = UCP_ERR_HANDLING_MODE_PEER,
-                              .err_handler.cb = ignore_error};
-    assert_int_equal(ucp_ep_create(transfer->workers[0], &params, &transfer->endpoint), UCS_OK);
-    ucp_worker_release_address(transfer->workers[1], address);
+    transfer->endpoint =
+        endpoint_between(transfer->workers[0], transfer->workers[1], UCP_ERR_HANDLING_MODE_PEER);
 }
 
 static void forget(ucs_status_ptr_t request)

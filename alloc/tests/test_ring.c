@@ -1,5 +1,6 @@
 /* Loans from the inside: the test plays the peer, and writes what it likes into the ring. */
 
+#include "support/endpoint.h"
 #include "support/fixture.h"
 
 #include "alloc/remote/borrower.h"
@@ -7,7 +8,6 @@
 #include "alloc/remote/ring.h"
 
 #include <string.h>
-#include <ucp/api/ucp.h>
 
 static fake_provider_t fake;
 static rmh_heap_t *heap;
@@ -248,29 +248,16 @@ static void owners_stray_frees_cost_no_other_block(void **state)
     }
 }
 
-static ucp_ep_h connect_to_itself(ucp_worker_h worker)
-{
-    ucp_address_t *address;
-    size_t length;
-    assert_int_equal(ucp_worker_get_address(worker, &address, &length), UCS_OK);
-    ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS, .address = address};
-    ucp_ep_h endpoint;
-    assert_int_equal(ucp_ep_create(worker, &params, &endpoint), UCS_OK);
-    ucp_worker_release_address(worker, address);
-    return endpoint;
-}
-
 static void repeated_frees_never_overrun_the_ring(void **state)
 {
     (void)state;
     heap = ucx_heap_open(NULL);
-    ucp_worker_h worker;
-    assert_int_equal(
-        ucp_worker_create(rmh_heap_ucp_context(heap), &(ucp_worker_params_t){0}, &worker), UCS_OK);
+    ucp_worker_h worker = worker_open(rmh_heap_ucp_context(heap));
+    ucp_ep_h endpoint = endpoint_between(worker, worker, UCP_ERR_HANDLING_MODE_NONE);
     struct peer peer = add_peer(2);
     struct borrower *borrower;
-    assert_ok(borrower_open(connect_to_itself(worker), peer.greeting,
-                            book_greeting_bytes(lender_book(peer.lender)), &borrower));
+    assert_ok(borrower_open(endpoint, peer.greeting, book_greeting_bytes(lender_book(peer.lender)),
+                            &borrower));
     for (uint64_t round = 1; round <= 9; round++) {
         struct ring_entry loan = lend(&peer, rmh_alloc(heap, 64));
         for (int i = 0; i < 6; i++) {

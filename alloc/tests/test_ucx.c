@@ -2,9 +2,8 @@
 
 #include <string.h>
 
-#include <ucp/api/ucp.h>
-
 #include "support/blocks.h"
+#include "support/endpoint.h"
 #include "support/fixture.h"
 
 /* A worker, and an endpoint that leads back to it. */
@@ -15,27 +14,13 @@ typedef struct loop {
 
 static loop_t loop_open(ucp_context_h context)
 {
-    loop_t loop;
-    assert_int_equal(ucp_worker_create(context, &(ucp_worker_params_t){0}, &loop.worker), UCS_OK);
-    ucp_address_t *address = NULL;
-    size_t length = 0;
-    assert_int_equal(ucp_worker_get_address(loop.worker, &address, &length), UCS_OK);
-    ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS, .address = address};
-    assert_int_equal(ucp_ep_create(loop.worker, &params, &loop.endpoint), UCS_OK);
-    ucp_worker_release_address(loop.worker, address);
-    return loop;
+    ucp_worker_h worker = worker_open(context);
+    return (loop_t){worker, endpoint_between(worker, worker, UCP_ERR_HANDLING_MODE_NONE)};
 }
 
 static void finish(const loop_t *loop, ucs_status_ptr_t request)
 {
-    assert_false(UCS_PTR_IS_ERR(request));
-    if (request != NULL) {
-        while (ucp_request_check_status(request) == UCS_INPROGRESS) {
-            ucp_worker_progress(loop->worker);
-        }
-        assert_int_equal(ucp_request_check_status(request), UCS_OK);
-        ucp_request_free(request);
-    }
+    assert_int_equal(request_finish(request, loop->worker, loop->worker), UCS_OK);
 }
 
 static void loop_close(const loop_t *loop)

@@ -21,15 +21,7 @@ void pairing_progress(const pairing_t *pairing)
 
 static void finish(const pairing_t *pairing, ucs_status_ptr_t request, const char *action)
 {
-    if (!UCS_PTR_IS_PTR(request)) {
-        require_ucx(UCS_PTR_STATUS(request), action);
-        return;
-    }
-    while (ucp_request_check_status(request) == UCS_INPROGRESS) {
-        pairing_progress(pairing);
-    }
-    require_ucx(ucp_request_check_status(request), action);
-    ucp_request_free(request);
+    require_ucx(request_finish(request, pairing->worker, pairing->owner_worker), action);
 }
 
 void pairing_flush(const pairing_t *pairing)
@@ -42,20 +34,10 @@ static void connect_peer(pairing_t *pairing)
     const ucp_params_t features = {.field_mask = UCP_PARAM_FIELD_FEATURES,
                                    .features = UCP_FEATURE_RMA};
     require_ucx(ucp_init(&features, NULL, &pairing->context), "open a context");
-    const ucp_worker_params_t plain = {0};
-    require_ucx(ucp_worker_create(pairing->context, &plain, &pairing->worker), "create a worker");
-    require_ucx(
-        ucp_worker_create(rmh_heap_ucp_context(pairing->heap), &plain, &pairing->owner_worker),
-        "create a worker");
-
-    ucp_address_t *address;
-    size_t length;
-    require_ucx(ucp_worker_get_address(pairing->owner_worker, &address, &length),
-                "give an address");
-    const ucp_ep_params_t owner = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
-                                   .address = address};
-    require_ucx(ucp_ep_create(pairing->worker, &owner, &pairing->endpoint), "connect");
-    ucp_worker_release_address(pairing->owner_worker, address);
+    pairing->worker = worker_open(pairing->context);
+    pairing->owner_worker = worker_open(rmh_heap_ucp_context(pairing->heap));
+    pairing->endpoint =
+        endpoint_between(pairing->worker, pairing->owner_worker, UCP_ERR_HANDLING_MODE_NONE);
     pairing_flush(pairing);
 }
 

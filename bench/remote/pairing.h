@@ -5,8 +5,9 @@
 #ifndef BENCH_PAIRING_H
 #define BENCH_PAIRING_H
 
+#include "support/endpoint.h"
+
 #include <rmaheap_remote.h>
-#include <ucp/api/ucp.h>
 
 typedef struct pairing {
     rmh_heap_t *heap;
@@ -29,7 +30,5 @@ void pairing_tell_news(const pairing_t *pairing);
 void pairing_progress(const pairing_t *pairing);
 void pairing_flush(const pairing_t *pairing);
 rmh_stats_t pairing_stats(const pairing_t *pairing);
-
-void require_ucx(ucs_status_t status, const char *action);
 
 #endif

@@ -1,53 +1,19 @@
 #include "peer.h"
 
+#include "support/endpoint.h"
 #include "support/fixture.h"
-
-static ucp_worker_h open_worker(ucp_context_h context)
-{
-    ucp_worker_h worker;
-    assert_int_equal(ucp_worker_create(context, &(ucp_worker_params_t){0}, &worker), UCS_OK);
-    return worker;
-}
 
 static ucs_status_t finish(struct peer *peer, ucs_status_ptr_t request)
 {
-    if (!UCS_PTR_IS_PTR(request)) {
-        return UCS_PTR_STATUS(request);
-    }
-    while (ucp_request_check_status(request) == UCS_INPROGRESS) {
-        ucp_worker_progress(peer->worker);
-        ucp_worker_progress(peer->owner);
-    }
-    ucs_status_t status = ucp_request_check_status(request);
-    ucp_request_free(request);
-    return status;
-}
-
-/* The request that failed carries the same status. */
-static void ignore_error(void *argument, ucp_ep_h endpoint, ucs_status_t status)
-{
-    (void)argument;
-    (void)endpoint;
-    (void)status;
+    return request_finish(request, peer->worker, peer->owner);
 }
 
 void peer_open(struct peer *peer, const rmh_heap_t *heap)
 {
     peer->context = ucx_context_open(false);
-    peer->worker = open_worker(peer->context);
-    peer->owner = open_worker(rmh_heap_ucp_context(heap));
-    ucp_address_t *address;
-    size_t length;
-    assert_int_equal(ucp_worker_get_address(peer->owner, &address, &length), UCS_OK);
-    ucp_ep_params_t params = {
-        .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
-                      UCP_EP_PARAM_FIELD_ERR_HANDLER,
-        .address = address,
-        .err_mode = UCP_ERR_HANDLING_MODE_PEER,
-        .err_handler = {.cb = ignore_error},
-    };
-    assert_int_equal(ucp_ep_create(peer->worker, &params, &peer->endpoint), UCS_OK);
-    ucp_worker_release_address(peer->owner, address);
+    peer->worker = worker_open(peer->context);
+    peer->owner = worker_open(rmh_heap_ucp_context(heap));
+    peer->endpoint = endpoint_between(peer->worker, peer->owner, UCP_ERR_HANDLING_MODE_PEER);
 }
 
 void peer_close(struct peer *peer)

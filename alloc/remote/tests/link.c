@@ -1,4 +1,5 @@
 #include "link.h"
+#include "support/endpoint.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -25,14 +26,12 @@ static void send_address(const struct link *link)
 void link_open(struct link *link, int socket, ucp_context_h context)
 {
     link->socket = socket;
-    require(ucp_worker_create(context, &(ucp_worker_params_t){0}, &link->worker) == UCS_OK);
+    link->worker = worker_open(context);
     send_address(link);
 
     struct message other;
     link_receive(link, &other);
-    const ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
-                                    .address = (const ucp_address_t *)other.bytes};
-    require(ucp_ep_create(link->worker, &params, &link->endpoint) == UCS_OK);
+    require(endpoint_connect(link->worker, other.bytes, &link->endpoint) == UCS_OK);
 
     /* Neither goes on until both are connected, so a test may then stop the other process. */
     link_flush(link);
@@ -72,15 +71,10 @@ void link_progress(const struct link *link)
 
 void link_await(const struct link *link, ucs_status_ptr_t request)
 {
-    require(!UCS_PTR_IS_ERR(request));
-    if (!request) {
-        return;
-    }
-    while (ucp_request_check_status(request) == UCS_INPROGRESS) {
+    while (request_pending(request)) {
         link_progress(link);
     }
-    require(ucp_request_check_status(request) == UCS_OK);
-    ucp_request_free(request);
+    require(request_end(request) == UCS_OK);
 }
 
 void link_flush(const struct link *link)

@@ -3,6 +3,7 @@
  * only their addresses. It runs twice: owners free the blocks, and then peers do.
  */
 #include "support/check.h"
+#include "support/endpoint.h"
 
 #include <rmaheap_mpi.h>
 
@@ -70,14 +71,10 @@ static void transfer(bool put, int owner, const void *address, size_t length)
     const ucp_request_param_t defaults = {0};
     void *request = put ? ucp_put_nbx(endpoint, buffer, length, at.address, at.rkey, &defaults)
                         : ucp_get_nbx(endpoint, buffer, length, at.address, at.rkey, &defaults);
-    require(!UCS_PTR_IS_ERR(request));
-    if (request) {
-        while (ucp_request_check_status(request) == UCS_INPROGRESS) {
-            progress();
-        }
-        require(ucp_request_check_status(request) == UCS_OK);
-        ucp_request_free(request);
+    while (request_pending(request)) {
+        progress();
     }
+    require(request_end(request) == UCS_OK);
 }
 
 static size_t live_blocks(void)

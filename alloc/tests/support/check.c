@@ -1,4 +1,5 @@
 #include "check.h"
+#include "support/endpoint.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,4 +28,12 @@ void requirement_failed(const char *condition, const char *file, int line)
     fprintf(stderr, "%s:%d: %s does not hold; last error: %s\n", file, line, condition,
             rmh_last_error());
     abort();
+}
+
+void require_ucx(ucs_status_t status, const char *action)
+{
+    if (status != UCS_OK) {
+        fprintf(stderr, "UCX could not %s: %s\n", action, ucs_status_string(status));
+        abort();
+    }
 }

@@ -118,28 +118,12 @@ void *link_receive_bytes(const struct link *link, size_t length)
     return bytes;
 }
 
-static ucp_ep_h connect_to_owner(const struct link *link, size_t address_length)
-{
-    ucp_address_t *address = link_receive_bytes(link, address_length);
-    const ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
-                                    .address = address};
-    ucp_ep_h endpoint;
-    require_ucx(ucp_ep_create(link->worker, &params, &endpoint), "connect to the owner");
-    free(address);
-    return endpoint;
-}
-
 void link_finish(const struct link *link, ucs_status_ptr_t request, const char *action)
 {
-    if (!UCS_PTR_IS_PTR(request)) {
-        require_ucx(UCS_PTR_STATUS(request), action);
-        return;
-    }
-    while (ucp_request_check_status(request) == UCS_INPROGRESS) {
+    while (request_pending(request)) {
         link_progress(link);
     }
-    require_ucx(ucp_request_check_status(request), action);
-    ucp_request_free(request);
+    require_ucx(request_end(request), action);
 }
 
 bool link_may_choose_tcp(void)
@@ -176,7 +160,9 @@ void link_join(struct link *link)
     link_receive(link, &greeting, sizeof greeting);
     link->context = open_context(greeting.tcp_only);
     start_worker(link, link->context);
-    link->endpoint = connect_to_owner(link, greeting.address_length);
+    void *address = link_receive_bytes(link, greeting.address_length);
+    require_ucx(endpoint_connect(link->worker, address, &link->endpoint), "connect to the owner");
+    free(address);
     link_flush(link);
     link_answer(link);
 }

@@ -6,8 +6,7 @@
 #define STRESS_REMOTE_LINK_H
 
 #include "../scenario.h"
-
-#include <ucp/api/ucp.h>
+#include "support/endpoint.h"
 
 struct link {
     int channel;
@@ -39,7 +38,5 @@ void link_answer(const struct link *link);
 void link_receive(const struct link *link, void *bytes, size_t length);
 void *link_receive_bytes(const struct link *link, size_t length); /* for free() */
 void link_await_answer(const struct link *link);
-
-void require_ucx(ucs_status_t status, const char *action);
 
 #endif
