@@ -1,11 +1,11 @@
 #include "process.h"
 
 #include "fail.h"
+#include "support/child.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -25,15 +25,7 @@ FILE *process_start(char *const *argv, bool quiet, pid_t *child)
     if (pipe2(ends, O_CLOEXEC) != 0) {
         fail("cannot open a pipe: %s", strerror(errno));
     }
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    if (quiet) {
-        posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    }
-    int error = posix_spawn(child, own_path(), &actions, NULL, argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
+    int error = child_start(own_path(), argv, ends[1], STDOUT_FILENO, quiet, child);
     FILE *output = fdopen(ends[0], "r");
     if (error != 0 || output == NULL) {
         fail("cannot start %s: %s", own_path(), strerror(error != 0 ? error : errno));

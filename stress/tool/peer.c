@@ -1,8 +1,8 @@
 /* Peer processes: this program again, with the channel as its standard input. */
 #include "scenario.h"
+#include "support/child.h"
 
 #include <errno.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -15,16 +15,11 @@ pid_t spawn_peer(const scenario_t *scenario, int *channel)
         fault("cannot make a channel to a peer: %s", strerror(errno));
     }
     char *arguments[] = {"rmh-stress", "--as-peer", (char *)scenario->name, NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
     pid_t peer;
-    int error = posix_spawn(&peer, "/proc/self/exe", &actions, NULL, arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
+    int error = child_start("/proc/self/exe", arguments, ends[1], STDIN_FILENO, false, &peer);
     if (error) {
         fault("cannot start a peer: %s", strerror(error));
     }
-    close(ends[1]);
     *channel = ends[0];
     return peer;
 }

@@ -1,31 +1,20 @@
 #include "pair.h"
+#include "support/child.h"
 
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-static pid_t spawn_puppet(int socket)
-{
-    char path[] = PUPPET_PATH;
-    posix_spawn_file_actions_t actions;
-    require(posix_spawn_file_actions_init(&actions) == 0);
-    require(posix_spawn_file_actions_adddup2(&actions, socket, STDIN_FILENO) == 0);
-    pid_t process;
-    require(posix_spawn(&process, path, &actions, NULL, (char *[]){path, NULL}, environ) == 0);
-    posix_spawn_file_actions_destroy(&actions);
-    close(socket);
-    return process;
-}
-
 pair_t pair_open(rmh_config_t config, size_t max_loans)
 {
     int sockets[2];
     require(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) == 0);
-    pair_t pair = {.process = spawn_puppet(sockets[1])};
+    pair_t pair = {0};
+    char *argv[] = {PUPPET_PATH, NULL};
+    require(child_start(argv[0], argv, sockets[1], STDIN_FILENO, false, &pair.process) == 0);
     config.flags |= RMH_IGNORE_ENV;
     assert_ok(rmh_heap_create(&config, &pair.heap));
     link_open(&pair.link, sockets[0], rmh_heap_ucp_context(pair.heap));
