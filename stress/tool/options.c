@@ -104,10 +104,10 @@ static const char *set_value(options_t *options, int key, char *text)
 {
     switch (key) {
     case 's':
-        options->scenario = scenario_named(text);
+        options->scenario = registry_lookup(&scenario_registry, text);
         return options->scenario || strcmp(text, "all") == 0 ? NULL : "a name from --list";
     case 'P':
-        options->peer = scenario_named(text);
+        options->peer = registry_lookup(&scenario_registry, text);
         return options->peer && options->peer->peer ? NULL : "a scenario that has a peer";
     case 'p':
         options->use_ucx = strcmp(text, "ucx") == 0;

@@ -4,12 +4,7 @@
 
 #include "scenario.h"
 
-enum {
-    MAX_SCENARIOS = 32
-};
-
-/* Both return NULL if there is no such scenario. */
+/* In the order of their names; NULL past the last. */
 const scenario_t *scenario_at(size_t index);
-const scenario_t *scenario_named(const char *name);
 
 #endif

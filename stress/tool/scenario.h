@@ -9,6 +9,8 @@
 #ifndef STRESS_SCENARIO_H
 #define STRESS_SCENARIO_H
 
+#include "support/registry.h"
+
 #include <rmaheap.h>
 
 #include <stdbool.h>
@@ -72,13 +74,9 @@ typedef struct scenario {
     int (*peer)(int channel);
 } scenario_t;
 
-void scenario_register(const scenario_t *scenario);
+extern registry_t scenario_registry;
 
-#define REGISTER_SCENARIO(scenario)                                                                \
-    __attribute__((constructor)) static void register_this_scenario(void)                          \
-    {                                                                                              \
-        scenario_register(&(scenario));                                                            \
-    }
+#define REGISTER_SCENARIO(scenario) ENROL(scenario_registry, scenario)
 
 /* False once the round's time is up. */
 bool keep_going(worker_t *worker);

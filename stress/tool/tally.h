@@ -21,7 +21,7 @@ typedef struct totals {
 
 typedef struct tally {
     totals_t all;
-    totals_t scenarios[MAX_SCENARIOS];
+    totals_t scenarios[REGISTRY_ENTRIES];
     struct {
         const char *_Atomic name; /* a fork leaves the library's strings at the same address */
         _Atomic uint64_t count;
