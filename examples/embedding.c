@@ -187,9 +187,9 @@ static void echo_requests(void)
 static void trim(void)
 {
     CHECK(rmh_trim(heap, 0) > 0);
-    CHECK(rmh_fits(heap, MAX_BYTES, 0) == RMH_ERR_FULL);
+    CHECK(rmh_fits(heap, MAX_BYTES, 0) == RMH_ERR_AGAIN);
     pass_news();
-    CHECK(rmh_fits(heap, MAX_BYTES, 0) == RMH_ERR_AGAIN); /* it takes only growth */
+    CHECK(rmh_reserve(heap, MAX_BYTES, 1) == RMH_OK); /* the whole cap is free again */
 }
 
 static void meet_the_cap(void)

@@ -29,7 +29,8 @@ rmh_status_t growth_register(struct pools *pools, size_t least, size_t wanted, s
 void growth_publish(struct pools *pools, struct pool *pool, const struct request *request,
                     struct batch *batch, struct call *call);
 
-/* The least that the provider was last asked for in vain, or 0 bytes if it may have recovered. */
+/* The least that the provider has lately been asked for in vain, or 0 bytes if it may have
+ * recovered. */
 struct refusal {
     size_t bytes;
     rmh_status_t status;

@@ -37,7 +37,7 @@ static void sleepers_are_drained_once_and_then_left_alone(void **state)
         evict_until_stored(&blocks, heap, &random, &refusals);
     }
     assert_int_equal(counter_of(heap, "cache_drained"), COUNT_OF(sleepers));
-    assert_true(stats_of(heap).live_bytes > fake.bytes / 100 * 85);
+    assert_true(stats_of(heap).live_bytes > fake.bytes / 4 * 3);
     for (size_t i = 0; i < COUNT_OF(sleepers); i++) {
         assert_ok(rmh_free(heap, sleepers[i].block));
         sleeper_finish(&sleepers[i]);

@@ -39,7 +39,7 @@ static void recycling_retires_no_more_than_the_request_needs(void **state)
     rmh_heap_t *heap = heap_open(&fake, CONFIG(.max_bytes = 16 * MIB, .flags = RMH_RECYCLE_POOLS));
     rmh_peer_t *peer = peer_of_empty_pools(heap, 8);
 
-    assert_status(try_alloc(heap, 10 * MIB, 0, 0), RMH_ERR_FULL);
+    assert_status(try_alloc(heap, 10 * MIB, 0, 0), RMH_ERR_AGAIN);
     assert_int_equal(stats_of(heap).registered_bytes, 4 * MIB);
     assert_ok(try_alloc(heap, 64, 0, 0));
     rmh_peer_drop(peer);
@@ -47,7 +47,7 @@ static void recycling_retires_no_more_than_the_request_needs(void **state)
     heap_close(heap, &fake);
 }
 
-static void room_made_just_before_asking_is_announced_once(void **state)
+static void room_made_just_before_asking_is_announced_to_each_asker(void **state)
 {
     (void)state;
     int notices = 0;
@@ -56,13 +56,13 @@ static void room_made_just_before_asking_is_announced_once(void **state)
                                                .event_context = &notices));
     rmh_peer_t *peer = peer_of_empty_pools(heap, 1);
     rmh_trim(heap, 0);
-    assert_status(try_alloc(heap, MIB, 0, 0), RMH_ERR_FULL);
+    assert_status(try_alloc(heap, MIB, 0, 0), RMH_ERR_AGAIN);
 
     rmh_peer_drop(peer);
     assert_ok(rmh_notify_room(heap, MIB));
     assert_int_equal(notices, 1);
     assert_ok(rmh_notify_room(heap, MIB));
-    assert_int_equal(notices, 1);
+    assert_int_equal(notices, 2);
     heap_close(heap, &fake);
 }
 
@@ -71,7 +71,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(range_around_a_lingering_pool_cannot_be_adopted),
         cmocka_unit_test(recycling_retires_no_more_than_the_request_needs),
-        cmocka_unit_test(room_made_just_before_asking_is_announced_once),
+        cmocka_unit_test(room_made_just_before_asking_is_announced_to_each_asker),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

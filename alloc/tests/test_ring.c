@@ -258,8 +258,8 @@ static void repeated_frees_never_overrun_the_ring(void **state)
     ucp_ep_h endpoint = endpoint_between(worker, worker, UCP_ERR_HANDLING_MODE_NONE);
     struct peer peer = add_peer(2);
     struct borrower *borrower;
-    assert_ok(borrower_open(endpoint, peer.handshake, loan_table_handshake_bytes(lender_book(peer.lender)),
-                            &borrower));
+    assert_ok(borrower_open(endpoint, peer.handshake,
+                            loan_table_handshake_bytes(lender_table(peer.lender)), &borrower));
     for (uint64_t round = 1; round <= 9; round++) {
         struct ring_entry loan = lend(&peer, rmh_alloc(heap, 64));
         for (int i = 0; i < 6; i++) {

@@ -14,7 +14,7 @@ from .runner import EXIT_SKIPPED, Runner
 SLOW_PATH_ATOMICS = 0.5
 
 # The counts that miss their targets, and by how much they may. They must not grow. A sized free of
-# 1 MiB has a second table lookup. The store's share is in docs/design.md, under its costs.
+# 1 MiB has a second table lookup. docs/design.md says what an uncached pair costs.
 UNCACHED_EXCESS = 450
 KNOWN_EXCESS = {"1 MiB with rmh_free_sized": 5}
 

@@ -69,3 +69,23 @@ static const struct sched_case revived = {
     .actors = {{attach, move_the_edge_across}, {attach, free_last}},
 };
 SCHED_CASE(revived)
+
+static void lay_out_a_block_between_crowded_holes(void)
+{
+    LAY_OUT(-1, 1, -4, 1, -8);
+}
+
+static void free_between_the_holes(void)
+{
+    give_piece(3);
+}
+
+static const struct sched_case held = {
+    .name = "tag-held",
+    .summary = "a take writes a page's tag while its node is held, and its pages are in another",
+    .config = UNCACHED_HEAP(15),
+    .setup = lay_out_a_block_between_crowded_holes,
+    .actors = {{attach, take_two_pages}, {attach, free_between_the_holes}},
+    .paths = {"claim_lost"},
+};
+SCHED_CASE(held)
