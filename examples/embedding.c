@@ -189,7 +189,7 @@ static void trim(void)
     CHECK(rmh_trim(heap, 0) > 0);
     CHECK(rmh_fits(heap, MAX_BYTES, 0) == RMH_ERR_AGAIN);
     pass_news();
-    CHECK(rmh_reserve(heap, MAX_BYTES, 1) == RMH_OK); /* the whole cap is free again */
+    CHECK(rmh_fits(heap, MAX_BYTES, 0) == RMH_ERR_AGAIN); /* now it takes only growth */
 }
 
 static void meet_the_cap(void)

@@ -65,20 +65,33 @@ static inline uintptr_t index_segment(const struct index *index, unsigned segmen
     return atom_load(&index->segments[segment], RELAXED);
 }
 
+ALWAYS_INLINE atom_u64 *segment_node(const struct index *index, unsigned segment, size_t node)
+{
+    return (atom_u64 *)index_segment(index, segment) + node + (size_t)FIRST_ROWS * ROW_NODES;
+}
+
+ALWAYS_INLINE atom_u64 *segment_row(const struct index *index, unsigned segment, unsigned in_class,
+                                    size_t row)
+{
+    /* The odd line between groups keeps their roots out of one set of the processor's cache. */
+    size_t line =
+        in_class / GROUP_CLASSES * (bit(segment) + 1) + 3 * bit(segment) + row + FIRST_ROWS;
+    return (atom_u64 *)index_segment(index, segment) + line * GROUP_CLASSES +
+           in_class % GROUP_CLASSES;
+}
+
+/* Both have a branch of their own for the first segment, where the arithmetic is on constants. */
 ALWAYS_INLINE atom_u64 *index_node(const struct index *index, uint32_t node)
 {
-    size_t place = (size_t)node + (size_t)FIRST_ROWS * ROW_NODES;
-    return (atom_u64 *)index_segment(index, last_bit(place / ROW_NODES)) + place;
+    return likely(node < FIRST_ROWS * ROW_NODES)
+               ? segment_node(index, last_bit(FIRST_ROWS), node)
+               : segment_node(index, last_bit(node / ROW_NODES + FIRST_ROWS), node);
 }
 
 ALWAYS_INLINE atom_u64 *index_row(const struct index *index, unsigned in_class, size_t row)
 {
-    unsigned segment = last_bit(row + FIRST_ROWS);
-    size_t group = in_class / GROUP_CLASSES;
-    /* The odd line between groups keeps their roots out of one set of the processor's cache. */
-    size_t line = ((group + 3) << segment) + group + row + FIRST_ROWS;
-    return (atom_u64 *)index_segment(index, segment) + line * GROUP_CLASSES +
-           in_class % GROUP_CLASSES;
+    return likely(row < FIRST_ROWS) ? segment_row(index, last_bit(FIRST_ROWS), in_class, row)
+                                    : segment_row(index, last_bit(row + FIRST_ROWS), in_class, row);
 }
 
 static inline size_t row_parent(size_t row)
