@@ -13,12 +13,12 @@ static void rising_sizes_stay_within_four_times_the_peak(void **state)
 {
     (void)state;
     static const size_t COUNTS[] = {1, 2, 3, 5, 8, 20};
-    for (size_t i = 0; i < 2 * COUNT_OF(COUNTS); i++) {
-        size_t count = COUNTS[i / 2];
-        bool geometric = i % 2;
+    for (size_t i = 0; i < 4 * COUNT_OF(COUNTS); i++) {
+        size_t count = COUNTS[i / 4];
+        size_t percent = (size_t[]){0, 12, 45, 55}[i % 4];
         fake_provider_t fake;
         rmh_heap_t *heap = heap_open(&fake, CONFIG());
-        for (size_t size = 4 * MIB; size <= GIB; size += geometric ? size / 8 : 4 * MIB) {
+        for (size_t size = 4 * MIB; size <= GIB; size += percent ? size / 100 * percent : 4 * MIB) {
             blocks_t blocks = {0};
             blocks_add(&blocks, heap, size, count);
             assert_in_range(fake.bytes, 0, 4 * count * size + STEP_BYTES);
