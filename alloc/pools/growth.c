@@ -153,7 +153,9 @@ rmh_status_t growth_register(struct pools *pools, size_t least, size_t wanted, s
     rmh_status_t status = register_charged(
         pools, least, wanted, probing ? 0 : policy_last_pool(pools), POOL_ORDINARY, pool, call);
     if (status != RMH_OK) {
-        atom_store(&pools->refusal, round_up(least, PAGE_BYTES) + status % PAGE_BYTES, RELAXED);
+        /* The least size stays on record, since it answers for every larger one. */
+        size_t bytes = min_size(round_up(least, PAGE_BYTES), refused != 0 ? refused : SIZE_MAX);
+        atom_store(&pools->refusal, bytes + status % PAGE_BYTES, RELAXED);
     } else if (*pool && refused != 0 && (probing || (*pool)->region.length >= refused)) {
         atom_store(&pools->refusal, 0, RELAXED);
     }
