@@ -23,6 +23,9 @@ struct attempt {
     bool has_permit;
     bool served;
     bool recycled;         /* at the provider's limit, which is tried once */
+    bool traded;           /* it has recycled, at the provider's limit or at a cap */
+    bool traded_all;       /* the second time, it gives up every empty pool */
+    bool regrown;          /* and has added a pool since */
     rmh_status_t provider; /* what it last said to this call */
     struct backoff growth_wait;
     struct backoff in_flight_wait;
@@ -98,6 +101,7 @@ static void add_pools(struct attempt *attempt)
         if (!pool) {
             return;
         }
+        attempt->regrown = attempt->traded;
         missing -= min_size(
             missing, max_size(request_blocks_in(&need->request, run_length(pool->pages)), 1));
         /* Our block comes out first, so that others cannot use up the pool that we paid for. */
@@ -147,8 +151,15 @@ static bool act(struct attempt *attempt, enum verdict *verdict)
     case VERDICT_CAN_RECYCLE:
         if (need->may_grow && need->refused && attempt->recycled) {
             *verdict = VERDICT_PROVIDER_LIMIT;
+        } else if (attempt->regrown && attempt->traded_all && !need->refused) {
+            /* The empty pools are its own, and new ones would be no longer. */
+            *verdict = VERDICT_FULL;
         } else if (need->may_grow) {
-            trim_to_fit(&heap->pools, verdict_bytes_to_recycle(heap, need), &attempt->slow->call);
+            size_t bytes = attempt->regrown ? SIZE_MAX : verdict_bytes_to_recycle(heap, need);
+            trim_to_fit(&heap->pools, bytes, &attempt->slow->call);
+            attempt->traded = true;
+            attempt->traded_all |= attempt->regrown;
+            attempt->regrown = false;
             attempt->recycled |= need->refused;
             need->refused = false;
             return true;
