@@ -47,13 +47,16 @@ static void describe_full(rmh_heap_t *heap, const char *verb, size_t bytes, char
             max_size(longest_pool, pool->kind == POOL_HEADROOM ? 0 : pool->region.length);
     }
     sync_read_end();
+    struct amount empty = trim_empty_pools(&heap->pools);
+    struct amount lingering = cap_lingering(&heap->pools);
+    struct amount both = {empty.bytes + lingering.bytes, empty.pools + lingering.pools};
     const char *first = live != 0 ? "free blocks, or " : "";
     const char *second = cap_bytes_left(&heap->pools, 0) >= bytes
                              ? "raise max_pools (RMH_MAX_POOLS)"
                              : "raise max_bytes (RMH_MAX_BYTES)";
     if (settings->flags & RMH_FIXED) {
         second = "create a larger RMH_FIXED heap";
-    } else if (cap_would_allow(&heap->pools, bytes, trim_empty_pools(&heap->pools))) {
+    } else if (cap_would_allow(&heap->pools, bytes, both)) {
         first = "release empty pools (rmh_trim, RMH_RECYCLE_POOLS), or ";
     } else if (bytes > longest_pool && live != 0) {
         first = "no pool is that long, so free blocks and then call rmh_trim, or ";
