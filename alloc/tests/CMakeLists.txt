@@ -12,6 +12,8 @@ function(rmh_add_unit_test name)
     rmh_add_test(NAME alloc.${name} COMMAND test_${name} LABELS unit)
 endfunction()
 
+rmh_add_unit_test(agreement test_agreement.c)
+rmh_add_unit_test(answers test_answers.c)
 rmh_add_unit_test(blocks test_blocks.c)
 rmh_add_unit_test(capacity test_capacity.c)
 rmh_add_unit_test(config test_config.c)
