@@ -220,8 +220,9 @@ rmh_status_t rmh_alloc_batch(rmh_heap_t *heap, size_t size, size_t alignment, un
     struct slow slow;
     slow_begin(&slow, heap, thread_find_cache(&heap->caches));
     slow_lengthen(&slow);
+    slow.is_batch = count > 1 && !may_grow(heap, flags);
     status = take_each(heap, size, alignment, flags, count, addresses);
-    if (status != RMH_OK && status != RMH_ERR_FULL && count > 1 && !may_grow(heap, flags)) {
+    if (status != RMH_OK && status != RMH_ERR_FULL && slow.is_batch) {
         /* Growth for the one block that was refused would not serve the batch. */
         rmh_status_t whole = miss_serve(&slow, "allocate", &need, false);
         status = whole != RMH_OK ? whole : status;

@@ -105,12 +105,12 @@ static void set_capacity(struct cache *cache, unsigned size_class, size_t capaci
 }
 
 /* Gives back the blocks at the start of a list that share a slab. Returns the next entry. */
-static const struct entry *release_slab(struct store *store, const struct entry *entry,
+static const struct entry *release_slab(struct store *store, size_t size, const struct entry *entry,
                                         const struct entry *end, struct call *call)
 {
     struct span span = span_of_block(&store->map, (uintptr_t)entry->address);
     /* Multiplying by this divides an offset exactly, because the offset is a small multiple. */
-    uint64_t inverse = UINT32_MAX / (uint32_t)class_size(span.size_class) + 1;
+    uint64_t inverse = UINT32_MAX / (uint32_t)size + 1;
     uint64_t bits = 0;
     for (; entry < end && (uintptr_t)entry->address - span.base < span.pages * PAGE_BYTES;
          entry++) {
@@ -148,8 +148,9 @@ static void release(struct store *store, unsigned size_class, const struct entry
                     size_t count, struct call *call)
 {
     for (const struct entry *end = entry + count; entry < end;) {
-        entry = class_has_slabs(size_class) ? release_slab(store, entry, end, call)
-                                            : release_run(store, size_class, entry, end, call);
+        entry = class_has_slabs(size_class)
+                    ? release_slab(store, class_size(size_class), entry, end, call)
+                    : release_run(store, size_class, entry, end, call);
     }
     call_note(call, EVENT_SPILL);
 }

@@ -71,7 +71,7 @@ size_t rmh_trim(rmh_heap_t *heap, size_t keep_bytes)
     cache_set_drain(&heap->caches, slow.cache, DRAIN_TIMEOUT, &slow.call);
     struct trimmed trimmed = trim_pools(&heap->pools, keep_bytes, &slow.call);
     if (trimmed.made_room) {
-        notice_note_release(heap);
+        notice_count_growth(heap);
     }
     slow_end(&slow, RMH_OK);
     return trimmed.bytes;

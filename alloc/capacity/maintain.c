@@ -21,29 +21,62 @@ static uint64_t activity(const rmh_heap_t *heap)
     return sum;
 }
 
-/* Reaching a cap is no error: whoever asks again is told. Only the provider's refusal is one. */
-static rmh_status_t make_room(struct slow *slow, size_t size, size_t count, rmh_status_t so_far)
+/* One call of rmh_maintain. */
+struct round {
+    struct slow slow;
+    rmh_status_t status; /* the provider's last refusal; reaching a cap is no error */
+    bool served;         /* some need, whose pools are empty until its caller comes back */
+    bool pending;        /* some need, and whatever is added meanwhile could stand in its way */
+};
+
+static bool is_from_provider(const struct need *need, rmh_status_t status)
+{
+    return need->refused && status != RMH_OK && status != RMH_ERR_AGAIN && status != RMH_ERR_FULL;
+}
+
+static rmh_status_t serve(struct round *round, struct need *need)
+{
+    struct failure failure = error_get();
+    rmh_status_t status = miss_serve(&round->slow, "make room for", need, false);
+    if (is_from_provider(need, status)) {
+        round->status = status;
+    } else {
+        error_set(failure);
+    }
+    return status;
+}
+
+static rmh_status_t make_room(struct round *round, struct need *need)
+{
+    struct maintenance *state = &round->slow.heap->maintenance;
+    if (need->request.size <= round->slow.heap->settings.spare_bytes) {
+        state->spare_unit = max_size(state->spare_unit, need->request.size);
+    }
+    state->watching = false;
+    need->may_grow = true;
+    need->keeps_pools |= round->served;
+    rmh_status_t status = serve(round, need);
+    round->served |= status == RMH_OK;
+    round->pending |= status == RMH_ERR_AGAIN;
+    return status;
+}
+
+static void serve_refused(struct round *round, size_t size, size_t count)
 {
     if (size == 0 || count == 0) {
-        return so_far;
+        return;
     }
-    rmh_heap_t *heap = slow->heap;
+    rmh_heap_t *heap = round->slow.heap;
     struct need need = need_for(heap, size, 0, count);
-    need.may_grow = true;
-    if (size <= heap->settings.spare_bytes) {
-        heap->maintenance.spare_unit = max_size(heap->maintenance.spare_unit, size);
-    }
-    heap->maintenance.watching = false;
-    struct failure failure = error_get();
-    rmh_status_t status = miss_serve(slow, "make room for", &need, false);
-    if (status == RMH_ERR_AGAIN) {
+    rmh_status_t status = make_room(round, &need);
+    bool is_final = is_from_provider(&need, status) || (count > 1 && status == RMH_ERR_FULL);
+    miss_leave_answer(heap, &need, is_final ? status : RMH_OK);
+    /* One that recycles every empty pool must ask again itself, or it could go on doing so for
+     * ever. */
+    bool recycles_all = heap->settings.flags & RMH_RECYCLE_POOLS && (need.refused || count > 1);
+    if (status == RMH_ERR_AGAIN && !recycles_all) {
         miss_backlog(heap, &need);
     }
-    if (status == RMH_ERR_AGAIN || !need.refused) {
-        error_set(failure);
-        return so_far;
-    }
-    return status != RMH_OK ? status : so_far;
 }
 
 static uint64_t take(atom_u64 *word)
@@ -52,17 +85,34 @@ static uint64_t take(atom_u64 *word)
 }
 
 /* The largest first, since room for those is often room for the rest. Each gets its turn. */
-static rmh_status_t serve_backlog(struct slow *slow)
+static void serve_backlog(struct round *round)
 {
-    struct backlog *backlog = &slow->heap->backlog;
-    rmh_status_t status = RMH_OK;
+    struct backlog *backlog = &round->slow.heap->backlog;
     for (uint64_t left = take(&backlog->doublings); left; left &= ~bit(last_bit(left))) {
         size_t count = take(&backlog->entries[last_bit(left)].batch_count);
-        size_t size = atom_load(&backlog->entries[last_bit(left)].batch_size, SEQ_CST);
-        status = make_room(slow, size, count, status);
-        status = make_room(slow, take(&backlog->entries[last_bit(left)].largest), 1, status);
+        serve_refused(round, atom_load(&backlog->entries[last_bit(left)].batch_size, SEQ_CST),
+                      count);
+        serve_refused(round, take(&backlog->entries[last_bit(left)].largest), 1);
     }
-    return status;
+}
+
+/* A sender that is parked cannot ask again, so the size that it waits for counts as refused. */
+static void serve_parked(struct round *round)
+{
+    rmh_heap_t *heap = round->slow.heap;
+    size_t size = atom_load(&heap->notice, SEQ_CST) / 2;
+    if (size == 0 || round->pending ||
+        (cap_outlook(&heap->pools, size) != OUTLOOK_ROOM &&
+         !(heap->settings.flags & RMH_RECYCLE_POOLS))) {
+        return;
+    }
+    /* Recycling on its behalf, round after round, would take the pools that were made for others.
+     */
+    struct need need = need_for(heap, size, 0, 1);
+    need.keeps_pools = true;
+    if (make_room(round, &need) == RMH_ERR_AGAIN && heap->settings.flags & RMH_RECYCLE_POOLS) {
+        notice_count_growth(heap);
+    }
 }
 
 /* Only what the requests being made can use counts as spare. */
@@ -74,27 +124,26 @@ static struct need spare_need(const rmh_heap_t *heap)
     return need;
 }
 
-static rmh_status_t keep_spare(struct slow *slow)
+static void keep_spare(struct round *round)
 {
-    rmh_heap_t *heap = slow->heap;
+    rmh_heap_t *heap = round->slow.heap;
     struct maintenance *state = &heap->maintenance;
     struct need need = spare_need(heap);
     size_t block = request_block_bytes(&need.request);
-    if (need.count == 0 || cap_outlook(&heap->pools, block) != OUTLOOK_ROOM) {
-        return RMH_OK;
+    if (need.count == 0 || round->pending || cap_outlook(&heap->pools, block) != OUTLOOK_ROOM) {
+        return;
     }
     uint64_t now_at = activity(heap);
     if (now_at == state->spare_at || sync_now() < state->retry_time) {
-        return RMH_OK;
+        return;
     }
     /* Near the cap it takes what is left. */
     size_t have = store_count_blocks(&heap->store.ordinary, &need.request, need.count, true);
     need.count = min_size(need.count, have + cap_bytes_left(&heap->pools, 0) / block);
     need.optional = true;
-    rmh_status_t status = miss_serve(slow, "keep spare", &need, false);
+    rmh_status_t status = serve(round, &need);
     state->spare_at = status == RMH_OK ? now_at : 0;
     state->retry_time = need.refused ? sync_now() + RETRY_DELAY : 0;
-    return need.refused ? status : RMH_OK;
 }
 
 /* Never takes what keep_spare() would have to register again. */
@@ -123,7 +172,7 @@ static void trim_if_idle(struct slow *slow)
     }
     if (state->watching && activity(heap) == state->watch_activity &&
         trim_pools(&heap->pools, bytes_to_keep(heap, floor), &slow->call).made_room) {
-        notice_note_release(heap);
+        notice_count_growth(heap);
     }
     cache_set_drain(&heap->caches, slow->cache, 0, &slow->call);
     state->watch_activity = activity(heap);
@@ -136,25 +185,15 @@ rmh_status_t rmh_maintain(rmh_heap_t *heap)
     if (!heap) {
         return fail_null("rmh_maintain", "heap");
     }
-    struct slow slow;
-    slow_begin_long(&slow, heap);
-    if (atom_swap(&heap->maintenance.busy, 1)) {
-        return slow_end(&slow, RMH_OK);
+    struct round round = {.status = RMH_OK};
+    slow_begin_long(&round.slow, heap);
+    if (!atom_swap(&heap->maintenance.busy, 1)) {
+        serve_backlog(&round);
+        serve_parked(&round);
+        keep_spare(&round);
+        trim_if_idle(&round.slow);
+        /* Release: pairs with the swap above. */
+        atom_store(&heap->maintenance.busy, 0, RELEASE);
     }
-    rmh_status_t status = serve_backlog(&slow);
-    /* A sender that is parked cannot ask again, so the size that it waits for counts as refused. */
-    size_t awaited = atom_load(&heap->notice, SEQ_CST) / 2;
-    if (awaited != 0 && (cap_outlook(&heap->pools, awaited) == OUTLOOK_ROOM ||
-                         heap->settings.flags & RMH_RECYCLE_POOLS)) {
-        status = make_room(&slow, awaited, 1, status);
-    }
-    struct failure failure = error_get();
-    rmh_status_t spare = keep_spare(&slow);
-    if (spare == RMH_OK) {
-        error_set(failure);
-    }
-    trim_if_idle(&slow);
-    /* Release: pairs with the swap above. */
-    atom_store(&heap->maintenance.busy, 0, RELEASE);
-    return slow_end(&slow, spare != RMH_OK ? spare : status);
+    return slow_end(&round.slow, round.status);
 }

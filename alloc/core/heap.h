@@ -26,6 +26,7 @@ struct backlog {
         atom_u64 largest;    /* of the single blocks */
         atom_u64 batch_size; /* these two are of the latest batch */
         atom_u64 batch_count;
+        atom_u64 answer; /* the bytes that rmh_maintain gave up on, times 16, plus the status */
     } entries[SIZE_DOUBLINGS];
 };
 

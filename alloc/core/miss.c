@@ -22,22 +22,47 @@ struct attempt {
     bool may_wait;
     bool has_permit;
     bool served;
-    bool recycled;         /* at the provider's limit, which is tried once */
-    bool traded;           /* it has recycled, at the provider's limit or at a cap */
-    bool traded_all;       /* the second time, it gives up every empty pool */
-    bool regrown;          /* and has added a pool since */
+    bool recycled;         /* every empty pool, which is tried once */
     rmh_status_t provider; /* what it last said to this call */
     struct backoff growth_wait;
     struct backoff in_flight_wait;
     unsigned rounds;
 };
 
+/* Room for blocks of this size, unaligned, is room for the blocks as they were asked for. */
+static size_t backlog_size(const struct request *request)
+{
+    return request->alignment > PAGE_BYTES ? request_pool_bytes(request)
+                                           : round_up(request->size, request->alignment);
+}
+
+void miss_leave_answer(rmh_heap_t *heap, const struct need *need, rmh_status_t status)
+{
+    size_t size = backlog_size(&need->request);
+    uint64_t answer =
+        status == RMH_OK ? 0 : size * need->count * STATUS_COUNT + status % STATUS_COUNT;
+    atom_store(&heap->backlog.entries[last_bit(size)].answer, answer, SEQ_CST);
+}
+
+/* A need that would be told to try again hears instead, once, if rmh_maintain has tried in vain. */
+static rmh_status_t hear_answer(rmh_heap_t *heap, const struct need *need)
+{
+    size_t size = backlog_size(&need->request);
+    atom_u64 *word = &heap->backlog.entries[last_bit(size)].answer;
+    uint64_t answer = atom_load(word, SEQ_CST);
+    if (answer / STATUS_COUNT != size * need->count || !atom_cas(word, &answer, 0)) {
+        return RMH_ERR_AGAIN;
+    }
+    rmh_status_t status = (rmh_status_t)(answer % STATUS_COUNT);
+    return fail(status,
+                "cannot allocate {size}: rmh_maintain could not make room for it ({text}); free "
+                "blocks, or raise the caps or the provider's limit",
+                size * need->count, rmh_status_string(status));
+}
+
 void miss_backlog(rmh_heap_t *heap, const struct need *need)
 {
-    /* Room for blocks of this size, unaligned, is room for the blocks as they were asked for. */
-    const struct request *request = &need->request;
-    size_t size = request->alignment > PAGE_BYTES ? request_pool_bytes(request)
-                                                  : round_up(request->size, request->alignment);
+    size_t size = backlog_size(&need->request);
     unsigned doubling = last_bit(size);
     if (need->count == 1) {
         atom_raise(&heap->backlog.entries[doubling].largest, size);
@@ -101,7 +126,6 @@ static void add_pools(struct attempt *attempt)
         if (!pool) {
             return;
         }
-        attempt->regrown = attempt->traded;
         missing -= min_size(
             missing, max_size(request_blocks_in(&need->request, run_length(pool->pages)), 1));
         /* Our block comes out first, so that others cannot use up the pool that we paid for. */
@@ -127,6 +151,32 @@ static bool grow(struct attempt *attempt)
     return attempt->has_permit || wait_for_growth(attempt);
 }
 
+/*
+ * The provider does not say how much it needs back, and a batch's pools may come out shorter than
+ * planned. So those give up every empty pool, and only once: after that the empty ones are their
+ * own.
+ */
+static bool recycle(struct attempt *attempt, enum verdict *verdict)
+{
+    struct need *need = attempt->need;
+    bool all = need->refused || need->count > 1;
+    if (all && attempt->recycled) {
+        *verdict = need->refused ? VERDICT_PROVIDER_LIMIT : VERDICT_FULL;
+        return false;
+    }
+    trim_to_fit(&attempt->slow->heap->pools, all ? SIZE_MAX : need_bytes(need, 1),
+                &attempt->slow->call);
+    if (need->count > 1 && cap_lingering(&attempt->slow->heap->pools).pools != 0) {
+        /* Pools added now would be advertised, and linger in their turn if it must recycle again.
+         */
+        *verdict = VERDICT_PEER_PENDING;
+        return false;
+    }
+    attempt->recycled |= all;
+    need->refused = false;
+    return true;
+}
+
 /* Returns whether to ask again. Otherwise `*verdict` is the reason to give. */
 static bool act(struct attempt *attempt, enum verdict *verdict)
 {
@@ -149,22 +199,7 @@ static bool act(struct attempt *attempt, enum verdict *verdict)
         }
         return false;
     case VERDICT_CAN_RECYCLE:
-        if (need->may_grow && need->refused && attempt->recycled) {
-            *verdict = VERDICT_PROVIDER_LIMIT;
-        } else if (attempt->regrown && attempt->traded_all && !need->refused) {
-            /* The empty pools are its own, and new ones would be no longer. */
-            *verdict = VERDICT_FULL;
-        } else if (need->may_grow) {
-            size_t bytes = attempt->regrown ? SIZE_MAX : verdict_bytes_to_recycle(heap, need);
-            trim_to_fit(&heap->pools, bytes, &attempt->slow->call);
-            attempt->traded = true;
-            attempt->traded_all |= attempt->regrown;
-            attempt->regrown = false;
-            attempt->recycled |= need->refused;
-            need->refused = false;
-            return true;
-        }
-        return false;
+        return need->may_grow && !need->keeps_pools && recycle(attempt, verdict);
     case VERDICT_POOL_PENDING:
         return wait_for_growth(attempt);
     case VERDICT_MEMORY_MOVING:
@@ -198,8 +233,9 @@ rmh_status_t miss_serve(struct slow *slow, const char *verb, struct need *need, 
     bool took_headroom =
         attempt.served && need->headroom && need->batch &&
         map_pool_of_held(&heap->store.map, need->batch->base)->kind == POOL_HEADROOM;
-    if (!need->may_grow && verdict != VERDICT_FULL && verdict != VERDICT_NEVER &&
-        (!attempt.served || took_headroom)) {
+    bool in_batch = slow->outer && slow->outer->is_batch; /* which leaves its whole need */
+    if (!need->may_grow && !(in_batch && !attempt.served) && verdict != VERDICT_FULL &&
+        verdict != VERDICT_NEVER && (!attempt.served || took_headroom)) {
         miss_backlog(heap, need);
     }
     if (attempt.served) {
@@ -209,8 +245,11 @@ rmh_status_t miss_serve(struct slow *slow, const char *verb, struct need *need, 
         cache_set_note_shortage(&heap->caches);
         notice_note_refusal(heap, growth_would_help);
     }
-    /* The provider's own sentence is the better one. */
-    return verdict == VERDICT_PROVIDER_LIMIT && attempt.provider != RMH_OK
-               ? attempt.provider
-               : refuse(heap, verb, need, verdict);
+    if (verdict == VERDICT_PROVIDER_LIMIT && attempt.provider != RMH_OK) {
+        return attempt.provider; /* Its own sentence is the better one. */
+    }
+    rmh_status_t status = refuse(heap, verb, need, verdict);
+    bool may_hear = heap->settings.flags & RMH_MAINTAINED || need->count > 1;
+    return status == RMH_ERR_AGAIN && !need->may_grow && may_hear ? hear_answer(heap, need)
+                                                                  : status;
 }

@@ -15,4 +15,7 @@ rmh_status_t miss_serve(struct slow *slow, const char *verb, struct need *need, 
 /* Leaves a need to rmh_maintain. */
 void miss_backlog(rmh_heap_t *heap, const struct need *need);
 
+/* Leaves a status for the next refusal of a need from the backlog. RMH_OK takes one back. */
+void miss_leave_answer(rmh_heap_t *heap, const struct need *need, rmh_status_t status);
+
 #endif

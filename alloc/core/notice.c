@@ -55,7 +55,7 @@ void notice_request(rmh_heap_t *heap, struct cache *cache, size_t size)
     sync_unlock();
 }
 
-void notice_note_release(rmh_heap_t *heap)
+void notice_count_growth(rmh_heap_t *heap)
 {
     uint64_t old = atom_load(&heap->notice, SEQ_CST);
     while (old != 0 && !atom_cas(&heap->notice, &old, old | NOTICE_WOULD_GROW)) {

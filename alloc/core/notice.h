@@ -19,8 +19,8 @@ void notice_note_refusal(rmh_heap_t *heap, bool may_not_grow);
 /* Records a request. The caller's slow call then ends by looking for room. */
 void notice_request(rmh_heap_t *heap, struct cache *cache, size_t size);
 
-/* After a trim or a peer has released a pool: room under the cap is news to every asker. */
-void notice_note_release(rmh_heap_t *heap);
+/* Makes the pending request due on growth or recycling too, as after the release of a pool. */
+void notice_count_growth(rmh_heap_t *heap);
 
 /* Gives the notice if a request is pending and could be served. */
 void notice_give_if_due(rmh_heap_t *heap, struct cache *cache);

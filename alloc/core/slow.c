@@ -10,6 +10,7 @@ void slow_lengthen(struct slow *slow)
     if (!slow->is_long) {
         slow->is_long = true;
         slow->earlier = error_get();
+        slow->is_batch = false;
         slow->outer = innermost;
         innermost = slow;
     }

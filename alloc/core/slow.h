@@ -18,7 +18,8 @@ struct slow {
     rmh_heap_t *heap;
     struct cache *cache; /* the caller's, or NULL */
     bool is_long;
-    const struct slow *outer; /* these two are set only in a long call */
+    const struct slow *outer; /* these three are set only in a long call */
+    bool is_batch;
     struct failure earlier;
 };
 

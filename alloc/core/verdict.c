@@ -51,27 +51,36 @@ static enum found search(struct arena *arena, struct need *need, struct call *ca
     return need->missing == 0 ? FOUND : FOUND_NONE;
 }
 
+static enum found search_larger(struct arena *arena, struct need *need, struct call *call)
+{
+    if (need->count == 1) {
+        return store_take_larger(arena, &need->request, need->batch, call) ? FOUND : FOUND_NONE;
+    }
+    size_t blocks = 0;
+    for (unsigned larger = need->request.size_class + 1; larger > 1 && larger < CLASS_SLAB_END;
+         larger++) {
+        if (class_size(larger) % need->request.alignment == 0) {
+            blocks += slabs_free_blocks(&arena->slabs, larger, need->missing);
+        }
+    }
+    return blocks >= need->missing ? FOUND : FOUND_NONE;
+}
+
 static enum found search_last_resorts(struct store *store, struct need *need, struct call *call)
 {
-    bool single = need->count == 1;
-    if (single && store_take_larger(&store->ordinary, &need->request, need->batch, call)) {
+    if (search_larger(&store->ordinary, need, call) == FOUND) {
         return FOUND;
     }
     if (!need->headroom) {
         return FOUND_NONE;
     }
     enum found found = search(&store->headroom, need, call);
-    return found != FOUND && single &&
-                   store_take_larger(&store->headroom, &need->request, need->batch, call)
-               ? FOUND
-               : found;
+    return found != FOUND && search_larger(&store->headroom, need, call) == FOUND ? FOUND : found;
 }
 
-size_t verdict_bytes_to_recycle(rmh_heap_t *heap, const struct need *need)
+/* What new pools must have once the empty ones are gone. */
+static size_t bytes_after_recycling(rmh_heap_t *heap, const struct need *need)
 {
-    if (need->refused) {
-        return SIZE_MAX; /* The provider does not say how much it needs back. */
-    }
     return need_bytes(need, need->count == 1
                                 ? 1
                                 : count_missing(&heap->store.ordinary, need, need->count, false));
@@ -88,7 +97,7 @@ static enum verdict verdict_on_releases(rmh_heap_t *heap, const struct need *nee
         struct amount empty = trim_empty_pools(pools);
         struct amount both = {empty.bytes + lingering.bytes, empty.pools + lingering.pools};
         if (empty.pools != 0 &&
-            (at_provider || cap_would_allow(pools, verdict_bytes_to_recycle(heap, need), both))) {
+            (at_provider || cap_would_allow(pools, bytes_after_recycling(heap, need), both))) {
             return VERDICT_CAN_RECYCLE;
         }
     }

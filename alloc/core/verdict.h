@@ -28,6 +28,7 @@ struct need {
     bool headroom;       /* may be used as a last resort */
     bool may_grow;       /* so no last resort is used while the heap can */
     bool drained;        /* the caller has done what it may about caches */
+    bool keeps_pools;    /* it may not recycle, since the empty pools were made for another */
     bool optional;       /* worth growing for, but not draining or recycling */
     bool refused;        /* by the provider */
 
@@ -54,9 +55,6 @@ bool verdict_is_never(const rmh_heap_t *heap, const struct need *need);
 
 /* Lock-free. It changes nothing, except that with a `batch`, VERDICT_FITS has taken the block. */
 enum verdict verdict_on(rmh_heap_t *heap, struct need *need, struct call *call);
-
-/* What to release for VERDICT_CAN_RECYCLE, as trim_to_fit() takes it. */
-size_t verdict_bytes_to_recycle(rmh_heap_t *heap, const struct need *need);
 
 /* Whether the provider has lately refused a pool that is no larger than this need's least. */
 bool verdict_provider_has_refused(const rmh_heap_t *heap, const struct need *need);

@@ -260,7 +260,9 @@ static void reserve_then_allocate(void)
     rmh_status_t got = allocate(request);
     expect((got == RMH_ERR_TOO_BIG) == (reserved == RMH_ERR_TOO_BIG));
     if (reserved == RMH_OK) {
-        expect(got == RMH_OK && model.fake.attempts == attempts);
+        /* At the provider's limit, an allocation asks it before it takes a block of a larger class.
+         */
+        expect(got == RMH_OK && (model.fake.attempts == attempts || provider_has_a_limit()));
     } else if (reserved == RMH_ERR_FULL) {
         expect(got != RMH_OK);
     }

@@ -121,7 +121,7 @@ rmh_status_t advertised_write(struct advertised *advertised, rmh_heap_t *heap, u
 static void note_release(rmh_heap_t *heap)
 {
     pool_list_reclaim_excess(&heap->store.pools);
-    notice_note_release(heap);
+    notice_count_growth(heap);
 }
 
 void advertised_acknowledge(struct advertised *advertised, rmh_heap_t *heap, uint64_t sequence)
