@@ -1,6 +1,5 @@
 #include "atomics/sync.h"
 
-#include "atomics/backoff.h"
 #include "atomics/cancel.h"
 
 #include <linux/membarrier.h>
@@ -83,10 +82,10 @@ void sync_counted_grace_period(void)
 {
     for (unsigned phase = 0; phase < 2; phase++) {
         for (size_t shard = 0; shard < SHARDS; shard++) {
-            struct backoff wait = {0};
-            while (atom_load(&counting.shards[shard].readers[phase], SEQ_CST) != 0) {
+            const atom_u64 *readers = &counting.shards[shard].readers[phase];
+            for (uint64_t pause = 0; atom_load(readers, SEQ_CST) != 0; pause = 64 * MICROSECOND) {
                 atom_store(&counting.phase, 1 - phase, RELAXED);
-                backoff_pause(&wait, UINT64_MAX);
+                sync_pause(pause);
             }
         }
     }

@@ -1,10 +1,8 @@
 /*
- * The cache set: all the caches of one heap, and how one thread drains another's.
+ * The cache set: all the caches of one heap.
  *
  * Its rosters only grow, so they are read without protection; the cache of a thread that has ended
- * goes to the next new one. To drain a cache, a thread claims its key, fences, and finds `busy`
- * clear. Owner and drainer each write their own word before reading the other's, so at least one
- * sees the other. An owner that finds a drainer at work goes around its cache and never waits.
+ * goes to the next new one.
  */
 #ifndef ALLOC_CACHE_SET_H
 #define ALLOC_CACHE_SET_H
@@ -64,23 +62,6 @@ static inline struct call cache_set_call(struct cache_set *set, struct cache *ca
                  : (struct call){&set->shared_counters, &set->in_flight, NULL, false, false};
 }
 
-/* Two fences that order against each other. The owner's is free, unless the key is KEY_FENCED. */
-bool cache_set_drainer_fence(const struct cache_set *set);
-
-static inline void cache_set_owner_fence(const struct cache_set *set)
-{
-    cache_owner_fence(set->key);
-}
-
-/* For callers that may block anyway. */
-#define DRAIN_TIMEOUT (100 * MILLISECOND)
-
-/*
- * Drains every cache, waiting up to `timeout` nanoseconds for owners that are inside theirs and for
- * other drainers. `own` is the caller's, or NULL; that one takes no fence.
- */
-void cache_set_drain(struct cache_set *set, struct cache *own, uint64_t timeout, struct call *call);
-
 /* Says that the heap is short of room, so that caches stay shut for a while once drained. */
 static inline void cache_set_note_shortage(struct cache_set *set)
 {
@@ -93,12 +74,6 @@ static inline uint64_t cache_set_in_flight(const struct cache_set *set)
 {
     return atom_load(&set->in_flight, SEQ_CST);
 }
-
-/* Gives the memory of quiet caches' bins back to the system. */
-void cache_set_discard(struct cache_set *set);
-
-/* Whether a drainer has left blocks in some cache, and neither owner nor drainer is there now. */
-bool cache_set_has_strays(const struct cache_set *set);
 
 /* Sums over all counters. */
 uint64_t cache_set_events(const struct cache_set *set, enum event event);

@@ -8,7 +8,7 @@
 #ifndef ALLOC_THREAD_H
 #define ALLOC_THREAD_H
 
-#include "alloc/cache/state.h"
+#include "alloc/cache/drain.h"
 
 /* The cache that this thread used last, or a closed one. Never NULL. */
 extern _Thread_local struct cache *thread_recent_cache __attribute__((tls_model("initial-exec")));

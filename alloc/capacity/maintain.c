@@ -6,6 +6,7 @@
  */
 #include "alloc/core/miss.h"
 #include "alloc/core/notice.h"
+#include "alloc/pools/growth.h"
 #include "alloc/pools/trim.h"
 
 #define RETRY_DELAY (100 * MILLISECOND)
@@ -71,10 +72,8 @@ static void serve_refused(struct round *round, size_t size, size_t count)
     rmh_status_t status = make_room(round, &need);
     bool is_final = is_from_provider(&need, status) || (count > 1 && status == RMH_ERR_FULL);
     miss_leave_answer(heap, &need, is_final ? status : RMH_OK);
-    /* One that recycles every empty pool must ask again itself, or it could go on doing so for
-     * ever. */
-    bool recycles_all = heap->settings.flags & RMH_RECYCLE_POOLS && (need.refused || count > 1);
-    if (status == RMH_ERR_AGAIN && !recycles_all) {
+    /* One that waits for peers must ask again itself, or it could go on recycling for ever. */
+    if (status == RMH_ERR_AGAIN && cap_lingering(&heap->pools).pools == 0) {
         miss_backlog(heap, &need);
     }
 }
@@ -106,10 +105,11 @@ static void serve_parked(struct round *round)
          !(heap->settings.flags & RMH_RECYCLE_POOLS))) {
         return;
     }
-    /* Recycling on its behalf, round after round, would take the pools that were made for others.
+    /* Recycling for it in vain, round after round, would take the pools that were made for others.
      */
     struct need need = need_for(heap, size, 0, 1);
-    need.keeps_pools = true;
+    need.keeps_pools =
+        !(heap->settings.flags & RMH_MAINTAINED) || growth_refusal(&heap->pools).bytes != 0;
     if (make_room(round, &need) == RMH_ERR_AGAIN && heap->settings.flags & RMH_RECYCLE_POOLS) {
         notice_count_growth(heap);
     }
@@ -128,6 +128,12 @@ static void keep_spare(struct round *round)
 {
     rmh_heap_t *heap = round->slow.heap;
     struct maintenance *state = &heap->maintenance;
+    /* Room that peers make under the cap is first for whoever recycled those pools. */
+    uint64_t retirements = atom_load(&heap->pools.retirements, SEQ_CST);
+    if (heap->settings.flags & RMH_RECYCLE_POOLS && retirements != state->retirements) {
+        state->retirements = retirements;
+        state->retry_time = sync_now() + RETRY_DELAY;
+    }
     struct need need = spare_need(heap);
     size_t block = request_block_bytes(&need.request);
     if (need.count == 0 || round->pending || cap_outlook(&heap->pools, block) != OUTLOOK_ROOM) {

@@ -32,10 +32,11 @@ struct backlog {
 
 /* capacity/maintain.c */
 struct maintenance {
-    atom_u64 busy;       /* one thread maintains at a time, and owns the fields below */
-    size_t spare_unit;   /* the largest block that spare_bytes is known to be needed for */
-    uint64_t spare_at;   /* the activity at which spare_bytes was last there */
-    uint64_t retry_time; /* after a failure, spare_bytes waits until then */
+    atom_u64 busy;        /* one thread maintains at a time, and owns the fields below */
+    size_t spare_unit;    /* the largest block that spare_bytes is known to be needed for */
+    uint64_t spare_at;    /* the activity at which spare_bytes was last there */
+    uint64_t retry_time;  /* after a failure or recycling, spare_bytes waits until then */
+    uint64_t retirements; /* of the pools', those that it has seen */
     bool watching;
     uint64_t watch_time;
     uint64_t watch_activity;

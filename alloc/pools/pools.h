@@ -6,7 +6,7 @@
 #define ALLOC_POOLS_H
 
 #include "alloc/base/settings.h"
-#include "alloc/cache/cache_set.h"
+#include "alloc/cache/drain.h"
 
 /* Starts zeroed, but for the pointers. */
 struct pools {

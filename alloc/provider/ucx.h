@@ -1,18 +1,8 @@
-/* The UCX provider: its context and placement, which stay as they are while the heap lives. */
+/* Opening and closing the UCX provider. */
 #ifndef ALLOC_UCX_H
 #define ALLOC_UCX_H
 
-#include "alloc/provider/placement.h"
-#include "alloc/provider/range.h"
-
-#include <stdbool.h>
-
-struct ucx_source {
-    struct ucp_context *context;
-    bool owns_context;
-    struct placement placement;
-    struct range range;
-};
+#include "alloc/provider/ucx_source.h"
 
 /* Works on `context`, or on a new one if that is NULL, and fills in `provider`. */
 rmh_status_t ucx_open(struct ucx_source *source, struct ucp_context *context,

@@ -1,9 +1,9 @@
 #include "alloc/provider/ucx_bytes.h"
 
 #include "alloc/base/error.h"
-#include "alloc/provider/ucx.h"
 #include "alloc/provider/ucx_log.h"
 #include "alloc/provider/ucx_loop.h"
+#include "alloc/provider/ucx_source.h"
 #include "atomics/bits.h"
 
 #include <string.h>

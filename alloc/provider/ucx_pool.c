@@ -5,8 +5,8 @@
 #include "alloc/provider/nodes.h"
 #include "alloc/provider/pages.h"
 #include "alloc/provider/provider.h"
-#include "alloc/provider/ucx.h"
 #include "alloc/provider/ucx_log.h"
+#include "alloc/provider/ucx_source.h"
 
 #include <sys/mman.h>
 #include <ucp/api/ucp.h>

@@ -195,7 +195,8 @@ def counted(changed_case=None, **changes):
     (probes.CHURN, {"read_modify_writes": 0.01}), (probes.HANDOFF, {"read_modify_writes": 0.1}),
     ("4 to 8 MiB, 10× pools", {"instructions": 1041}),
     ("4 to 256 KiB, no cache, 10× threads", {"instructions": 1041}),
-    ("391 MiB to 1 GiB", {"instructions": 801}), ("4 to 8 MiB, base", {"instructions": 801}),
+    ("4 to 256 KiB, no cache, base", {"instructions": 1251}),
+    ("4 to 8 MiB, base", {"instructions": 1251}),
     ("4 to 8 MiB, base", {"read_modify_writes": 0})])
 def test_the_guard_names_the_count_that_is_past_its_limit(case, changes):
     assert guard.faults(counted()) == []

@@ -64,6 +64,7 @@ static const struct sched_case two_drainers = {
     .setup = cache_everything,
     .actors = {{attach, take_one}, {attach, take_one}},
     .paths = {"cache_drained"},
+    .lengthy = true,
 };
 SCHED_CASE(two_drainers)
 

@@ -24,6 +24,7 @@ static const struct sched_case publish = {
     .config = {.max_pool_bytes = 2 * PAGE, .flags = RMH_NO_CACHE},
     .actors = {{attach, take_a_page}, {attach, take_a_page}},
     .paths = {"growth_wait"},
+    .lengthy = true,
 };
 SCHED_CASE(publish)
 

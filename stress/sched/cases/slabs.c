@@ -71,6 +71,7 @@ static const struct sched_case retire = {
     .setup = hold_half,
     .actors = {{attach, free_first}, {attach, cycle_half_then_take_quarter}},
     .paths = {"slab_retired"},
+    .lengthy = true,
 };
 SCHED_CASE(retire)
 
@@ -93,5 +94,6 @@ static const struct sched_case same_word = {
     .setup = hold_half,
     .actors = {{attach, free_first}, {attach, cycle_half_then_mimic_it}},
     .paths = {"slab_retired"},
+    .lengthy = true,
 };
 SCHED_CASE(same_word)

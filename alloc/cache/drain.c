@@ -1,0 +1,94 @@
+#include "alloc/cache/drain.h"
+
+#include "atomics/backoff.h"
+
+/* Claims the active caches. Returns how many; sets `contended` if it missed one. */
+static size_t claim_all(struct cache_set *set, uintptr_t token, bool *contended)
+{
+    size_t claimed = 0;
+    *contended = false;
+    FOR_EACH_ACTIVE_CACHE (cache, set) {
+        uintptr_t key = atom_load(&cache->key, RELAXED);
+        if ((key == set->key || key == KEY_DRAINED) && cache_claim(cache, key, token)) {
+            claimed++;
+        } else {
+            *contended = true;
+        }
+    }
+    return claimed;
+}
+
+bool cache_set_drainer_fence(const struct cache_set *set)
+{
+    if (set->key & KEY_FENCED) {
+        sync_fence();
+        return true;
+    }
+    return sync_heavy_fence();
+}
+
+/*
+ * Drains the claimed caches whose owners are outside, and lets go of all of them: an owner that
+ * was inside empties its cache itself when it reopens it. Returns whether they are all quiet.
+ */
+static bool drain_claimed(struct cache_set *set, uintptr_t token, struct call call)
+{
+    /* Pairs with the fences in cache_pop(), block_finish_push() and cache_enter(). */
+    bool fenced = cache_set_drainer_fence(set);
+    bool all = true;
+    call.in_cache = true;
+    FOR_EACH_ACTIVE_CACHE (cache, set) {
+        if ((atom_load(&cache->key, RELAXED) & ~TOKEN_OVERLAPPED) != token) {
+            continue;
+        }
+        /* Acquire: pairs with the release in cache_leave(). */
+        bool outside = fenced && !atom_load(&cache->busy, ACQUIRE);
+        if (outside) {
+            cache_drain(cache, &call);
+        }
+        call_note(&call, outside ? EVENT_CACHE_DRAINED : EVENT_CACHE_BUSY);
+        all &= cache_unclaim(cache, token, outside);
+    }
+    return all;
+}
+
+void cache_set_drain(struct cache_set *set, struct cache *own, uint64_t timeout, struct call *call)
+{
+    expects(!call->in_cache);
+    if (!in_flight_any(cache_set_in_flight(set))) {
+        return;
+    }
+    if (own) {
+        cache_flush(own);
+    }
+    struct backoff backoff = {0};
+    uintptr_t token = (uintptr_t)&backoff;
+    bool contended;
+    do {
+        if (claim_all(set, token, &contended) != 0) {
+            contended |= !drain_claimed(set, token, *call);
+        }
+    } while (contended && backoff_pause(&backoff, timeout));
+}
+
+void cache_set_discard(struct cache_set *set)
+{
+    uintptr_t token = (uintptr_t)&set;
+    FOR_EACH_CACHE (cache, set) {
+        if (atom_load(&cache->used, RELAXED) && cache_claim(cache, KEY_QUIET, token)) {
+            atom_store(&cache->used, 0, RELAXED);
+            cache_discard(cache);
+            cache_unclaim(cache, token, true);
+        }
+    }
+}
+
+bool cache_set_has_strays(const struct cache_set *set)
+{
+    FOR_EACH_ACTIVE_CACHE (cache, set) {
+        if (atom_load(&cache->key, SEQ_CST) == KEY_DRAINED && !atom_load(&cache->busy, SEQ_CST)) {
+            return true;
+        }
+    }
+    return false;
+}

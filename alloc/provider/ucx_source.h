@@ -1,0 +1,17 @@
+/* The UCX provider's context and placement, which stay as they are while the heap lives. */
+#ifndef ALLOC_UCX_SOURCE_H
+#define ALLOC_UCX_SOURCE_H
+
+#include "alloc/provider/placement.h"
+#include "alloc/provider/range.h"
+
+#include <stdbool.h>
+
+struct ucx_source {
+    struct ucp_context *context;
+    bool owns_context;
+    struct placement placement;
+    struct range range;
+};
+
+#endif
