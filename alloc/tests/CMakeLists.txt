@@ -2,13 +2,19 @@
 
 add_subdirectory(support)
 
+if(RMH_SANITIZE)
+    set(sanitized 1)
+else()
+    set(sanitized 0)
+endif()
+
 # rmh_add_unit_test(NAME sources...)
 #
 # Builds the cmocka program test_NAME and registers it as the test alloc.NAME.
 function(rmh_add_unit_test name)
     add_executable(test_${name} ${ARGN})
     target_link_libraries(test_${name} PRIVATE rmh_test_support)
-    target_compile_definitions(test_${name} PRIVATE RMH_SANITIZED=$<BOOL:${RMH_SANITIZE}>)
+    target_compile_definitions(test_${name} PRIVATE RMH_SANITIZED=${sanitized})
     rmh_add_test(NAME alloc.${name} COMMAND test_${name} LABELS unit)
 endfunction()
 

@@ -76,3 +76,23 @@ static const struct sched_case discard = {
     .paths = {"cache_drained", "cache_bypassed"},
 };
 SCHED_CASE(discard)
+
+static void push_only(void)
+{
+    give(held);
+}
+
+static void take_the_block(void)
+{
+    take(2 * KIB, MUST_SUCCEED);
+}
+
+static const struct sched_case left = {
+    .name = "quiet-left",
+    .summary = "a late push is its thread's last call, and another thread then needs the block",
+    .config = ONE_PAGE_HEAP(),
+    .actors = {{hold_a_slab, push_only}, {attach, drain_caches, true}},
+    .verify = take_the_block,
+    .paths = {"cache_drained"},
+};
+SCHED_CASE(left)
