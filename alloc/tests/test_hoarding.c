@@ -106,6 +106,31 @@ static void default_caches_of_many_threads_keep_to_the_bound(void **state)
     heap_close(heap, &fake);
 }
 
+static void batches_between_threads_hold_at_most_16_mib(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG());
+    rmh_cache_t *consumer;
+    assert_ok(rmh_cache_create(heap, &consumer));
+    size_t bins = 0; /* a batch of each class is all that a pure consumer or producer keeps */
+    rmh_class_stats_t class = {.struct_size = sizeof class};
+    while (rmh_heap_class_stats(heap, class.block_size + 1, &class) == RMH_OK && class.block_size) {
+        static void *blocks[1000];
+        assert_ok(rmh_alloc_batch(heap, class.block_size, 0, 0, COUNT_OF(blocks), blocks));
+        rmh_cache_flush(heap);
+        for (size_t i = 0; i < COUNT_OF(blocks); i++) {
+            assert_ok(rmh_cache_free(consumer, blocks[i]));
+        }
+        bins += class.block_size > 8 * KIB ? 8 * class.block_size : 64 * KIB;
+    }
+    assert_true(counter_of(heap, "batch_handed") > 0);
+    assert_in_range(stats_of(heap).cached_bytes, 0, bins + 16 * MIB);
+    rmh_cache_destroy(consumer);
+    assert_int_equal(stats_of(heap).cached_bytes, 0);
+    heap_close(heap, &fake);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -114,6 +139,7 @@ int main(void)
         cmocka_unit_test(free_pages_do_not_count_as_use),
         cmocka_unit_test(caches_may_grow_the_heap_to_one_budget),
         cmocka_unit_test(default_caches_of_many_threads_keep_to_the_bound),
+        cmocka_unit_test(batches_between_threads_hold_at_most_16_mib),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -12,6 +12,7 @@ static const char USAGE[] =
     "       rmh-probe handoff\n"
     "       rmh-probe uncached LEAST_SIZE MOST_SIZE\n"
     "       rmh-probe scale cached|slabs|pages|runs base|blocks|pools|heap|threads\n"
+    "       rmh-probe growing aligned|pools COUNT\n"
     "       rmh-probe resident LEAST_SIZE MOST_SIZE LIVE_BYTES\n";
 
 static uint32_t read_bytes(const char *text, uint32_t least)
@@ -19,7 +20,7 @@ static uint32_t read_bytes(const char *text, uint32_t least)
     char *end;
     unsigned long long bytes = strtoull(text, &end, 10);
     if (*end != '\0' || bytes < least || bytes > UINT32_MAX) {
-        fail("'%s' is not a number of bytes from %u to %u", text, least, UINT32_MAX);
+        fail("'%s' is not a number from %u to %u", text, least, UINT32_MAX);
     }
     return (uint32_t)bytes;
 }
@@ -43,6 +44,8 @@ int main(int argc, char **argv)
         probe_uncached(least, read_bytes(argv[3], least));
     } else if (argc == 4 && is(argv[1], "scale")) {
         probe_scale(argv[2], argv[3]);
+    } else if (argc == 4 && is(argv[1], "growing") && (is(argv[2], "aligned") || is(argv[2], "pools"))) {
+        probe_growing(is(argv[2], "aligned"), read_bytes(argv[3], 1));
     } else if (argc == 5 && is(argv[1], "resident")) {
         uint32_t least = read_bytes(argv[2], 1);
         probe_resident(least, read_bytes(argv[3], least), read_bytes(argv[4], 1));

@@ -42,6 +42,17 @@ def faults(section: Section) -> list[str]:
                      and probes.ATOMICS.value(row) < SLOW_PATH_ATOMICS]
 
 
+def growth_faults(rows: list[Row]) -> list[str]:
+    counts = {row.case: probes.INSTRUCTIONS.value(row) for row in rows
+              if row.has(probes.INSTRUCTIONS.figure)}
+    found = []
+    for name, (_, _, limit) in probes.GROWING.items():
+        few, many = (counts.get(probes.scaled(name, scale)) for scale in (probes.BASE, "10×"))
+        if few is None or many is None or many > limit * few:
+            found.append(f"{name}: ten times as many must cost at most {limit:g}× each")
+    return found
+
+
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="report.guard", description=__doc__)
     parser.add_argument("build", type=Path, help="a Release build tree with rmh-probe")
@@ -52,12 +63,13 @@ def main(arguments: list[str]) -> int:
     if not runner.probe.is_file():
         parser.error(f"there is no {runner.probe}; build the target rmh-probe")
     section = Section(probes.count(runner, probes.CASES))
+    growing = probes.count(runner, probes.GROWING_CASES)
     print(f"{'Per operation':<45}{'Instructions':>14}{'Read-modify-writes':>20}")
-    for row in section.rows:
+    for row in section.rows + growing:
         instructions, atomics = (f"{metric.value(row):g}" if row.has(metric.figure) else "-"
                                  for metric in (probes.INSTRUCTIONS, probes.ATOMICS))
         print(f"{row.case:<45}{instructions:>14}{atomics:>20}  {row.note}".rstrip())
-    found = faults(section)
+    found = faults(section) + growth_faults(growing)
     print("\n".join(found) or "Every count is within its limit.")
     return 1 if found else 0
 

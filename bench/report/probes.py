@@ -52,13 +52,21 @@ CASES: dict[str, tuple[str, ...]] = {
     **{scaled(mix, scale): ("scale", MIXES[mix], argument)
        for mix in MIXES for scale, argument in {BASE: "base", **TENFOLD}.items()}}
 
+# For the guard alone: heaps that grow from empty, and how much dearer ten times as much may be.
+GROWING = {"misaligned holes": ("aligned", 3000, 3.0), "pools of 2 MiB": ("pools", 500, 1.5)}
+GROWING_CASES: dict[str, tuple[str, ...]] = {
+    scaled(name, scale): ("growing", argument, str(factor * number_of))
+    for name, (argument, number_of, _) in GROWING.items()
+    for scale, factor in ((BASE, 1), ("10×", 10))}
+
 
 def count(runner: Runner, cases: Iterable[str]) -> list[Row]:
     return list(in_parallel(lambda case: _count(runner, case), cases))
 
 
 def _count(runner: Runner, case: str) -> Row:
-    outcome, profile = callgrind.run(runner, "counted_*", [runner.probe, *CASES[case]], 120)
+    arguments = (CASES | GROWING_CASES)[case]
+    outcome, profile = callgrind.run(runner, "counted_*", [runner.probe, *arguments], 120)
     row = read_row(case, outcome)
     counts = callgrind.read_outside(profile, runner.probe.name)
     if row.has("operations") and not counts.get(callgrind.INSTRUCTIONS):
