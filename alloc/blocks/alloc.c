@@ -2,6 +2,7 @@
 #include "alloc/blocks/block.h"
 #include "alloc/core/miss.h"
 #include "alloc/track/track.h"
+#include "atomics/cancel.h"
 
 inline rmh_status_t block_check_size(const rmh_heap_t *heap, size_t size, size_t alignment)
 {
@@ -39,7 +40,9 @@ rmh_status_t block_zero(const rmh_heap_t *heap, const rmh_block_t *block, size_t
     }
     const rmh_provider_t *provider = &heap->settings.provider;
     rmh_block_t part = {(char *)block->address + from, block->size - from, block->region};
+    int cancel_state = sync_cancel_disable();
     rmh_status_t status = provider->zero(provider->context, &part, to - from);
+    sync_cancel_restore(cancel_state);
     return status == RMH_OK ? status
                             : fail(status, "the provider could not zero {size} at {hex}: {text}",
                                    to - from, part.address, rmh_status_string(status));
@@ -213,16 +216,18 @@ rmh_status_t rmh_alloc_batch(rmh_heap_t *heap, size_t size, size_t alignment, un
     }
     struct need need = need_for(heap, size, alignment, count);
     need.headroom = flags & RMH_USE_HEADROOM;
-    if (count > 1 && verdict_is_never(heap, &need)) {
+    if (count > 1 && verdict_is_never_unrounded(heap, &need)) {
         return count_failure(heap, refuse(heap, "allocate", &need, VERDICT_NEVER));
     }
     /* One call around them all, so that no notice tells of room that is only half given back. */
     struct slow slow;
     slow_begin(&slow, heap, thread_find_cache(&heap->caches));
     slow_lengthen(&slow);
-    slow.is_batch = count > 1 && !may_grow(heap, flags);
+    bool leaves_need = count > 1 && !may_grow(heap, flags);
+    slow.nesting->batches += leaves_need;
     status = take_each(heap, size, alignment, flags, count, addresses);
-    if (status != RMH_OK && status != RMH_ERR_FULL && slow.is_batch) {
+    slow.nesting->batches -= leaves_need;
+    if (status != RMH_OK && status != RMH_ERR_FULL && leaves_need) {
         /* Growth for the one block that was refused would not serve the batch. */
         rmh_status_t whole = miss_serve(&slow, "allocate", &need, false);
         status = whole != RMH_OK ? whole : status;

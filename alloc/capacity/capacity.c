@@ -24,6 +24,9 @@ rmh_status_t rmh_fits(rmh_heap_t *heap, size_t size, size_t alignment)
         need.drained = true;
         verdict = verdict_on(heap, &need, &slow.call);
     }
+    if (verdict != VERDICT_FITS && verdict != VERDICT_NEVER) {
+        notice_note_refusal(heap, verdict == VERDICT_CAN_GROW || verdict == VERDICT_CAN_RECYCLE);
+    }
     return slow_end(&slow, verdict == VERDICT_FITS ? RMH_OK : refuse(heap, "fit", &need, verdict));
 }
 

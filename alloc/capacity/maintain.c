@@ -69,6 +69,9 @@ static void serve_refused(struct round *round, size_t size, size_t count)
     }
     rmh_heap_t *heap = round->slow.heap;
     struct need need = need_for(heap, size, 0, count);
+    if (verdict_is_never_unrounded(heap, &need)) {
+        return;
+    }
     rmh_status_t status = make_room(round, &need);
     bool is_final = is_from_provider(&need, status) || (count > 1 && status == RMH_ERR_FULL);
     miss_leave_answer(heap, &need, is_final ? status : RMH_OK);
@@ -92,6 +95,7 @@ static void serve_backlog(struct round *round)
         serve_refused(round, atom_load(&backlog->entries[last_bit(left)].batch_size, SEQ_CST),
                       count);
         serve_refused(round, take(&backlog->entries[last_bit(left)].largest), 1);
+        serve_refused(round, take(&backlog->entries[last_bit(left)].doubtful), 1);
     }
 }
 

@@ -24,6 +24,7 @@ struct backlog {
     atom_u64 doublings; /* a bit for each entry that may be in use */
     struct {
         atom_u64 largest;    /* of the single blocks */
+        atom_u64 doubtful;   /* the latest of them that the provider has refused, kept apart */
         atom_u64 batch_size; /* these two are of the latest batch */
         atom_u64 batch_count;
         atom_u64 answer; /* the bytes that rmh_maintain gave up on, times 16, plus the status */
@@ -51,7 +52,7 @@ struct rmh_heap {
     struct tracker *tracker; /* NULL without RMH_TRACK */
     _Atomic(struct extension *) extension;
     atom_u64 notice;      /* notice.h: the request that is pending, or 0 */
-    atom_u64 has_refused; /* some allocation, for lack of room */
+    atom_u64 has_refused; /* some request that growth could not serve */
     struct cache_set caches;
     _Alignas(CACHE_LINE) struct pools pools;
     _Alignas(CACHE_LINE) struct backlog backlog;

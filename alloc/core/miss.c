@@ -64,7 +64,9 @@ void miss_backlog(rmh_heap_t *heap, const struct need *need)
 {
     size_t size = backlog_size(&need->request);
     unsigned doubling = last_bit(size);
-    if (need->count == 1) {
+    if (need->count == 1 && need->refused) {
+        atom_store(&heap->backlog.entries[doubling].doubtful, size, SEQ_CST);
+    } else if (need->count == 1) {
         atom_raise(&heap->backlog.entries[doubling].largest, size);
     } else {
         atom_store(&heap->backlog.entries[doubling].batch_size, size, SEQ_CST);
@@ -233,7 +235,7 @@ rmh_status_t miss_serve(struct slow *slow, const char *verb, struct need *need, 
     bool took_headroom =
         attempt.served && need->headroom && need->batch &&
         map_pool_of_held(&heap->store.map, need->batch->base)->kind == POOL_HEADROOM;
-    bool in_batch = slow->outer && slow->outer->is_batch; /* which leaves its whole need */
+    bool in_batch = slow->nesting->batches != 0;
     if (!need->may_grow && !(in_batch && !attempt.served) && verdict != VERDICT_FULL &&
         verdict != VERDICT_NEVER && (!attempt.served || took_headroom)) {
         miss_backlog(heap, need);
@@ -241,7 +243,7 @@ rmh_status_t miss_serve(struct slow *slow, const char *verb, struct need *need, 
     if (attempt.served) {
         return RMH_OK;
     }
-    if (verdict != VERDICT_NEVER && (need->batch || !need->may_grow)) {
+    if (verdict != VERDICT_NEVER && (may_wait || !need->may_grow)) {
         cache_set_note_shortage(&heap->caches);
         notice_note_refusal(heap, growth_would_help);
     }

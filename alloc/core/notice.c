@@ -18,7 +18,7 @@ static _Thread_local bool refused_growth __attribute__((tls_model("initial-exec"
 void notice_note_refusal(rmh_heap_t *heap, bool may_not_grow)
 {
     refused_growth = may_not_grow;
-    if (!atom_load(&heap->has_refused, RELAXED)) {
+    if (!may_not_grow && !atom_load(&heap->has_refused, RELAXED)) {
         atom_store(&heap->has_refused, 1, SEQ_CST);
     }
 }

@@ -61,11 +61,12 @@ static void describe_full(rmh_heap_t *heap, const char *verb, size_t bytes, char
     } else if (bytes > longest_pool && live != 0) {
         first = "no pool is that long, so free blocks and then call rmh_trim, or ";
     }
-    snprintf(text, room,
-             "cannot %s %s: the heap is full, with %s live of %s registered, and the longest free "
-             "run is %s; %s%s",
-             verb, size_format(bytes).text, size_format(live).text, size_format(registered).text,
-             size_format(space.longest_hole_bytes).text, first, second);
+    snprintf(
+        text, room,
+        "cannot %s %s: the heap was full; it has %s live of %s registered, and the longest free "
+        "run is %s; %s%s",
+        verb, size_format(bytes).text, size_format(live).text, size_format(registered).text,
+        size_format(space.longest_hole_bytes).text, first, second);
 }
 
 /* Finding the figures walks every hole, so it waits until someone asks for the sentence. */

@@ -2,17 +2,36 @@
 
 #include "alloc/core/notice.h"
 
-/* The long calls that this thread is inside, on any heaps, the innermost first. */
-static _Thread_local const struct slow *innermost __attribute__((tls_model("initial-exec")));
+/* Callbacks that nest more heaps than this share the last entry, and may hear a notice early. */
+enum {
+    NESTED_HEAPS = 4
+};
+
+static _Thread_local struct nesting nestings[NESTED_HEAPS]
+    __attribute__((tls_model("initial-exec")));
+
+static struct nesting *find_nesting(const rmh_heap_t *heap)
+{
+    struct nesting *vacant = &nestings[NESTED_HEAPS - 1];
+    for (size_t i = NESTED_HEAPS; i-- > 0;) {
+        if (nestings[i].calls == 0) {
+            vacant = &nestings[i];
+        } else if (nestings[i].heap == heap) {
+            return &nestings[i];
+        }
+    }
+    return vacant;
+}
 
 void slow_lengthen(struct slow *slow)
 {
     if (!slow->is_long) {
         slow->is_long = true;
         slow->earlier = error_get();
-        slow->is_batch = false;
-        slow->outer = innermost;
-        innermost = slow;
+        slow->nesting = find_nesting(slow->heap);
+        if (slow->nesting->calls++ == 0) {
+            slow->nesting->heap = slow->heap;
+        }
     }
 }
 
@@ -32,8 +51,8 @@ void slow_begin_long(struct slow *slow, rmh_heap_t *heap)
 
 void slow_end_long(struct slow *slow, rmh_status_t status)
 {
-    expects(innermost == slow);
-    innermost = slow->outer;
+    expects(slow->nesting->calls != 0);
+    slow->nesting->calls--;
     if (status == RMH_OK) {
         error_set(slow->earlier);
     }
@@ -41,10 +60,8 @@ void slow_end_long(struct slow *slow, rmh_status_t status)
 
 void slow_end_with_notice(rmh_heap_t *heap, struct cache *cache)
 {
-    for (const struct slow *slow = innermost; slow; slow = slow->outer) {
-        if (slow->heap == heap) {
-            return;
-        }
+    const struct nesting *nesting = find_nesting(heap);
+    if (nesting->calls == 0 || nesting->heap != heap) {
+        notice_give_if_due(heap, cache);
     }
-    notice_give_if_due(heap, cache);
 }

@@ -13,13 +13,19 @@
 #include "alloc/base/error.h"
 #include "alloc/core/heap.h"
 
+/* The long calls on one heap that a thread is inside. Fibers may end them in any order. */
+struct nesting {
+    const rmh_heap_t *heap;
+    unsigned calls;
+    unsigned batches; /* those of them that leave their whole need in the backlog */
+};
+
 struct slow {
     struct call call;
     rmh_heap_t *heap;
     struct cache *cache; /* the caller's, or NULL */
     bool is_long;
-    const struct slow *outer; /* these three are set only in a long call */
-    bool is_batch;
+    struct nesting *nesting; /* these two are set only in a long call */
     struct failure earlier;
 };
 

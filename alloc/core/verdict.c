@@ -3,11 +3,9 @@
 #include "alloc/pools/growth.h"
 #include "alloc/pools/trim.h"
 
-/* The most blocks that `bytes` of the longest pools could hold, with nothing rounded that need not
- * be. */
+/* The most blocks that `bytes` of the longest pools could hold. */
 static size_t most_blocks(const struct settings *settings, struct request request, size_t bytes)
 {
-    request.size_class = class_has_slabs(request.size_class) ? request.size_class : CLASS_NONE;
     size_t pool = settings->max_pool_bytes;
     size_t pools =
         settings->max_pools != 0 ? min_size(settings->max_pools, bytes / pool) : bytes / pool;
@@ -27,6 +25,17 @@ bool verdict_is_never(const rmh_heap_t *heap, const struct need *need)
     size_t most = most_blocks(settings, *request, settings->max_bytes - settings->headroom_bytes);
     return need->count >
            most + most_blocks(settings, *request, need->headroom ? settings->headroom_bytes : 0);
+}
+
+bool verdict_is_never_unrounded(const rmh_heap_t *heap, struct need *need)
+{
+    if (!verdict_is_never(heap, need)) {
+        return false;
+    }
+    if (!class_has_slabs(need->request.size_class)) {
+        need->request.size_class = CLASS_NONE;
+    }
+    return verdict_is_never(heap, need);
 }
 
 bool verdict_provider_has_refused(const rmh_heap_t *heap, const struct need *need)

@@ -53,6 +53,10 @@ static inline size_t need_bytes(const struct need *need, size_t blocks)
 /* The part of a verdict that depends only on the settings. */
 bool verdict_is_never(const rmh_heap_t *heap, const struct need *need);
 
+/* The same for blocks that need not be rounded to a class. It takes the class away if that helps.
+ */
+bool verdict_is_never_unrounded(const rmh_heap_t *heap, struct need *need);
+
 /* Lock-free. It changes nothing, except that with a `batch`, VERDICT_FITS has taken the block. */
 enum verdict verdict_on(rmh_heap_t *heap, struct need *need, struct call *call);
 

@@ -20,6 +20,7 @@ endfunction()
 
 rmh_add_unit_test(agreement test_agreement.c)
 rmh_add_unit_test(answers test_answers.c)
+rmh_add_unit_test(askers test_askers.c)
 rmh_add_unit_test(blocks test_blocks.c)
 rmh_add_unit_test(capacity test_capacity.c)
 rmh_add_unit_test(config test_config.c)

@@ -1,4 +1,5 @@
-/* Work for callgrind to count, from an empty heap: a cost for each block or pool that must not grow. */
+/* Work for callgrind to count, from an empty heap: a cost for each block or pool that must not
+ * grow. */
 #include "harness/fail.h"
 #include "harness/status.h"
 #include "probes.h"

@@ -44,7 +44,8 @@ int main(int argc, char **argv)
         probe_uncached(least, read_bytes(argv[3], least));
     } else if (argc == 4 && is(argv[1], "scale")) {
         probe_scale(argv[2], argv[3]);
-    } else if (argc == 4 && is(argv[1], "growing") && (is(argv[2], "aligned") || is(argv[2], "pools"))) {
+    } else if (argc == 4 && is(argv[1], "growing") &&
+               (is(argv[2], "aligned") || is(argv[2], "pools"))) {
         probe_growing(is(argv[2], "aligned"), read_bytes(argv[3], 1));
     } else if (argc == 5 && is(argv[1], "resident")) {
         uint32_t least = read_bytes(argv[2], 1);

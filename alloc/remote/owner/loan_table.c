@@ -221,11 +221,7 @@ static uint32_t take_slot(struct loan_table *table)
 
 static void collect_own(struct loan_table *table)
 {
-    struct slow slow;
-    slow_begin(&slow, table->heap, thread_find_cache(&table->heap->caches));
-    slow_lengthen(&slow);
-    loan_table_collect(table, slow.cache);
-    slow_end(&slow, RMH_OK);
+    loan_table_collect(table, thread_find_cache(&table->heap->caches));
 }
 
 /* Whether every entry that has been claimed has also been settled. */

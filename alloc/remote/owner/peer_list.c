@@ -190,6 +190,14 @@ rmh_status_t rmh_peer_acknowledge(rmh_peer_t *peer, const void *ack, size_t leng
     return slow_end(&slow, RMH_OK);
 }
 
+/* The table may collect its own ring. The notice then waits for the end, since it may drop the
+ * peer. */
+static void begin_on_loans(struct slow *slow, const rmh_peer_t *peer)
+{
+    slow_begin(slow, peer->heap, thread_find_cache(&peer->heap->caches));
+    slow_lengthen(slow);
+}
+
 rmh_status_t rmh_lend(rmh_peer_t *peer, void *address, size_t length, rmh_descriptor_t *descriptor)
 {
     if (!peer || !descriptor) {
@@ -206,12 +214,14 @@ rmh_status_t rmh_lend(rmh_peer_t *peer, void *address, size_t length, rmh_descri
                     address);
     }
     uint32_t generation;
+    struct slow slow;
+    begin_on_loans(&slow, peer);
     status = loan_table_lend(lender_table(peer->lender), address, &fields.slot, &generation);
     if (status == RMH_OK) {
         fields.generation = generation;
         descriptor_encode(&fields, descriptor);
     }
-    return status;
+    return slow_end(&slow, status);
 }
 
 rmh_status_t rmh_loan_ended(rmh_peer_t *peer, const rmh_descriptor_t *descriptor)
@@ -221,9 +231,13 @@ rmh_status_t rmh_loan_ended(rmh_peer_t *peer, const rmh_descriptor_t *descriptor
     }
     struct descriptor fields;
     rmh_status_t status = descriptor_decode_loan(descriptor, peer->sent.heap_id, &fields);
-    return status == RMH_OK ? loan_table_ended(lender_table(peer->lender), fields.slot,
-                                               (uint32_t)fields.generation)
-                            : status;
+    if (status != RMH_OK) {
+        return status;
+    }
+    struct slow slow;
+    begin_on_loans(&slow, peer);
+    return slow_end(&slow, loan_table_ended(lender_table(peer->lender), fields.slot,
+                                            (uint32_t)fields.generation));
 }
 
 rmh_status_t rmh_peer_stats(rmh_peer_t *peer, rmh_peer_stats_t *stats)
