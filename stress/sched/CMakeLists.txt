@@ -24,6 +24,7 @@ foreach(mode exhaustive random freeze)
     rmh_add_test(NAME sched.${mode} COMMAND rmh-sched --mode ${mode} --brief
                  LABELS sched TIMEOUT 600)
 endforeach()
+set_tests_properties(sched.exhaustive PROPERTIES COST 200) # the longest test, so it starts first
 
 rmh_add_test(NAME sched_bound LABELS unit
              COMMAND rmh-sched --case last-resort --mode exhaustive --preemptions 4294967296)
