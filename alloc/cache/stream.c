@@ -48,7 +48,7 @@ void stream_give(struct stream *stream, struct store *store, const struct pool *
     struct run held = run_of(stream);
     if (pool == stream->pool && (run.first == held.end || run.end == held.first) &&
         run_length(held) + run_length(run) <= stream->limit) {
-        run = (struct run){min_size(run.first, held.first), max_size(run.end, held.end)};
+        run = run_joined(run, held);
     } else {
         stream_empty(stream, store, call);
     }

@@ -25,7 +25,7 @@ rmh_status_t rmh_fits(rmh_heap_t *heap, size_t size, size_t alignment)
         verdict = verdict_on(heap, &need, &slow.call);
     }
     if (verdict != VERDICT_FITS && verdict != VERDICT_NEVER) {
-        notice_note_refusal(heap, verdict == VERDICT_CAN_GROW || verdict == VERDICT_CAN_RECYCLE);
+        notice_note_refusal(heap, verdict_is_growth(verdict));
     }
     return slow_end(&slow, verdict == VERDICT_FITS ? RMH_OK : refuse(heap, "fit", &need, verdict));
 }

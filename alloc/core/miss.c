@@ -211,6 +211,19 @@ static bool act(struct attempt *attempt, enum verdict *verdict)
     }
 }
 
+/* For a need that may not grow the heap. A batch's blocks leave it to the batch. */
+static bool belongs_in_backlog(const struct attempt *attempt, enum verdict verdict)
+{
+    const struct need *need = attempt->need;
+    if (attempt->served) {
+        const struct map *map = &attempt->slow->heap->store.map;
+        return need->headroom && need->batch &&
+               map_pool_of_held(map, need->batch->base)->kind == POOL_HEADROOM;
+    }
+    return attempt->slow->nesting->batches == 0 && verdict != VERDICT_FULL &&
+           verdict != VERDICT_NEVER;
+}
+
 rmh_status_t miss_serve(struct slow *slow, const char *verb, struct need *need, bool may_wait)
 {
     rmh_heap_t *heap = slow->heap;
@@ -231,13 +244,7 @@ rmh_status_t miss_serve(struct slow *slow, const char *verb, struct need *need, 
         attempt.served = verdict == VERDICT_FITS;
     } while (act(&attempt, &verdict) && !attempt.served);
 
-    bool growth_would_help = verdict == VERDICT_CAN_GROW || verdict == VERDICT_CAN_RECYCLE;
-    bool took_headroom =
-        attempt.served && need->headroom && need->batch &&
-        map_pool_of_held(&heap->store.map, need->batch->base)->kind == POOL_HEADROOM;
-    bool in_batch = slow->nesting->batches != 0;
-    if (!need->may_grow && !(in_batch && !attempt.served) && verdict != VERDICT_FULL &&
-        verdict != VERDICT_NEVER && (!attempt.served || took_headroom)) {
+    if (!need->may_grow && belongs_in_backlog(&attempt, verdict)) {
         miss_backlog(heap, need);
     }
     if (attempt.served) {
@@ -245,7 +252,7 @@ rmh_status_t miss_serve(struct slow *slow, const char *verb, struct need *need, 
     }
     if (verdict != VERDICT_NEVER && (may_wait || !need->may_grow)) {
         cache_set_note_shortage(&heap->caches);
-        notice_note_refusal(heap, growth_would_help);
+        notice_note_refusal(heap, verdict_is_growth(verdict));
     }
     if (verdict == VERDICT_PROVIDER_LIMIT && attempt.provider != RMH_OK) {
         return attempt.provider; /* Its own sentence is the better one. */

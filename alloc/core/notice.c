@@ -69,9 +69,7 @@ static bool is_due(rmh_heap_t *heap, struct cache *cache, uint64_t request)
     need.drained = true;
     need.refused = verdict_provider_has_refused(heap, &need);
     enum verdict verdict = verdict_on(heap, &need, &call);
-    return verdict == VERDICT_FITS ||
-           (request & NOTICE_WOULD_GROW &&
-            (verdict == VERDICT_CAN_GROW || verdict == VERDICT_CAN_RECYCLE));
+    return verdict == VERDICT_FITS || (request & NOTICE_WOULD_GROW && verdict_is_growth(verdict));
 }
 
 void notice_give_if_due(rmh_heap_t *heap, struct cache *cache)

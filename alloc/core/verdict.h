@@ -21,6 +21,12 @@ enum verdict {
     VERDICT_NEVER,          /* no heap with these settings could serve it */
 };
 
+/* Whether a caller that may grow the heap would go on to do so. */
+static inline bool verdict_is_growth(enum verdict verdict)
+{
+    return verdict == VERDICT_CAN_GROW || verdict == VERDICT_CAN_RECYCLE;
+}
+
 struct need {
     struct request request;
     size_t count;        /* of such blocks, at least 1 */

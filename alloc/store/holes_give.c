@@ -38,11 +38,6 @@ ALWAYS_INLINE struct pair neighbours(const struct holes *holes, struct run bound
                      run.end != bounds.end ? hole_after(holes, run.end) : (struct hole){0});
 }
 
-static struct run joined(struct run a, struct run b)
-{
-    return (struct run){min_size(a.first, b.first), max_size(a.end, b.end)};
-}
-
 /* Takes a hole's pages, and leaves its node held. It needs no hint that it did not have. */
 static bool hold(struct holes *holes, struct hole hole)
 {
@@ -130,7 +125,7 @@ ALWAYS_INLINE bool publish(struct holes *holes, struct run bounds, struct run ru
     if (!word_is_hole(neighbour.word)) {
         node = new_node(holes, run, call);
     } else {
-        whole = joined(run, word_run(neighbour.word));
+        whole = run_joined(run, word_run(neighbour.word));
         if (unlikely(!hole_replace(holes, neighbour, hole_word(whole), call))) {
             return false;
         }
@@ -166,7 +161,7 @@ void holes_give(struct holes *holes, const struct pool *pool, struct run run, st
     struct pair pair = neighbours(holes, bounds, run);
     bool holding = word_is_hole(pair.shorter.word) && hold(holes, pair.shorter);
     if (holding) {
-        run = joined(run, word_run(pair.shorter.word));
+        run = run_joined(run, word_run(pair.shorter.word));
     }
     if (unlikely(!publish(holes, bounds, run, pair.longer, holding ? &pair.shorter : NULL, call))) {
         republish(holes, bounds, run, call);

@@ -44,4 +44,10 @@ static inline size_t run_length(struct run run)
     return run.end - run.first;
 }
 
+/* For two runs that touch. */
+static inline struct run run_joined(struct run a, struct run b)
+{
+    return (struct run){min_size(a.first, b.first), max_size(a.end, b.end)};
+}
+
 #endif
