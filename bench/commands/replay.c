@@ -5,20 +5,30 @@
 #include "harness/output.h"
 #include "replay/print.h"
 
+#include <math.h>
 #include <stdlib.h>
+
+/* A histogram needs no default: its shortest churn is played once. */
+static const double DEFAULT_TRACE_SECONDS = 0.02;
 
 typedef struct request {
     race_t race;
     size_t live_bytes;
+    double seconds;
     bool json;
     bool describe;
 } request_t;
 
 static const struct option options[] = {
-    {"contenders", required_argument, NULL, 'c'},  {"live-bytes", required_argument, NULL, 'l'},
-    {"repetitions", required_argument, NULL, 'r'}, {"time-limit", required_argument, NULL, 't'},
-    {"smallest-cap", no_argument, NULL, 's'},      {"json", no_argument, NULL, 'j'},
-    {"describe", no_argument, NULL, 'd'},          {0},
+    {"contenders", required_argument, NULL, 'c'},
+    {"live-bytes", required_argument, NULL, 'l'},
+    {"repetitions", required_argument, NULL, 'r'},
+    {"time-limit", required_argument, NULL, 't'},
+    {"smallest-cap", no_argument, NULL, 's'},
+    {"json", no_argument, NULL, 'j'},
+    {"describe", no_argument, NULL, 'd'},
+    {"seconds", required_argument, NULL, 'S'},
+    {0},
 };
 
 static void apply(request_t *request, int option, char *text)
@@ -39,7 +49,10 @@ static void apply(request_t *request, int option, char *text)
         race->repetitions = option_number("--repetitions", text, 1, MAX_LAPS);
         break;
     case 't':
-        race->seconds = option_seconds("--time-limit", text);
+        race->time_limit = option_seconds("--time-limit", text);
+        break;
+    case 'S':
+        request->seconds = option_seconds("--seconds", text);
         break;
     case 's':
         race->find_cap = true;
@@ -73,6 +86,21 @@ static void read_options(request_t *request, int argc, char **argv)
     }
 }
 
+static void settle_times(request_t *request)
+{
+    race_t *race = &request->race;
+    if (race->time_limit == 0) {
+        race->time_limit = fmin(5 + 10 * request->seconds, 3600);
+    }
+    if (request->seconds >= race->time_limit) {
+        refuse("--seconds=%g leaves no sample within --time-limit=%g", request->seconds,
+               race->time_limit);
+    }
+    if (request->seconds == 0 && race->input.is_trace) {
+        request->seconds = fmin(DEFAULT_TRACE_SECONDS, race->time_limit / 4);
+    }
+}
+
 static void enter_registering_contenders(race_t *race)
 {
     for (size_t i = 0; i < contenders.count; i++) {
@@ -88,7 +116,6 @@ int command_replay(int argc, char **argv)
     static request_t request;
     race_t *race = &request.race;
     race->repetitions = 5;
-    race->seconds = 5;
     enter_registering_contenders(race);
     read_options(&request, argc, argv);
     if (!input_read(race->path, &race->input)) {
@@ -97,7 +124,8 @@ int command_replay(int argc, char **argv)
     if (race->find_cap && !race->input.is_trace) {
         refuse("--smallest-cap needs a trace, and %s is a histogram", race->path);
     }
-    race->tape = tape_make(&race->input, request.live_bytes);
+    settle_times(&request);
+    race->tape = tape_make(&race->input, request.live_bytes, request.seconds);
     output_claim();
     if (request.describe) {
         print_input(race);

@@ -139,6 +139,38 @@ static bool is_total(const row_t *row)
            strcasecmp(label, "grand total") == 0 || strcasecmp(label, "sum") == 0;
 }
 
+static bool is_rule(const row_t *row)
+{
+    for (size_t i = 0; i < row->count; i++) {
+        if (row->cells[i][strspn(row->cells[i], "-=_:+ ")] != '\0') {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Such a row is never skipped: it might say that the sizes are not in bytes. */
+static const char *why_not_data(const reader_t *reader, const row_t *row)
+{
+    if (is_total(row)) {
+        return "this looks like a row of totals; remove it";
+    }
+    for (role_t role = 0; role < ROLES; role++) {
+        if (reader->layout.columns[role] != 0 && number_begins(cell(reader, row, role))) {
+            return NULL;
+        }
+    }
+    if (layout_is_header(row)) {
+        return "this is a second header; remove it";
+    }
+    if (is_rule(row)) {
+        return "this is a ruled line, with no numbers; remove it";
+    }
+    return reader->input->count + reader->input->left_out == 0
+               ? "this looks like a row of units; remove it, and give sizes in bytes"
+               : "this row has no numbers; remove it, or start it with '# '";
+}
+
 static bool take_row(void *context, const row_t *row)
 {
     reader_t *reader = context;
@@ -147,8 +179,9 @@ static bool take_row(void *context, const row_t *row)
     if (row->line < layout->line + layout->has_header || is_comment) {
         return true;
     }
-    if (is_total(row)) {
-        return reject(reader, row->line, "this looks like a row of totals; remove it");
+    const char *cause = why_not_data(reader, row);
+    if (cause != NULL) {
+        return reject(reader, row->line, "%s", cause);
     }
     if (row->count > layout->width) {
         return reject(reader, row->line, "%zu cells, where line %zu has %zu", row->count,
@@ -211,6 +244,9 @@ static bool parse(reader_t *reader, const char *text)
         return false;
     }
     reader->layout = layout_find(text);
+    if (!reader->layout.has_header && text[strspn(text, " \t\r\n")] == '{') {
+        return reject(reader, 0, "this is JSON; convert it to CSV with rmh-bench-import");
+    }
     if (reader->layout.fault != NULL) {
         return reject(reader, reader->layout.line, "%s", reader->layout.fault);
     }

@@ -2,6 +2,8 @@
 #ifndef BENCH_REPLAY_LAYOUT_H
 #define BENCH_REPLAY_LAYOUT_H
 
+#include "rows.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -25,5 +27,7 @@ typedef struct layout {
 } layout_t;
 
 layout_t layout_find(const char *text);
+
+bool layout_is_header(const row_t *row);
 
 #endif

@@ -33,8 +33,20 @@ static const char *whole_with_exponent(const char *text, uint64_t *value)
     return NULL;
 }
 
+bool number_begins(const char *text)
+{
+    text += text[0] == '+' || text[0] == '-';
+    text += text[0] == '.' || text[0] == ',';
+    return strspn(text, DIGITS) != 0 && strncmp(text, "1/", 2) != 0;
+}
+
 const char *number_whole(const char *text, uint64_t *value)
 {
+    real_t real;
+    const char *cause = number_real(text, &real);
+    if (cause != NULL) {
+        return cause;
+    }
     text += text[0] == '+';
     if (may_group_thousands(text)) {
         return "is ambiguous; write it with digits alone";
@@ -45,19 +57,36 @@ const char *number_whole(const char *text, uint64_t *value)
     }
     bool zero_fraction = (*rest == '.' || *rest == ',') && rest[1 + strspn(rest + 1, "0")] == '\0';
     if (rest == text || (*rest != '\0' && !zero_fraction)) {
-        return text[0] == '-' ? "is negative" : "is not a whole number in plain digits";
+        return "is not a whole number in plain digits";
     }
     errno = 0;
     *value = strtoull(text, NULL, 10);
     return errno == 0 ? NULL : "does not fit in 64 bits";
 }
 
+/* For text that does not read as a number. */
+static const char *why_not(const char *text)
+{
+    const char *rest = text + strspn(text, DIGITS);
+    if (rest == text) {
+        return "is not a number";
+    }
+    if (strchr(".,' _", *rest) != NULL && *rest != '\0' && strspn(rest + 1, DIGITS) == 3 &&
+        text[strspn(text, "0123456789.,' _")] == '\0') {
+        return "is not a plain number; leave out any thousands separators";
+    }
+    return "is not a plain number; write it with no unit or other text";
+}
+
 const char *number_real(const char *text, real_t *real)
 {
     char plain[64];
     size_t length = strlen(text);
-    if (length == 0 || length >= sizeof plain || strspn(text, "0123456789.,eE+-") != length) {
-        return "is not a plain number";
+    if (length >= sizeof plain) {
+        return "is too long for a number";
+    }
+    if (length == 0 || strspn(text, "0123456789.,eE+-") != length) {
+        return why_not(text);
     }
     memcpy(plain, text, length + 1);
     *real = (real_t){.doubtful = may_group_thousands(text + (text[0] == '+'))};
@@ -69,7 +98,7 @@ const char *number_real(const char *text, real_t *real)
     char *end;
     real->value = strtod(plain, &end);
     if (*end != '\0') {
-        return "is not a plain number; leave out any thousands separators";
+        return why_not(text);
     }
     if (real->value < 0) {
         return "is negative";

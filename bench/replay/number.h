@@ -11,6 +11,9 @@ typedef struct real {
     bool doubtful; /* as in 1,234, the mark might group thousands instead */
 } real_t;
 
+/* Whether the text is meant as a number, well formed or not. The unit 1/s is not. */
+bool number_begins(const char *text);
+
 /* Each returns NULL, or what is wrong with the text. Neither takes a negative number. */
 const char *number_whole(const char *text, uint64_t *value);
 const char *number_real(const char *text, real_t *real);

@@ -7,6 +7,7 @@
 #include "harness/process.h"
 
 #include <limits.h>
+#include <math.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,16 +17,21 @@
 
 enum {
     USAGE_POLLS = 32,
-    MOST_TIMED_STEPS = 400000
+    STRETCH_STEPS = 200000, /* of a churn, between two looks at the clock */
+    TRACE_STEPS = 2000,     /* at least, likewise */
+    PATIENCE = 8            /* a churn is cut short after this many times the tape's seconds */
 };
-static const double ENOUGH_SECONDS = 0.05;
 
 typedef struct player {
     const tape_t *tape;
     const contender_t *contender;
     void *local;
     void **blocks;
+    double time_limit;
     contender_usage_t peak;
+    size_t reached; /* the step at which it stopped */
+    size_t timed_steps;
+    double timed_seconds;
 } player_t;
 
 static _Noreturn void skip(const char *reason)
@@ -69,7 +75,7 @@ static void note_usage(player_t *player)
 /* Plays up to `to`, looking at the memory in use now and then, and when most is live. */
 static void play_watching(player_t *player, size_t to)
 {
-    size_t peak = player->tape->peak_step + 1;
+    size_t peak = player->tape->peak.step + 1;
     for (size_t at = 0; at < to;) {
         size_t next = at + to / USAGE_POLLS + 1;
         next = at < peak && peak < next ? peak : next;
@@ -80,24 +86,86 @@ static void play_watching(player_t *player, size_t to)
     }
 }
 
-/* Returns the nanoseconds for an allocation and a free. */
-static double time_tape(player_t *player)
+static void play_timed(player_t *player, size_t from, size_t to, size_t passes)
+{
+    double start = seconds_now();
+    for (size_t pass = 0; pass < passes; pass++) {
+        play(player, from, to);
+    }
+    player->timed_seconds += seconds_now() - start;
+    player->timed_steps += passes * (to - from);
+}
+
+static void time_trace(player_t *player)
 {
     const tape_t *tape = player->tape;
-    play_watching(player, tape->is_trace ? tape->count : tape->timed_from);
-    size_t steps = 0;
-    double start = seconds_now();
-    double seconds;
+    play_watching(player, tape->count);
     do {
-        play(player, tape->timed_from, tape->timed_to);
-        steps += tape->timed_to - tape->timed_from;
-        seconds = seconds_now() - start;
-    } while (tape->is_trace && steps < MOST_TIMED_STEPS && seconds < ENOUGH_SECONDS);
-    if (!tape->is_trace) {
-        note_usage(player);
+        play_timed(player, 0, tape->count, TRACE_STEPS / tape->count + 1);
+    } while (player->timed_seconds < tape->seconds);
+}
+
+/* All contenders play the whole churn, but for one so slow that it would hold up the race. */
+static void time_churn(player_t *player)
+{
+    const tape_t *tape = player->tape;
+    double enough = fmax(tape->seconds, fmin(PATIENCE * tape->seconds, player->time_limit / 4));
+    size_t peak = tape->peak.step + 1;
+    size_t at = tape->timed_from;
+    play_watching(player, at);
+    do {
+        size_t next =
+            tape->timed_to - at < 2 * (size_t)STRETCH_STEPS ? tape->timed_to : at + STRETCH_STEPS;
+        if (at < peak && peak < next) {
+            play_timed(player, at, peak, 1);
+            at = peak;
+        }
+        if (at == peak) {
+            note_usage(player);
+        }
+        play_timed(player, at, next, 1);
+        at = next;
+    } while (at < tape->timed_to && player->timed_seconds < enough);
+    note_usage(player);
+    player->reached = at;
+}
+
+/* Memory is that of the first pass, so that it does not depend on the machine's speed. */
+static void time_histogram(player_t *player)
+{
+    const tape_t *tape = player->tape;
+    time_churn(player);
+    while (player->timed_seconds < tape->seconds) {
         play(player, tape->timed_to, tape->count);
+        play(player, 0, tape->timed_from);
+        play_timed(player, tape->timed_from, tape->timed_to, 1);
     }
-    return seconds * 2e9 / (double)steps;
+}
+
+static void report(const player_t *player, sample_t *sample)
+{
+    const tape_t *tape = player->tape;
+    if (player->timed_steps != 0) {
+        sample_add(sample, "ns_per_operation",
+                   player->timed_seconds * 2e9 / (double)player->timed_steps);
+        sample_add(sample, "seconds", player->timed_seconds);
+    }
+    peak_t peak = player->reached < tape->timed_to ? tape_peak(tape, player->reached) : tape->peak;
+    sample_add(sample, "requested_bytes", (double)peak.requested_bytes);
+    sample_add(sample, "rounded_bytes", (double)peak.rounded_bytes);
+    sample_add(sample, "cut_short", player->reached < tape->timed_to);
+    sample_add(sample, "registered_bytes", (double)player->peak.registered_bytes);
+    sample_add(sample, "metadata_bytes", (double)player->peak.metadata_bytes);
+}
+
+static void leave(const player_t *player)
+{
+    if (player->contender->detach != NULL) {
+        player->contender->detach(player->local);
+    }
+    if (player->contender->close != NULL) {
+        player->contender->close();
+    }
 }
 
 static void take_sample(player_t *player, size_t cap, sample_t *sample)
@@ -106,7 +174,7 @@ static void take_sample(player_t *player, size_t cap, sample_t *sample)
     source_settings_t memory = {
         .max_bytes = cap,
         .fixed_bytes = cap,
-        .expected_bytes = player->tape->peak_bytes,
+        .expected_bytes = player->tape->peak.rounded_bytes,
         .least_size = player->tape->least_size,
         .most_size = player->tape->most_size,
         .opaque = true,
@@ -115,19 +183,15 @@ static void take_sample(player_t *player, size_t cap, sample_t *sample)
         contender->open(&memory);
     }
     player->local = contender->attach != NULL ? contender->attach(0) : NULL;
+    player->reached = player->tape->count;
     if (cap != 0) {
         play_watching(player, player->tape->count);
+    } else if (player->tape->is_trace) {
+        time_trace(player);
     } else {
-        sample_add(sample, "ns_per_operation", time_tape(player));
+        time_histogram(player);
     }
-    sample_add(sample, "registered_bytes", (double)player->peak.registered_bytes);
-    sample_add(sample, "metadata_bytes", (double)player->peak.metadata_bytes);
-    if (contender->detach != NULL) {
-        contender->detach(player->local);
-    }
-    if (contender->close != NULL) {
-        contender->close();
-    }
+    report(player, sample);
 }
 
 int play_main(int argc, char **argv)
@@ -142,15 +206,22 @@ int play_main(int argc, char **argv)
     }
     player.tape = tape_open((int)option_number("the tape", argv[2], 0, INT_MAX));
     player.blocks = zeroed(player.tape->blocks * sizeof(void *));
-    long micros = (long)(option_seconds("the time limit", argv[5]) * 1e6) + 1;
+    player.time_limit = option_seconds("the time limit", argv[5]);
+    long micros = (long)(player.time_limit * 1e6) + 1;
     struct itimerval limit = {.it_value = {micros / 1000000, micros % 1000000}};
     signal(SIGALRM, SIG_DFL);
     setitimer(ITIMER_REAL, &limit, NULL);
     sample_t sample = {0};
     take_sample(&player, option_number("the cap", argv[4], 0, SIZE_MAX), &sample);
-    free((void *)player.blocks);
     output_claim();
     sample_write(&sample, stdout);
+    if (player.reached < player.tape->count) {
+        /* Freeing millions of blocks takes longer than the sample, and measures nothing. */
+        fflush(stdout);
+        _exit(EXIT_SUCCESS);
+    }
+    leave(&player);
+    free((void *)player.blocks);
     return EXIT_SUCCESS;
 }
 

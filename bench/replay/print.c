@@ -27,7 +27,10 @@ void print_input(const race_t *race)
            input->is_trace ? "trace" : "histogram", input->count, rate_bytes / rate,
            live > 0 ? live_bytes / live : 0);
     printf("The replay has blocks of %zu to %zu B, and at most %zu B live.\n", tape->least_size,
-           tape->most_size, tape->peak_bytes);
+           tape->most_size, tape->peak.requested_bytes);
+    printf("With each block rounded up to a multiple of %d B, that is %zu B: %.2f times as much.\n",
+           ROUNDING_BYTES, tape->peak.rounded_bytes,
+           (double)tape->peak.rounded_bytes / (double)tape->peak.requested_bytes);
     if (input->left_out != 0) {
         printf("Rare sizes past the limit of 1 GiB left out: %zu, with %.1f%% of the live bytes.\n",
                input->left_out, input->left_out_share * 100);
@@ -49,7 +52,7 @@ static void print_lane(const race_t *race, const lane_t *lane)
     printf(" %10.1f %6.0f%%", lane->time.median, lane->time.spread * 100);
     if (lane->contender->kind == CONTENDER_REGISTERED) {
         printf(" %15.2f %10.2f %13.2f", (double)lane->registered_bytes / MIB,
-               (double)lane->registered_bytes / (double)race->tape->peak_bytes,
+               (double)lane->registered_bytes / (double)lane->requested_bytes,
                (double)lane->metadata_bytes / MIB);
         if (lane->smallest_cap != 0) {
             printf(" %17.3f", (double)lane->smallest_cap / MIB);
@@ -57,7 +60,7 @@ static void print_lane(const race_t *race, const lane_t *lane)
             printf(" %17s", "none found");
         }
     }
-    putchar('\n');
+    puts(lane->cut_short ? "  (slow, so cut short)" : "");
 }
 
 void print_table(const race_t *race)
@@ -101,6 +104,15 @@ static void print_string(const char *text)
     putchar('"');
 }
 
+static void print_numbers(const char *name, const double *numbers, size_t count)
+{
+    printf(",\"%s\":[", name);
+    for (size_t i = 0; i < count; i++) {
+        printf("%s%.6g", i > 0 ? "," : "", numbers[i]);
+    }
+    putchar(']');
+}
+
 static void print_json_lane(const race_t *race, const lane_t *lane)
 {
     printf("{\"name\":\"%s\",", lane->contender->name);
@@ -109,14 +121,16 @@ static void print_json_lane(const race_t *race, const lane_t *lane)
         print_string(lane->sample.skipped);
         putchar(',');
     }
-    printf("\"timed_out\":%s,\"tied_with_best\":%s,\"ns_per_operation\":[",
-           lane->outcome == TIMED_OUT ? "true" : "false",
+    printf("\"timed_out\":%s,\"cut_short\":%s,\"tied_with_best\":%s",
+           lane->outcome == TIMED_OUT ? "true" : "false", lane->cut_short ? "true" : "false",
            race_is_tie(race, lane) ? "true" : "false");
-    for (size_t i = 0; i < lane->count; i++) {
-        printf("%s%.6g", i > 0 ? "," : "", lane->times[i]);
-    }
-    printf("],\"registered_bytes\":%zu,\"requested_bytes\":%zu,\"metadata_bytes\":%zu",
-           lane->registered_bytes, race->tape->peak_bytes, lane->metadata_bytes);
+    print_numbers("ns_per_operation", lane->times, lane->count);
+    print_numbers("timed_seconds", lane->seconds, lane->count);
+    const peak_t *peak = &race->tape->peak;
+    printf(",\"registered_bytes\":%zu,\"requested_bytes\":%zu,\"rounded_bytes\":%zu,"
+           "\"metadata_bytes\":%zu",
+           lane->registered_bytes, lane->count > 0 ? lane->requested_bytes : peak->requested_bytes,
+           lane->count > 0 ? lane->rounded_bytes : peak->rounded_bytes, lane->metadata_bytes);
     if (lane->smallest_cap != 0) {
         printf(",\"smallest_cap_bytes\":%zu", lane->smallest_cap);
     }

@@ -9,31 +9,38 @@ enum {
 };
 static const double LEAST_NOISE = 0.03;
 
+static void keep_most(size_t *most, const sample_t *sample, const char *figure)
+{
+    *most = (size_t)fmax((double)*most, sample_get(sample, figure));
+}
+
 static void run_lap(const race_t *race, lane_t *lane)
 {
-    lane->outcome = play_spawn(race->tape, lane->contender, 0, race->seconds, &lane->sample);
+    lane->outcome = play_spawn(race->tape, lane->contender, 0, race->time_limit, &lane->sample);
     if (lane->outcome == PLAYED) {
         const sample_t *sample = &lane->sample;
+        lane->seconds[lane->count] = sample_get(sample, "seconds");
         lane->times[lane->count++] = sample_get(sample, "ns_per_operation");
-        lane->registered_bytes =
-            (size_t)fmax((double)lane->registered_bytes, sample_get(sample, "registered_bytes"));
-        lane->metadata_bytes =
-            (size_t)fmax((double)lane->metadata_bytes, sample_get(sample, "metadata_bytes"));
+        lane->cut_short |= sample_get(sample, "cut_short") != 0;
+        keep_most(&lane->registered_bytes, sample, "registered_bytes");
+        keep_most(&lane->metadata_bytes, sample, "metadata_bytes");
+        keep_most(&lane->requested_bytes, sample, "requested_bytes");
+        keep_most(&lane->rounded_bytes, sample, "rounded_bytes");
     }
 }
 
 static bool fits(const race_t *race, const lane_t *lane, size_t cap)
 {
     sample_t sample;
-    return play_spawn(race->tape, lane->contender, cap, race->seconds, &sample) == PLAYED &&
+    return play_spawn(race->tape, lane->contender, cap, race->time_limit, &sample) == PLAYED &&
            sample_get(&sample, "registered_bytes") <= (double)cap;
 }
 
-/* To within 1% or one step. */
+/* To within 1% or one step. `low` is always too small, and blocks may pack tighter than rounded. */
 static size_t smallest_cap(const race_t *race, const lane_t *lane)
 {
-    size_t low = race->tape->peak_bytes / CAP_STEP / 2;
-    size_t high = (race->tape->peak_bytes + CAP_STEP - 1) / CAP_STEP;
+    size_t low = (race->tape->peak.requested_bytes - 1) / CAP_STEP;
+    size_t high = (race->tape->peak.rounded_bytes + CAP_STEP - 1) / CAP_STEP;
     for (int doublings = 0; !fits(race, lane, high * CAP_STEP); doublings++) {
         if (doublings == MOST_DOUBLINGS) {
             return 0;

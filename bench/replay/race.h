@@ -14,9 +14,12 @@ typedef struct lane {
     outcome_t outcome;
     sample_t sample; /* the latest */
     double times[MAX_LAPS];
+    double seconds[MAX_LAPS]; /* that were timed */
     size_t count;
+    bool cut_short; /* some repetition played only the start of the churn */
     summary_t time;
     size_t registered_bytes, metadata_bytes; /* the most in any repetition */
+    size_t requested_bytes, rounded_bytes;   /* likewise */
     size_t smallest_cap;                     /* 0 if none was found */
 } lane_t;
 
@@ -25,7 +28,7 @@ typedef struct race {
     input_t input;
     const tape_t *tape;
     size_t repetitions;
-    double seconds;
+    double time_limit;
     bool find_cap;
     lane_t lanes[REGISTRY_ENTRIES];
     size_t count;

@@ -1,8 +1,8 @@
 # `rmh-bench replay`, its import script and their tests.
 find_library(CSV_LIBRARY csv REQUIRED)
 set(reader replay/input.c replay/layout.c replay/number.c replay/rows.c)
-target_sources(rmh-bench PRIVATE commands/replay.c replay/play.c replay/print.c replay/race.c
-                                 replay/tape.c ${reader})
+target_sources(rmh-bench PRIVATE commands/replay.c replay/churn.c replay/play.c replay/print.c
+                                 replay/race.c replay/tape.c ${reader})
 target_link_libraries(rmh-bench PRIVATE ${CSV_LIBRARY} m)
 if(RMH_INSTALL)
     install(PROGRAMS replay/import-json TYPE BIN RENAME rmh-bench-import)

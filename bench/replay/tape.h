@@ -10,30 +10,44 @@
 
 enum {
     MAX_LIVE_BLOCKS = 5000000,
-    DEFAULT_LIVE_BYTES = 64 << 20
+    DEFAULT_LIVE_BYTES = 64 << 20,
+    ROUNDING_BYTES = 64
 };
 
 typedef struct call {
-    uint32_t block;
+    uint32_t block; /* no two live blocks have the same number */
     uint32_t size : 31;
     uint32_t frees : 1;
 } call_t;
 
+/* The most that is live at once. */
+typedef struct peak {
+    size_t requested_bytes;
+    size_t rounded_bytes; /* each block rounded up to ROUNDING_BYTES; it may peak at another step */
+    size_t step;          /* at which the requested bytes peak */
+} peak_t;
+
 typedef struct tape {
     int file;
     bool is_trace;
-    bool bounded; /* MAX_LIVE_BLOCKS kept it below the live bytes that were asked for */
+    bool bounded;   /* MAX_LIVE_BLOCKS kept it below the live bytes that were asked for */
+    double seconds; /* the least that a sample times */
     size_t blocks;
     size_t timed_from, timed_to;
-    size_t peak_step;
-    size_t peak_bytes; /* each block rounded up to 64 B */
+    peak_t peak;
     size_t least_size, most_size;
     size_t count;
     call_t steps[];
 } tape_t;
 
-/* With `live_bytes` 0, a trace keeps its sizes and a histogram gets the default. */
-const tape_t *tape_make(const input_t *input, size_t live_bytes);
+/*
+ * With `live_bytes` 0, a trace keeps its sizes and a histogram gets the default. `seconds` alone
+ * sets how many blocks arrive in the timed part of a histogram.
+ */
+const tape_t *tape_make(const input_t *input, size_t live_bytes, double seconds);
 const tape_t *tape_open(int file);
+
+/* Over the steps before `to`. */
+peak_t tape_peak(const tape_t *tape, size_t to);
 
 #endif

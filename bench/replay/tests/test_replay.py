@@ -5,6 +5,8 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
+
 HERE = Path(__file__).parent
 IMPORT = HERE.parent / "import-json"
 
@@ -41,7 +43,54 @@ def test_mooncake_requests_become_lifetimes_and_a_bad_line_is_named(tmp_path):
     assert "in.json: line 2: timestamp" in imported(tmp_path, line + "{}").stderr
 
 
+@pytest.mark.parametrize("text, cause", [
+    ('// note\n{"cache_config": {},\n"test_config": {"valSizeDistFile": "s.json"}}',
+     "config holds no sizes; they are in 'DIR/s.json'"),
+    ('{"test_config": {"valSizeRange": [], "valSizeDistFile": "s.json"}}', "in 'DIR/s.json'"),
+    ('{"test_config": {"traceFileName": "t.csv"}}', "holds no sizes and names no file"),
+    ('{"test_config": {"valSizeRange": [1, 64]}}', "has its sizes under test_config"),
+    ('{\n"popularityBuckets": [1]}', "holds no sizes; try 'DIR/sizes.json'"),
+    ('{\n"name": 1}', "line 1 is not one whole JSON value; expected CacheLib's sizes.json"),
+    ('{"name": 1}', "line 1: timestamp is missing; expected CacheLib's sizes.json"),
+])
+def test_the_importer_says_what_a_file_without_sizes_is(tmp_path, text, cause):
+    done = imported(tmp_path, text)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert cause.replace("DIR", str(tmp_path)) in done.stderr
+
+
 def test_a_block_is_freed_before_the_next_starts_and_the_cap_covers_the_peak():
     row = replay(HERE / "trace-format-1.csv", "--smallest-cap")["contenders"][0]
     assert row["requested_bytes"] == 65536 + 4096
     assert row["smallest_cap_bytes"] >= row["requested_bytes"]
+
+
+def tiny_trace(tmp_path, blocks):
+    path = tmp_path / "tiny.csv"
+    path.write_text("".join(f"{index},0,1,8\n" for index in range(blocks)))
+    return path
+
+
+def test_requested_bytes_are_exact_and_the_rounding_is_shown_beside_them(tmp_path):
+    path = tiny_trace(tmp_path, 100000)
+    row = replay(path)["contenders"][0]
+    assert (row["requested_bytes"], row["rounded_bytes"]) == (800000, 6400000)
+    text = run(os.environ["RMH_BENCH"], "replay", path, "--describe").stdout
+    assert "at most 800000 B live" in text and "6400000 B: 8.00 times" in text
+
+
+def test_live_bytes_scale_the_exact_sizes_and_tiny_blocks_get_a_cap(tmp_path):
+    row = replay(tiny_trace(tmp_path, 4096), "--live-bytes=64K", "--smallest-cap")["contenders"][0]
+    assert (row["requested_bytes"], row["rounded_bytes"]) == (4096 * 16, 4096 * 64)
+    assert row["smallest_cap_bytes"] >= row["requested_bytes"]
+
+
+def test_a_sample_lasts_the_seconds_asked_for(tmp_path):
+    (tmp_path / "sizes.csv").write_text("size,rate\n8,1\n")
+    for path in (HERE / "trace-format-1.csv", tmp_path / "sizes.csv"):
+        row = replay(path, "--seconds=0.03", "--live-bytes=64K")["contenders"][0]
+        assert row["timed_seconds"][0] >= 0.03
+    assert row["rounded_bytes"] == 8 * row["requested_bytes"]
+    assert 1 <= row["requested_bytes"] / (64 << 10) < 1.1
+    done = run(os.environ["RMH_BENCH"], "replay", path, "--seconds=2", "--time-limit=1")
+    assert done.returncode == 2 and "leaves no sample" in done.stderr
