@@ -7,7 +7,7 @@ target_link_options(blob-client-standin PRIVATE LINKER:--wrap=connection_release
 
 function(add_blob_server name)
     add_executable(blob-server-${name} ../harness/fail.c ../harness/source.c unmaintained.c
-                   standin_server.c ${ARGN})
+                   cache_oldest_first.c standin_server.c ${ARGN})
     target_include_directories(blob-server-${name} PRIVATE ..)
     target_link_libraries(blob-server-${name} PRIVATE blob-server-core)
     target_link_options(blob-server-${name} PRIVATE LINKER:--wrap=store_serve)
@@ -21,6 +21,9 @@ function(add_blob_server name)
                              --client $<TARGET_FILE:blob-client-standin>
                              --threads 1 --operations 500 --keys 64)
     endforeach()
+    rmh_add_test(NAME blob_${name}_cache LABELS bench remote TIMEOUT 120
+                 COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-cache $<TARGET_FILE_DIR:blob-client>
+                         $<TARGET_FILE:blob-server-${name}> $<TARGET_FILE:blob-client-standin>)
 endfunction()
 
 add_blob_server(register-each buffers_register_each.c)
@@ -30,6 +33,21 @@ if(TARGET private-jemalloc)
     target_link_libraries(blob-server-jemalloc PRIVATE private-jemalloc)
 else()
     message(STATUS "jemalloc is missing or a sanitizer is on: blob-server-jemalloc is left out")
+endif()
+
+# Linking mimalloc replaces malloc, which a sanitizer needs for itself.
+find_library(BLOB_MIMALLOC_LIBRARY mimalloc)
+if(BLOB_MIMALLOC_LIBRARY AND NOT RMH_SANITIZE)
+    include(CheckSymbolExists)
+    set(CMAKE_REQUIRED_LIBRARIES ${BLOB_MIMALLOC_LIBRARY})
+    check_symbol_exists(mi_heap_new_in_arena mimalloc.h BLOB_MIMALLOC_HAS_ARENAS)
+    unset(CMAKE_REQUIRED_LIBRARIES)
+endif()
+if(BLOB_MIMALLOC_HAS_ARENAS AND NOT RMH_SANITIZE)
+    add_blob_server(mimalloc buffers_mimalloc.c)
+    target_link_libraries(blob-server-mimalloc PRIVATE ${BLOB_MIMALLOC_LIBRARY})
+else()
+    message(STATUS "mimalloc is missing or old, or a sanitizer is on: blob-server-mimalloc is left out")
 endif()
 
 rmh_add_test(NAME replay_recorded LABELS bench remote TIMEOUT 120

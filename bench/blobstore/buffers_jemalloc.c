@@ -1,7 +1,8 @@
 /*
  * The blob store's buffers from tuned jemalloc on registered memory, as in jemalloc-ucx.
  *
- * Each thread that allocates borrows an arena, and leaves it to a later thread when it ends.
+ * Each thread that allocates borrows an arena, and leaves it to a later thread when it ends. An
+ * arena keeps its extents, so in a fixed heap all threads share one.
  */
 #include "blobstore/memory.h"
 #include "contenders/jemalloc_hooks.h"
@@ -21,8 +22,11 @@ typedef struct arena {
 struct buffers {
     const rmh_provider_t *source;
     pthread_key_t borrowed;
+    arena_t shared; /* index 0 unless the heap is fixed */
     _Atomic size_t live;
 };
+
+int private_mallctl(const char *name, void *out, size_t *out_size, void *in, size_t in_size);
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static arena_t *idle;
@@ -43,7 +47,9 @@ static void borrow_arena(buffers_t *buffers)
         return;
     }
     pthread_mutex_lock(&lock);
-    if (idle != NULL) {
+    if (buffers->shared.index != 0) {
+        arena = &buffers->shared;
+    } else if (idle != NULL) {
         arena = idle;
         idle = arena->next_idle;
     } else {
@@ -58,10 +64,14 @@ static void borrow_arena(buffers_t *buffers)
 buffers_t *buffers_open(struct ucp_context *context, const buffers_settings_t *settings)
 {
     buffers_t *buffers = zeroed(sizeof *buffers);
-    const source_settings_t memory = {.max_bytes = settings->max_bytes};
+    const source_settings_t memory = {.max_bytes = settings->max_bytes,
+                                      .fixed_bytes = settings->fixed ? settings->max_bytes : 0};
     buffers->source = source_adopt(context, &memory);
     jemalloc_hooks_open(buffers->source, &memory);
-    if (pthread_key_create(&buffers->borrowed, leave_arena) != 0) {
+    if (settings->fixed) {
+        buffers->shared.index = jemalloc_arena_create();
+    }
+    if (pthread_key_create(&buffers->borrowed, settings->fixed ? NULL : leave_arena) != 0) {
         fail("cannot create a thread key");
     }
     return buffers;
@@ -82,6 +92,11 @@ bool memory_alloc(buffers_t *buffers, size_t size, memory_t *memory)
 {
     borrow_arena(buffers);
     void *address = private_malloc(size);
+    if (address == NULL) {
+        /* Otherwise what a cache evicts would stay in this thread's cache, and make no room. */
+        private_mallctl("thread.tcache.flush", NULL, NULL, NULL, 0);
+        address = private_malloc(size);
+    }
     if (address == NULL) {
         return false;
     }

@@ -58,13 +58,13 @@ static void add_counts(counts_t *sum, const counts_t *counts)
     sum->verified_bytes += counts->verified_bytes;
 }
 
-static bool run_together(job_t *jobs, size_t threads, const workload_t *workload)
+static bool run_together(job_t *jobs, size_t threads, const workload_t *workload, counts_t *sum)
 {
-    double start = now();
     uint64_t seeds = workload->seed;
     size_t started = 0;
     for (; started < threads; started++) {
         job_t *job = &jobs[started];
+        job->counts = (counts_t){0};
         job->workload = *workload;
         job->workload.seed = pattern_next(&seeds);
         if (pthread_create(&job->thread, NULL, run_job, job) != 0) {
@@ -73,17 +73,32 @@ static bool run_together(job_t *jobs, size_t threads, const workload_t *workload
         }
     }
     bool passed = started == threads;
-    counts_t sum = {0};
     for (size_t i = 0; i < started; i++) {
         pthread_join(jobs[i].thread, NULL);
         passed &= jobs[i].passed;
-        add_counts(&sum, &jobs[i].counts);
-    }
-    if (passed) {
-        report_counts(&sum, now() - start);
-        report_transport(&jobs[0].connection);
+        add_counts(sum, &jobs[i].counts);
     }
     return passed;
+}
+
+static bool warm_up(job_t *jobs, size_t threads, const workload_t *workload)
+{
+    workload_t first = *workload;
+    first.operations = workload->warm_up;
+    first.seed = ~workload->seed;
+    return first.operations == 0 || run_together(jobs, threads, &first, &(counts_t){0});
+}
+
+static bool measure(job_t *jobs, size_t threads, const workload_t *workload)
+{
+    counts_t sum = {0};
+    double start = now();
+    if (!run_together(jobs, threads, workload, &sum)) {
+        return false;
+    }
+    report_counts(&sum, now() - start);
+    report_transport(&jobs[0].connection);
+    return true;
 }
 
 bool jobs_run(ucp_context_h context, const struct sockaddr_in *server, size_t threads,
@@ -101,7 +116,8 @@ bool jobs_run(ucp_context_h context, const struct sockaddr_in *server, size_t th
     while (opened < threads && open_job(&jobs[opened], context, server)) {
         opened++;
     }
-    bool passed = opened == threads && run_together(jobs, threads, workload);
+    bool passed =
+        opened == threads && warm_up(jobs, threads, workload) && measure(jobs, threads, workload);
     for (size_t i = 0; i < opened; i++) {
         connection_close(&jobs[i].connection);
         free(jobs[i].scratch);

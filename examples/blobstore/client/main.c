@@ -48,6 +48,8 @@ static settings_t read_settings(int argc, char **argv)
         {"--port", "the port that the server printed; required", &port, 1, UINT16_MAX, NULL},
         {"--threads", "threads, each with a connection", &settings.threads, 1, 256, NULL},
         {"--operations", "operations for each thread", &workload->operations, 1, UINT64_MAX, NULL},
+        {"--warm-up", "operations for each thread before the count starts", &workload->warm_up, 0,
+         UINT64_MAX, NULL},
         {"--keys", "how many keys to draw from", &workload->keys, 1, UINT64_MAX, NULL},
         {"--max-size", "bytes in the largest blob", &workload->max_size, 1, MAX_BLOB_BYTES, NULL},
         {"--seed", "seed of the workload", &workload->seed, 0, UINT64_MAX, NULL},

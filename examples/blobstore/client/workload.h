@@ -13,6 +13,7 @@
 
 typedef struct workload {
     uint64_t operations;
+    uint64_t warm_up; /* operations before those, which are neither timed nor counted */
     uint64_t keys;
     uint64_t max_size;
     uint64_t seed;

@@ -18,7 +18,7 @@ struct ucp_context;
 typedef struct buffers buffers_t;
 typedef struct buffer buffer_t; /* with rmaheap, the block itself */
 
-/* An allocator without back-pressure reads only the first. */
+/* An allocator without back-pressure has no use for headroom or waits. */
 typedef struct buffers_settings {
     uint64_t max_bytes;
     uint64_t headroom_bytes; /* of the cap, for overwrites alone */

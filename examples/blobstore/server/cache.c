@@ -23,17 +23,12 @@ struct cache {
 
 cache_t *cache_create(buffers_t *buffers, index_t *index, uint64_t wait_ms)
 {
-    rmh_heap_t *heap = buffers_heap(buffers);
-    if (heap == NULL) {
-        warnx("this server's allocator cannot guide eviction; use --mode store, or blob-server");
-        return NULL;
-    }
     cache_t *cache = malloc(sizeof *cache);
     if (cache == NULL) {
         warn("cannot set up the cache");
         return NULL;
     }
-    *cache = (cache_t){.heap = heap, .index = index, .wait_ms = wait_ms};
+    *cache = (cache_t){.heap = buffers_heap(buffers), .index = index, .wait_ms = wait_ms};
     pthread_mutex_init(&cache->turn, NULL);
     return cache;
 }
