@@ -139,16 +139,6 @@ static bool is_total(const row_t *row)
            strcasecmp(label, "grand total") == 0 || strcasecmp(label, "sum") == 0;
 }
 
-static bool is_rule(const row_t *row)
-{
-    for (size_t i = 0; i < row->count; i++) {
-        if (row->cells[i][strspn(row->cells[i], "-=_:+ ")] != '\0') {
-            return false;
-        }
-    }
-    return true;
-}
-
 /* Such a row is never skipped: it might say that the sizes are not in bytes. */
 static const char *why_not_data(const reader_t *reader, const row_t *row)
 {
@@ -163,11 +153,8 @@ static const char *why_not_data(const reader_t *reader, const row_t *row)
     if (layout_is_header(row)) {
         return "this is a second header; remove it";
     }
-    if (is_rule(row)) {
-        return "this is a ruled line, with no numbers; remove it";
-    }
     return reader->input->count + reader->input->left_out == 0
-               ? "this looks like a row of units; remove it, and give sizes in bytes"
+               ? "this looks like a row of units or dashes; remove it, and give sizes in bytes"
                : "this row has no numbers; remove it, or start it with '# '";
 }
 
@@ -243,8 +230,12 @@ static bool parse(reader_t *reader, const char *text)
     if (!check_format(reader, text)) {
         return false;
     }
+    char first = text[strspn(text, " \t\r\n")];
+    if (first == '\0') {
+        return reject(reader, 0, "the file is empty");
+    }
     reader->layout = layout_find(text);
-    if (!reader->layout.has_header && text[strspn(text, " \t\r\n")] == '{') {
+    if (!reader->layout.has_header && first == '{') {
         return reject(reader, 0, "this is JSON; convert it to CSV with rmh-bench-import");
     }
     if (reader->layout.fault != NULL) {

@@ -18,7 +18,7 @@ static const char *const names[ROLES] = {
     [ROLE_UPPER] = " upper end ",
 };
 
-static const char UNKNOWN[] = "expected the columns size,rate[,live] or id,lower,upper,size";
+#define UNKNOWN "expected the columns size,rate[,live] or id,lower,upper,size"
 
 typedef struct search {
     layout_t found;
@@ -126,7 +126,7 @@ layout_t layout_find(const char *text)
         search.found.separator = *separator;
         if (search.found.line != 0 && !search.found.has_header && search.suspect_line != 0) {
             search.found.line = search.suspect_line;
-            search.found.fault = UNKNOWN;
+            search.found.fault = UNKNOWN ", and this row is neither such a header nor all numbers";
         }
         if (is_better(&search.found, &best)) {
             best = search.found;

@@ -71,8 +71,10 @@ static const char *why_not(const char *text)
     if (rest == text) {
         return "is not a number";
     }
-    if (strchr(".,' _", *rest) != NULL && *rest != '\0' && strspn(rest + 1, DIGITS) == 3 &&
-        text[strspn(text, "0123456789.,' _")] == '\0') {
+    /* With the bytes of the no-break spaces, in UTF-8. */
+    static const char separators[] = ".,' _\xC2\xA0\xE2\x80\xAF";
+    size_t gap = strspn(rest, separators);
+    if (gap != 0 && strspn(rest + gap, DIGITS) == 3) {
         return "is not a plain number; leave out any thousands separators";
     }
     return "is not a plain number; write it with no unit or other text";

@@ -52,6 +52,7 @@ def test_mooncake_requests_become_lifetimes_and_a_bad_line_is_named(tmp_path):
     ('{\n"popularityBuckets": [1]}', "holds no sizes; try 'DIR/sizes.json'"),
     ('{\n"name": 1}', "line 1 is not one whole JSON value; expected CacheLib's sizes.json"),
     ('{"name": 1}', "line 1: timestamp is missing; expected CacheLib's sizes.json"),
+    ('{"valSizeRange": [1,]}', "not valid JSON"),
 ])
 def test_the_importer_says_what_a_file_without_sizes_is(tmp_path, text, cause):
     done = imported(tmp_path, text)
