@@ -11,6 +11,8 @@
 
 #define SUITE_SECONDS "0.04"
 
+#define MOST_CACHE_GIB 64
+
 /* Seconds that a sample may spend beyond the time it was asked to run for. */
 #define TIME_LIMIT "2"
 /* And then to stop, clean up and answer, before its process is killed. */

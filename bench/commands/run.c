@@ -19,6 +19,7 @@ static const struct option options[] = {
     {"max-bytes", required_argument, NULL, 'm'},
     {"delay-us", required_argument, NULL, 'd'},
     {"prefault", no_argument, NULL, 'p'},
+    {"cache-bytes", required_argument, NULL, 'b'},
     {0},
 };
 
@@ -54,6 +55,9 @@ static void apply(plan_t *plan, int option, const char *text)
         break;
     case 'd':
         plan->memory.delay_us = option_number("--delay-us", text, 0, 10000000);
+        break;
+    case 'b':
+        plan->memory.cache_bytes = option_size("--cache-bytes", text, MOST_CACHE_GIB);
         break;
     default:
         plan->memory.prefault = true;
@@ -94,9 +98,23 @@ static void validate(const plan_t *plan)
         plan->contender->kind != CONTENDER_REGISTERED) {
         refuse("this run needs registered memory, and %s has none", plan->contender->name);
     }
+    if (plan->memory.cache_bytes != 0 && !plan->contender->sizes_cache) {
+        refuse("%s has no setting for --cache-bytes", plan->contender->name);
+    }
     if (plan->operations == 0 && !workload->once && (plan->cold || workload->warm_up == 0)) {
         refuse("with no warm-up to judge its speed by, %s needs --operations", workload->name);
     }
+}
+
+/* May start this program again, in the environment that the contender needs. */
+static const char *enter(const plan_t *plan, char **argv)
+{
+    contender_t tuned = *plan->contender;
+    if (plan->memory.cache_bytes != 0 && tuned.value_for_cache != NULL) {
+        const source_settings_t memory = plan_settings(plan);
+        tuned.value = tuned.value_for_cache(&memory);
+    }
+    return preload_enter(&tuned, argv);
 }
 
 int command_run(int argc, char **argv)
@@ -104,7 +122,7 @@ int command_run(int argc, char **argv)
     plan_t plan = read_plan(argc, argv);
     validate(&plan);
     sample_t sample = {0};
-    const char *obstacle = preload_enter(plan.contender, argv);
+    const char *obstacle = enter(&plan, argv);
     if (obstacle == NULL) {
         measure(&plan, &sample);
     } else {

@@ -105,8 +105,8 @@ static size_t sweep_threads(const workload_t *workload, unsigned *counts)
     return length;
 }
 
-/* Takes every NAME=SECONDS out of the command line, and returns the last. */
-static double take_seconds(int *argc, char **argv, const char *name, const char *text)
+/* Takes every NAME=TEXT out of the command line, and returns the last text, or else `text`. */
+static const char *take_flag(int *argc, char **argv, const char *name, const char *text)
 {
     size_t length = strlen(name);
     int kept = 1;
@@ -118,6 +118,12 @@ static double take_seconds(int *argc, char **argv, const char *name, const char 
         }
     }
     *argc = kept;
+    return text;
+}
+
+static double take_seconds(int *argc, char **argv, const char *name, const char *usual)
+{
+    const char *text = take_flag(argc, argv, name, usual);
     /* Newer versions of Google Benchmark write seconds with a final "s". */
     char number[64];
     size_t digits = strlen(text) - (text[0] != '\0' && text[strlen(text) - 1] == 's');
@@ -130,6 +136,10 @@ static plan_t read_flags(int argc, char **argv)
     plan_t plan = {.seed = DEFAULT_SEED, .grace = GRACE_SECONDS};
     plan.seconds = take_seconds(&argc, argv, "--benchmark_min_time", SUITE_SECONDS);
     plan.time_limit = plan.seconds + take_seconds(&argc, argv, "--time-limit", TIME_LIMIT);
+    const char *cache = take_flag(&argc, argv, "--cache-bytes", NULL);
+    if (cache != NULL) {
+        plan.memory.cache_bytes = option_size("--cache-bytes", cache, MOST_CACHE_GIB);
+    }
     shim_initialize(&argc, argv);
     if (argc > 1) {
         refuse("'%s' is neither a command nor a Google Benchmark flag", argv[1]);

@@ -38,13 +38,19 @@ typedef struct table {
     double seconds;
     double time_limit;
     uint64_t seed;
+    size_t cache_bytes;
 } table_t;
 
 static const struct option options[] = {
-    {"workloads", required_argument, NULL, 'w'}, {"contenders", required_argument, NULL, 'c'},
-    {"threads", required_argument, NULL, 'n'},   {"repetitions", required_argument, NULL, 'r'},
-    {"time", required_argument, NULL, 't'},      {"time-limit", required_argument, NULL, 'l'},
-    {"seed", required_argument, NULL, 's'},      {0},
+    {"workloads", required_argument, NULL, 'w'},
+    {"contenders", required_argument, NULL, 'c'},
+    {"threads", required_argument, NULL, 'n'},
+    {"repetitions", required_argument, NULL, 'r'},
+    {"time", required_argument, NULL, 't'},
+    {"time-limit", required_argument, NULL, 'l'},
+    {"seed", required_argument, NULL, 's'},
+    {"cache-bytes", required_argument, NULL, 'b'},
+    {0},
 };
 
 static void apply(table_t *table, int option, char *text)
@@ -80,6 +86,9 @@ static void apply(table_t *table, int option, char *text)
         break;
     case 'l':
         table->time_limit = option_seconds("--time-limit", text);
+        break;
+    case 'b':
+        table->cache_bytes = option_size("--cache-bytes", text, MOST_CACHE_GIB);
         break;
     default:
         table->seed = option_number("--seed", text, 0, UINT64_MAX);
@@ -232,6 +241,10 @@ static void print_legend(const table_t *table)
             break;
         }
     }
+    if (table->cache_bytes != 0) {
+        printf("Contenders that have the setting cache at most %zu bytes a thread.\n",
+               table->cache_bytes);
+    }
     putchar('\n');
     for (size_t i = 0; i < table->workload_count; i++) {
         printf("- %s: %s.\n", table->workloads[i]->name, table->workloads[i]->summary);
@@ -258,7 +271,8 @@ int command_table(int argc, char **argv)
                           .threads = table.threads[t],
                           .seconds = table.seconds,
                           .time_limit = table.seconds + table.time_limit,
-                          .grace = GRACE_SECONDS};
+                          .grace = GRACE_SECONDS,
+                          .memory.cache_bytes = table.cache_bytes};
             if (!measure_row(&table, row)) {
                 continue;
             }

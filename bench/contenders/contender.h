@@ -44,6 +44,10 @@ typedef struct contender {
     const char *variable;
     const char *value;
 
+    bool sizes_cache; /* heeds `cache_bytes` */
+    /* Optional. Replaces `value` when `cache_bytes` is set. */
+    const char *(*value_for_cache)(const source_settings_t *memory);
+
     /* Optional. Calls fail() unless the intended allocator, as tuned, is the one serving. */
     void (*open)(const source_settings_t *memory);
     /* Optional. Runs last, when the workload has freed every block. */

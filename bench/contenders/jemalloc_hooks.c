@@ -119,20 +119,23 @@ static void control(const char *name, void *out, size_t out_size, void *in, size
     }
 }
 
-static void check_tuning(void)
+void jemalloc_require_cache(size_t largest, unsigned slots)
 {
     size_t cache_max = 0;
     unsigned large_slots = 0;
     control("arenas.tcache_max", &cache_max, sizeof cache_max, NULL, 0);
     control("opt.tcache_nslots_large", &large_slots, sizeof large_slots, NULL, 0);
-    if (cache_max != 8388608 || large_slots != 64) {
-        fail("jemalloc did not take the tuning %s; unset MALLOC_CONF", private_malloc_conf);
+    if (cache_max != largest || large_slots != slots) {
+        fail("jemalloc caches up to %zu bytes in %u slots, not %zu in %u; unset MALLOC_CONF",
+             cache_max, large_slots, largest, slots);
     }
 }
 
 void jemalloc_hooks_open(const rmh_provider_t *provider, const source_settings_t *memory)
 {
-    check_tuning();
+    if (memory->cache_bytes == 0) {
+        jemalloc_require_cache(8388608, 64);
+    }
     source = provider;
     has_keys = !memory->unbacked;
     /* A server's cap is one range, since extents merge only within a registration. */

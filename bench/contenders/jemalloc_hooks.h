@@ -10,8 +10,14 @@
 
 #include "harness/source.h"
 
-/* Call once, first. Fails unless the tuning is in force. A backed source feeds the key map. */
+/*
+ * Call once, first. Without `cache_bytes`, fails unless the usual tuning is in force. A backed
+ * source feeds the key map.
+ */
 void jemalloc_hooks_open(const rmh_provider_t *provider, const source_settings_t *memory);
+
+/* Fails unless these are jemalloc's tcache_max and tcache_nslots_large. */
+void jemalloc_require_cache(size_t largest, unsigned slots);
 
 /* Never 0. */
 unsigned jemalloc_arena_create(void);

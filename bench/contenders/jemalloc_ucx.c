@@ -13,21 +13,46 @@ static const contender_t jemalloc_ucx = {
     .summary = "jemalloc on UCX-registered memory; not in this build",
     .kind = CONTENDER_REGISTERED,
     .runs_servers = true,
+    .sizes_cache = true,
     .absent = BENCH_NO_PRIVATE_JEMALLOC,
 };
 
 #else
 
 #include "harness/keymap.h"
+#include "jemalloc_cache.h"
 #include "jemalloc_hooks.h"
+
+#include <stdio.h>
 
 /* By thread index; a thread takes over the arena of the last one with its index. */
 static unsigned arenas[MAX_THREADS];
 static bool share_one_arena;
 
+static jemalloc_cache_t cache_for(const source_settings_t *memory)
+{
+    return jemalloc_cache_within(memory->cache_bytes, memory->least_size, memory->most_size);
+}
+
+/* jemalloc reads its settings before main(), and those of MALLOC_CONF last. */
+static const char *value_for_cache(const source_settings_t *memory)
+{
+    static char value[160];
+    const jemalloc_cache_t cache = cache_for(memory);
+    snprintf(value, sizeof value,
+             "tcache_max:%zu,tcache_nslots_large:%u,tcache_nslots_small_min:%u,"
+             "tcache_nslots_small_max:%u",
+             cache.largest, cache.large_slots, cache.small_slots, cache.small_slots);
+    return value;
+}
+
 static void open_jemalloc(const source_settings_t *memory)
 {
     jemalloc_hooks_open(source_open(memory), memory);
+    if (memory->cache_bytes != 0) {
+        const jemalloc_cache_t cache = cache_for(memory);
+        jemalloc_require_cache(cache.largest, cache.large_slots);
+    }
     share_one_arena = memory->unbacked && memory->max_bytes != 0;
     arenas[0] = jemalloc_arena_create();
 }
@@ -80,6 +105,9 @@ static const contender_t jemalloc_ucx = {
                "memory; an arena per thread, or one under a server's cap",
     .kind = CONTENDER_REGISTERED,
     .runs_servers = true,
+    .variable = "MALLOC_CONF",
+    .sizes_cache = true,
+    .value_for_cache = value_for_cache,
     .open = open_jemalloc,
     .attach = attach,
     .alloc = alloc_block,

@@ -12,6 +12,7 @@ static void open_heap(const source_settings_t *memory)
         .initial_bytes = memory->fixed_bytes,
         .max_bytes = memory->max_bytes,
         .max_pool_bytes = memory->pool_bytes,
+        .cache_bytes = memory->cache_bytes,
         .flags = RMH_IGNORE_ENV,
     };
     require_ok(rmh_heap_create(&config, &heap));
@@ -62,6 +63,7 @@ static const contender_t rmaheap = {
     .summary = "the shared library with default settings and sized free, on UCX-registered memory",
     .kind = CONTENDER_REGISTERED,
     .runs_servers = true,
+    .sizes_cache = true,
     .open = open_heap,
     .close = close_heap,
     .attach = attach,

@@ -111,7 +111,7 @@ void impose_cap(source_settings_t *memory, const char *workload, size_t bytes)
     memory->max_bytes = bytes;
 }
 
-static source_settings_t settings_for(const plan_t *plan)
+source_settings_t plan_settings(const plan_t *plan)
 {
     const shape_t unknown = {.slots = 256, .least = 1, .most = 4 * MIB};
     const shape_t shape = plan->workload->shape.most != 0 ? plan->workload->shape : unknown;
@@ -170,7 +170,7 @@ bool plan_applies(const plan_t *plan)
 
 void measure(const plan_t *plan, sample_t *sample)
 {
-    const source_settings_t memory = settings_for(plan);
+    const source_settings_t memory = plan_settings(plan);
     if (plan->contender->open != NULL) {
         plan->contender->open(&memory);
     }

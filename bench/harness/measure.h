@@ -29,6 +29,9 @@ enum {
 /* Whether the workload is meant for this contender and this many threads. */
 bool plan_applies(const plan_t *plan);
 
+/* What the contender will be opened with. */
+source_settings_t plan_settings(const plan_t *plan);
+
 /* Once per process. */
 void measure(const plan_t *plan, sample_t *sample);
 

@@ -15,6 +15,7 @@ typedef struct source_settings {
     size_t max_bytes; /* 0 for no cap */
     uint64_t delay_us;
     bool prefault;
+    size_t cache_bytes; /* of each thread's cache; 0 leaves it to the contender */
 
     /* What the workload wants of a contender's heap; 0 leaves it to the contender. */
     size_t fixed_bytes; /* one heap of this size, registered up front, and never more */

@@ -53,6 +53,9 @@ static void describe(command_t *command, const plan_t *plan)
     if (plan->memory.delay_us != 0) {
         add(command, "--delay-us=%" PRIu64, plan->memory.delay_us);
     }
+    if (plan->memory.cache_bytes != 0 && plan->contender->sizes_cache) {
+        add(command, "--cache-bytes=%zu", plan->memory.cache_bytes);
+    }
     if (plan->memory.prefault) {
         add(command, "--prefault");
     }
