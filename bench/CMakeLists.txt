@@ -16,6 +16,7 @@ include(contenders/private_jemalloc.cmake)
 if(NOT TARGET private-jemalloc)
     list(FILTER entries EXCLUDE REGEX "/jemalloc_hooks[.]c$")
 endif()
+include(contenders/ucs.cmake)
 add_executable(rmh-bench
     main.c
     commands/check.c
@@ -34,6 +35,7 @@ add_executable(rmh-bench
     harness/registry.c
     harness/sample.c
     harness/script.c
+    harness/skip.c
     harness/source.c
     harness/spawn.c
     harness/summary.c
@@ -44,6 +46,7 @@ target_include_directories(rmh-bench PRIVATE .)
 # Without the PLT, a linked contender is one indirect jump away, as a preloaded one is.
 # Alignment keeps the harness's cost from moving with unrelated edits.
 target_compile_options(rmh-bench PRIVATE -fno-plt -falign-functions=64 -falign-loops=64)
+target_compile_definitions(rmh-bench PRIVATE ${ucs_definitions})
 if(RMH_SANITIZE)
     target_compile_definitions(rmh-bench PRIVATE BENCH_SANITIZED)
 endif()

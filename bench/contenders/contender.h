@@ -35,6 +35,7 @@ typedef struct contender {
     const char *summary;
     contender_kind_t kind;
     bool runs_servers; /* can run the server workloads: it never touches a block */
+    bool one_size;     /* sits out the workloads that mix sizes */
     size_t unit;       /* if not 0, it sits out the other workloads whose blocks are all smaller */
 
     const char *absent; /* if not NULL, why this build cannot run it */

@@ -118,7 +118,10 @@ source_settings_t plan_settings(const plan_t *plan)
     source_settings_t memory = plan->memory;
     memory.unbacked = plan->workload->is_server;
     memory.opaque = plan->workload->is_server;
-    memory.least_size = shape.least;
+    memory.crosses_threads = plan->workload->shares_blocks && plan->threads > 1;
+    /* A contender of one size is checked with the largest, which has room for every block. */
+    bool pads = plan->workload->is_check && plan->contender->one_size;
+    memory.least_size = pads ? shape.most : shape.least;
     memory.most_size = shape.most;
     memory.expected_bytes = rounded_size(shape.most) * shape.slots * plan->threads;
     if (plan->workload->configure != NULL) {
@@ -157,6 +160,12 @@ void add_conditions(sample_t *sample, const plan_t *plan, bool timed_out)
     sample_add(sample, "oversubscribed", plan->threads > usable_cores());
 }
 
+static bool has_one_size(const plan_t *plan)
+{
+    const source_settings_t memory = plan_settings(plan);
+    return memory.least_size == memory.most_size;
+}
+
 bool plan_applies(const plan_t *plan)
 {
     const workload_t *workload = plan->workload;
@@ -165,6 +174,7 @@ bool plan_applies(const plan_t *plan)
     }
     return plan->contender->kind >= workload->needs &&
            (workload->is_check || workload->shape.most >= plan->contender->unit) &&
+           (!plan->contender->one_size || has_one_size(plan)) &&
            (!workload->paired || plan->threads % 2 == 0);
 }
 

@@ -25,14 +25,15 @@ static bool claim(size_t length)
     return true;
 }
 
-static bool map(ucp_context_h context, void *address, size_t length, rmh_region_t *region)
+static bool map(void *address, size_t length, unsigned flags, rmh_region_t *region)
 {
+    ucp_context_h context = provider.context;
     ucp_mem_map_params_t request = {
         .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
                       UCP_MEM_MAP_PARAM_FIELD_FLAGS,
         .address = address,
         .length = length,
-        .flags = address == NULL ? UCP_MEM_MAP_ALLOCATE : 0,
+        .flags = flags,
     };
     ucp_mem_h memh;
     if (ucp_mem_map(context, &request, &memh) != UCS_OK) {
@@ -62,10 +63,23 @@ static bool reserve(size_t length, rmh_region_t *region)
     return base != MAP_FAILED;
 }
 
+/* The pages may be in use, so they keep their contents. */
+static void fault_in(const rmh_region_t *region)
+{
+#ifdef MADV_POPULATE_WRITE
+    if (madvise(region->base, region->length, MADV_POPULATE_WRITE) == 0) {
+        return;
+    }
+#endif
+    for (size_t at = 0; at < region->length; at += provider.granularity) {
+        atomic_fetch_add((volatile atomic_char *)region->base + at, 0);
+    }
+}
+
 static void stand_in_for_pinning(const rmh_region_t *region)
 {
-    for (size_t at = 0; chosen.prefault && at < region->length; at += provider.granularity) {
-        ((volatile char *)region->base)[at] = 0;
+    if (chosen.prefault) {
+        fault_in(region);
     }
     uint64_t delay_us = atomic_load(&current_delay_us);
     if (delay_us != 0) {
@@ -83,14 +97,14 @@ static void note_peak(void)
     }
 }
 
-rmh_status_t source_register(void *address, size_t length, rmh_region_t *region)
+static rmh_status_t enter(void *address, size_t length, unsigned flags, size_t charge,
+                          rmh_region_t *region)
 {
-    if (!claim(length)) {
+    if (!claim(charge)) {
         return RMH_ERR_FULL;
     }
-    if (chosen.unbacked ? !reserve(length, region)
-                        : !map(provider.context, address, length, region)) {
-        atomic_fetch_sub(&registered_bytes, length);
+    if (chosen.unbacked ? !reserve(length, region) : !map(address, length, flags, region)) {
+        atomic_fetch_sub(&registered_bytes, charge);
         return RMH_ERR_REGISTER;
     }
     stand_in_for_pinning(region);
@@ -99,21 +113,54 @@ rmh_status_t source_register(void *address, size_t length, rmh_region_t *region)
     return RMH_OK;
 }
 
+rmh_status_t source_register(void *address, size_t length, rmh_region_t *region)
+{
+    return enter(address, length, address == NULL ? UCP_MEM_MAP_ALLOCATE : 0, length, region);
+}
+
+rmh_status_t source_register_charging(void *address, size_t length, size_t charge,
+                                      rmh_region_t *region)
+{
+    return enter(address, length, 0, charge, region);
+}
+
+/* UCX puts its memory in place of a part of the reservation, and the rest stays reserved. */
+rmh_status_t source_acquire_aligned(size_t length, size_t alignment, rmh_region_t *region)
+{
+    rmh_region_t room;
+    if (!reserve(length + alignment, &room)) {
+        return RMH_ERR_REGISTER;
+    }
+    char *start = (char *)room.base + -(uintptr_t)room.base % alignment;
+    rmh_status_t status =
+        enter(start, length, UCP_MEM_MAP_ALLOCATE | UCP_MEM_MAP_FIXED, length, region);
+    if (status != RMH_OK) {
+        munmap(room.base, room.length + provider.granularity);
+    }
+    return status;
+}
+
 static rmh_status_t acquire(void *context, size_t length, rmh_region_t *region)
 {
     (void)context;
     return source_register(NULL, length, region);
 }
 
-static void release(void *context, const rmh_region_t *region)
+void source_release_charged(const rmh_region_t *region, size_t charge)
 {
     if (chosen.unbacked) {
         munmap(region->base, region->length + provider.granularity);
     } else {
         ucp_rkey_buffer_release((void *)region->rkey);
-        ucp_mem_unmap(context, region->memh);
+        ucp_mem_unmap(provider.context, region->memh);
     }
-    atomic_fetch_sub(&registered_bytes, region->length);
+    atomic_fetch_sub(&registered_bytes, charge);
+}
+
+static void release(void *context, const rmh_region_t *region)
+{
+    (void)context;
+    source_release_charged(region, region->length);
 }
 
 const rmh_provider_t *source_open(const source_settings_t *settings)

@@ -26,7 +26,8 @@ typedef struct source_settings {
     size_t expected_bytes; /* an upper estimate of the live bytes of all threads */
     size_t least_size;
     size_t most_size;
-    bool opaque; /* blocks are only kept and freed, so a handle will do for an address */
+    bool crosses_threads; /* one thread may free what another allocated */
+    bool opaque;          /* blocks are only kept and freed, so a handle will do for an address */
 } source_settings_t;
 
 /* Call once. The provider's calls may run on several threads at once. */
@@ -37,6 +38,16 @@ const rmh_provider_t *source_adopt(struct ucp_context *context, const source_set
 
 /* As the provider's `acquire`, but for the caller's own memory unless `address` is NULL. */
 rmh_status_t source_register(void *address, size_t length, rmh_region_t *region);
+
+/* As source_register(), for pages of which only `charge` bytes are not registered already. */
+rmh_status_t source_register_charging(void *address, size_t length, size_t charge,
+                                      rmh_region_t *region);
+
+/* As the provider's `release`, where only `charge` bytes cease to be registered. */
+void source_release_charged(const rmh_region_t *region, size_t charge);
+
+/* As the provider's `acquire`, at a multiple of `alignment`. Only `length` is registered. */
+rmh_status_t source_acquire_aligned(size_t length, size_t alignment, rmh_region_t *region);
 
 /* Replaces `delay_us` for the registrations that start from now on. */
 void source_set_delay_us(uint64_t delay_us);

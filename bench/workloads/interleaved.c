@@ -42,6 +42,7 @@ static void finish(const worker_t *worker)
 static const workload_t interleaved = {
     .name = "interleaved",
     .summary = "churn 256 blocks of 32 B that start out next to other threads' blocks",
+    .shares_blocks = true,
     .shape = {.slots = SLOTS, .least = BLOCK_BYTES, .most = BLOCK_BYTES},
     .warm_up = 2 * SCRIPT_STEPS,
     .prepare = deal,

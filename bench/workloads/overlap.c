@@ -87,6 +87,7 @@ static const workload_t overlap = {
     .name = "overlap",
     .summary = "check that blocks of 1 B to 4 MiB never overlap, and that their keys are right",
     .needs = CONTENDER_PLAIN,
+    .shares_blocks = true,
     .is_check = true,
     .run = run,
     .finish = finish,

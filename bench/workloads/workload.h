@@ -33,6 +33,7 @@ struct workload {
     const char *summary;
     contender_kind_t needs; /* the least kind of contender that can run it */
     bool paired;            /* needs an even number of threads */
+    bool shares_blocks;     /* its threads free one another's blocks */
     bool is_check;          /* proves a contender right, and is no benchmark */
     bool is_server;         /* touches no block, and runs on an unbacked source */
     size_t cap;             /* of a server's heap, which it keeps full; 0 for none */

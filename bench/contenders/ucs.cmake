@@ -1,0 +1,38 @@
+# The contenders ucx-mpool and ucx-rcache call UCX's service library, whose interface changes
+# between releases. Sets ucs_definitions to what this one has, or takes them out of `entries`.
+include(CheckCSourceCompiles)
+include(CMakePushCheckState)
+
+# Not cached, since a build tree may be pointed at another UCX.
+function(ucs_compiles result header statement)
+    unset(ucs_compiled CACHE)
+    cmake_push_check_state(RESET)
+    set(CMAKE_REQUIRED_QUIET ON)
+    set(CMAKE_REQUIRED_DEFINITIONS -D_GNU_SOURCE)
+    set(CMAKE_REQUIRED_LIBRARIES PkgConfig::RMH_UCX)
+    check_c_source_compiles("#include <ucs/${header}>\nint main(void) { ${statement}; }" ucs_compiled)
+    cmake_pop_check_state()
+    set(${result} "${ucs_compiled}" PARENT_SCOPE)
+endfunction()
+
+macro(ucs_contender name header statement)
+    ucs_compiles(found ${header} "${statement}")
+    if(NOT found)
+        message(STATUS "ucs/${header} is not usable: the contender ucx-${name} is left out")
+        list(FILTER entries EXCLUDE REGEX "/ucx_${name}[.]c$")
+    endif()
+endmacro()
+
+macro(ucs_feature name header statement)
+    ucs_compiles(found ${header} "${statement}")
+    if(found)
+        list(APPEND ucs_definitions BENCH_UCS_${name})
+    endif()
+endmacro()
+
+ucs_contender(mpool datastruct/mpool.h "ucs_mpool_put(ucs_mpool_get(0))")
+ucs_contender(rcache memory/rcache.h "ucs_rcache_region_put(0, 0)")
+ucs_feature(MPOOL_PARAMS datastruct/mpool.h "return sizeof(ucs_mpool_params_t)")
+ucs_feature(RCACHE_ALIGNMENT memory/rcache.h "return sizeof((ucs_rcache_params_t){0}.alignment)")
+ucs_feature(RCACHE_MERGE memory/rcache.h "return sizeof((ucs_rcache_ops_t){0}.merge)")
+ucs_feature(RCACHE_LRU_LOCK memory/rcache.h "return UCS_RCACHE_FLAG_NEED_LRU_LOCK")

@@ -1,0 +1,8 @@
+/* Sitting out: for a contender that finds, as it opens, that it cannot run this sample. */
+#ifndef BENCH_SKIP_H
+#define BENCH_SKIP_H
+
+/* Writes a skipped sample, and exits with EXIT_SKIPPED. */
+_Noreturn void skip_sample(const char *reason);
+
+#endif
