@@ -39,6 +39,7 @@ add_executable(rmh-bench
     harness/source.c
     harness/spawn.c
     harness/summary.c
+    harness/sweep.c
     harness/team.c
     shim/shim.cpp
     ${entries})
@@ -75,7 +76,8 @@ rmh_add_test(NAME bench_peers LABELS bench
 add_subdirectory(blobstore)
 if(CMOCKA_FOUND)
     add_executable(test_bench_harness tests/test_harness.c harness/fail.c harness/keymap.c
-                                      harness/script.c harness/summary.c)
+                                      harness/script.c harness/summary.c harness/sweep.c
+                                      contenders/jemalloc_cache.c)
     target_include_directories(test_bench_harness PRIVATE .)
     target_link_libraries(test_bench_harness PRIVATE rmh_support rmaheap::rmaheap PkgConfig::CMOCKA m)
     rmh_add_test(NAME bench_harness COMMAND test_bench_harness LABELS bench)

@@ -8,6 +8,7 @@
 #include "harness/options.h"
 #include "harness/output.h"
 #include "harness/spawn.h"
+#include "harness/sweep.h"
 #include "shim/shim.h"
 
 #include <stdlib.h>
@@ -15,19 +16,12 @@
 
 #define FORMAT_VERSION "1"
 
-enum {
-    MAX_THREAD_COUNTS = 16
-};
-
 typedef struct row {
     plan_t plan;
     sample_t sample;     /* the latest */
     bool measured;       /* whether its process succeeded */
     uint64_t iterations; /* that were last asked for; only the search makes them grow */
 } row_t;
-
-/* A server has more threads than cores, so these do not depend on the machine. */
-static const unsigned SERVER_THREADS[] = {1, 2, 16};
 
 static bool failed;
 
@@ -86,25 +80,6 @@ static row_t *register_rows(row_t *row, plan_t plan)
     return row;
 }
 
-/* Powers of two below the cores, the cores, and twice the cores. Returns how many there are. */
-static size_t sweep_threads(const workload_t *workload, unsigned *counts)
-{
-    if (workload->is_server) {
-        memcpy(counts, SERVER_THREADS, sizeof SERVER_THREADS);
-        return sizeof SERVER_THREADS / sizeof *SERVER_THREADS;
-    }
-    unsigned cores = usable_cores() < MAX_THREADS ? usable_cores() : MAX_THREADS;
-    size_t length = 0;
-    for (unsigned threads = 1; threads < cores; threads *= 2) {
-        counts[length++] = threads;
-    }
-    counts[length++] = cores;
-    if (2 * cores <= MAX_THREADS) {
-        counts[length++] = 2 * cores;
-    }
-    return length;
-}
-
 /* Takes every NAME=TEXT out of the command line, and returns the last text, or else `text`. */
 static const char *take_flag(int *argc, char **argv, const char *name, const char *text)
 {
@@ -160,7 +135,7 @@ int command_suite(int argc, char **argv)
     for (size_t w = 0; w < workloads.count; w++) {
         plan.workload = workloads.entries[w].definition;
         unsigned threads[MAX_THREAD_COUNTS];
-        size_t thread_counts = sweep_threads(plan.workload, threads);
+        size_t thread_counts = sweep_threads(plan.workload, usable_cores(), threads);
         for (size_t t = 0; t < thread_counts; t++) {
             plan.threads = threads[t];
             next = register_rows(next, plan);

@@ -248,7 +248,8 @@ static contender_usage_t usage(void)
 
 static const contender_t flag_scan = {
     .name = "flag-scan",
-    .summary = "a model: one buffer of equal blocks, whose atomic flags are scanned from the first",
+    .summary = "a model of the design in shivini, not a measurement of it: one buffer of equal "
+               "blocks, whose atomic flags are scanned from the first",
     .kind = CONTENDER_REGISTERED,
     .open = open_model,
     .alloc = alloc_block,

@@ -251,7 +251,8 @@ static contender_usage_t usage(void)
 
 static const contender_t locked_fit = {
     .name = "locked-fit",
-    .summary = "a model: two-level segregated fit in one fixed range, under one mutex",
+    .summary = "a model of the design in Mooncake, not a measurement of it: two-level segregated "
+               "fit in one fixed range, under one mutex",
     .kind = CONTENDER_REGISTERED,
     .runs_servers = true,
     .unit = UNIT_BYTES,

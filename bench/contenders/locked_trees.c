@@ -317,7 +317,8 @@ static contender_usage_t usage(void)
 
 static const contender_t locked_trees = {
     .name = "locked-trees",
-    .summary = "a model: best fit from ordered trees, with two mutexes in each pool",
+    .summary = "a model of the design in Lamellar, not a measurement of it: best fit from ordered "
+               "trees, with two mutexes in each pool",
     .kind = CONTENDER_REGISTERED,
     .open = open_pools,
     .close = close_pools,

@@ -295,7 +295,8 @@ static contender_usage_t usage(void)
 
 static const contender_t owner_collected = {
     .name = "owner-collected",
-    .summary = "a model: pools per thread, whose owner collects what others flag as freed",
+    .summary = "a model of the design in Itoyori, not a measurement of it: pools per thread, whose "
+               "owner collects what others flag as freed",
     .kind = CONTENDER_REGISTERED,
     .open = open_model,
     .attach = attach,

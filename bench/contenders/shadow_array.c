@@ -139,7 +139,8 @@ static contender_usage_t usage(void)
 
 static const contender_t shadow_array = {
     .name = "shadow-array",
-    .summary = "a model: first fit in one fixed segment, under one mutex",
+    .summary = "a model of the design in Open MPI's OpenSHMEM, not a measurement of it: first fit "
+               "in one fixed segment, under one mutex",
     .kind = CONTENDER_REGISTERED,
     .open = open_segment,
     .close = close_segment,

@@ -375,7 +375,8 @@ static contender_usage_t usage(void)
 
 static const contender_t span_lists = {
     .name = "span-lists",
-    .summary = "a model: a list of free spans for each page count, under one mutex",
+    .summary = "a model of the design in CANN, not a measurement of it: a list of free spans for "
+               "each page count, under one mutex",
     .kind = CONTENDER_REGISTERED,
     .open = open_lists,
     .close = close_lists,

@@ -123,7 +123,7 @@ source_settings_t plan_settings(const plan_t *plan)
     bool pads = plan->workload->is_check && plan->contender->one_size;
     memory.least_size = pads ? shape.most : shape.least;
     memory.most_size = shape.most;
-    memory.expected_bytes = rounded_size(shape.most) * shape.slots * plan->threads;
+    memory.expected_bytes = ((size_t)shape.most + 63) / 64 * 64 * shape.slots * plan->threads;
     if (plan->workload->configure != NULL) {
         plan->workload->configure(&memory, plan->threads);
     }

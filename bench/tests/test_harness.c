@@ -1,7 +1,9 @@
 /* The parts of the harness whose faults would bend a figure without failing a run. */
+#include "contenders/jemalloc_cache.h"
 #include "harness/keymap.h"
 #include "harness/script.h"
 #include "harness/summary.h"
+#include "harness/sweep.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -94,6 +96,51 @@ static void keymap_is_exact_at_the_ends_of_a_region(void **state)
     assert_null(keymap_find((void *)UINTPTR_MAX));
 }
 
+static void assert_sweep(workload_t workload, unsigned cores, const char *expected)
+{
+    unsigned counts[MAX_THREAD_COUNTS];
+    size_t length = sweep_threads(&workload, cores, counts);
+    char text[128] = "";
+    for (size_t i = 0, at = 0; i < length; i++) {
+        at += (size_t)snprintf(text + at, sizeof text - at, i == 0 ? "%u" : " %u", counts[i]);
+    }
+    assert_string_equal(text, expected);
+}
+
+static void sweeps_reach_the_cores_and_keep_the_fixed_counts(void **state)
+{
+    (void)state;
+    const workload_t server = {.is_server = true};
+    const workload_t paired = {.paired = true};
+    assert_sweep(server, 1, "1 2 16");
+    assert_sweep(server, 2, "1 2 16");
+    assert_sweep(server, 6, "1 2 4 6 16");
+    assert_sweep(server, 48, "1 2 4 8 16 32 48");
+    assert_sweep(paired, 1, "2");
+    assert_sweep(paired, 2, "2 4");
+    assert_sweep(paired, 7, "2 4 6 14");
+    assert_sweep((workload_t){0}, 2, "1 2 4");
+    assert_sweep((workload_t){0}, 1000, "1 2 4 8 16 32 64 128 256");
+}
+
+static void jemalloc_cache_widens_and_then_deepens(void **state)
+{
+    (void)state;
+    /* The classes of 64, 80, 96, 112 and 128 KiB come to 480 KiB. */
+    jemalloc_cache_t cache = jemalloc_cache_within(479 * KIB, 64 * KIB, 128 * KIB);
+    assert_int_equal(cache.largest, 112 * KIB);
+    assert_int_equal(cache.large_slots, 1);
+    cache = jemalloc_cache_within(3 * 480 * KIB, 64 * KIB, 128 * KIB);
+    assert_int_equal(cache.largest, 128 * KIB);
+    assert_int_equal(cache.large_slots, 3);
+    assert_true(jemalloc_cache_within(1, 64 * KIB, 128 * KIB).largest < 64 * KIB);
+    assert_int_equal(jemalloc_cache_within(KIB, 64, 64).small_slots, 16);
+    cache = jemalloc_cache_within(SIZE_MAX, 1, SIZE_MAX);
+    assert_int_equal(cache.largest, 8 * MIB);
+    assert_int_equal(cache.large_slots, 64);
+    assert_int_equal(cache.small_slots, 1024);
+}
+
 int main(void)
 {
     printf("seed %d\n", SEED);
@@ -103,6 +150,8 @@ int main(void)
         cmocka_unit_test(log_uniform_sizes_cover_each_doubling_evenly),
         cmocka_unit_test(summary_ignores_an_outlier),
         cmocka_unit_test(keymap_is_exact_at_the_ends_of_a_region),
+        cmocka_unit_test(sweeps_reach_the_cores_and_keep_the_fixed_counts),
+        cmocka_unit_test(jemalloc_cache_widens_and_then_deepens),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

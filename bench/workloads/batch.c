@@ -10,7 +10,7 @@ enum {
 
 static void *prepare(const worker_t *worker)
 {
-    worker_count_requested(worker, BLOCKS * rounded_size(BLOCK_BYTES));
+    worker_count_requested(worker, BLOCKS * BLOCK_BYTES);
     return zeroed(BLOCKS * sizeof(void *));
 }
 

@@ -8,12 +8,12 @@ static size_t peak_bytes(const script_t *script)
     uint32_t *sizes = script_sizes_at(script, 0);
     size_t live = 0;
     for (uint32_t slot = 0; slot < script->slots; slot++) {
-        live += rounded_size(sizes[slot]);
+        live += sizes[slot];
     }
     free(sizes);
     size_t peak = live;
     for (size_t i = 0; i < SCRIPT_STEPS; i++) {
-        live += rounded_size(script->steps[i].size) - rounded_size(script->steps[i].old_size);
+        live += (size_t)script->steps[i].size - script->steps[i].old_size;
         peak = live > peak ? live : peak;
     }
     return peak;

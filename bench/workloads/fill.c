@@ -31,7 +31,6 @@ typedef struct fill {
 
 static atomic_bool refused;
 static _Atomic size_t live_bytes;
-static _Atomic size_t rounded_bytes;
 
 static void configure(source_settings_t *memory, unsigned threads)
 {
@@ -95,7 +94,6 @@ static void finish(const worker_t *worker)
     for (size_t i = 0; i < fill->live_count; i++) {
         give_block(allocator_of(worker), fill->live[i].address, fill->live[i].size);
         live_bytes += fill->live[i].size;
-        rounded_bytes += rounded_size(fill->live[i].size);
     }
     free(fill->rounds);
     free(fill->live);
@@ -108,7 +106,7 @@ static void report(sample_t *sample)
         fail("the contender handed out %zu bytes from a heap of %d", live_bytes, HEAP_BYTES);
     }
     sample_add(sample, "occupancy", (double)live_bytes / HEAP_BYTES);
-    sample_add(sample, "requested_bytes", (double)rounded_bytes);
+    sample_add(sample, "requested_bytes", (double)live_bytes);
 }
 
 static const workload_t fill_medium = {

@@ -57,7 +57,7 @@ static void run(const worker_t *worker, uint64_t operations)
     growth->start_ns = stopwatch_ns();
     for (; growth->taken < growth->planned && !out_of_time(); growth->taken++) {
         growth->blocks[growth->taken] = take_block(allocator, growth->sizes[growth->taken]);
-        bytes += rounded_size(growth->sizes[growth->taken]);
+        bytes += growth->sizes[growth->taken];
     }
     growth->end_ns = stopwatch_ns();
     worker_count_operations(worker, growth->taken);

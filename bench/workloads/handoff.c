@@ -43,8 +43,8 @@ static size_t peak_bytes(const script_t *script)
     size_t live = 0;
     size_t peak = 0;
     for (size_t i = 0; i < SCRIPT_STEPS + RING_BLOCKS; i++) {
-        live += rounded_size(script->steps[i % SCRIPT_STEPS].size);
-        live -= i >= RING_BLOCKS ? rounded_size(script->steps[i - RING_BLOCKS].size) : 0;
+        live += script->steps[i % SCRIPT_STEPS].size;
+        live -= i >= RING_BLOCKS ? script->steps[i - RING_BLOCKS].size : 0;
         peak = live > peak ? live : peak;
     }
     return peak;

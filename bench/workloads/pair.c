@@ -11,7 +11,7 @@ enum {
  */
 static void *prepare(const worker_t *worker)
 {
-    worker_count_requested(worker, 2 * rounded_size(BLOCK_BYTES));
+    worker_count_requested(worker, 2 * BLOCK_BYTES);
     return take_block(allocator_of(worker), BLOCK_BYTES);
 }
 

@@ -48,7 +48,7 @@ static size_t peak_bytes(const schedule_t *schedule)
     for (size_t p = 0; p < PHASES; p++) {
         size_t passing = 0;
         for (size_t i = 0; i < BLOCKS; i++) {
-            *(survives(i) ? &lasting : &passing) += rounded_size(schedule->phases[p].sizes[i]);
+            *(survives(i) ? &lasting : &passing) += schedule->phases[p].sizes[i];
         }
         most_passing = passing > most_passing ? passing : most_passing;
     }

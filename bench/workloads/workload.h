@@ -61,16 +61,11 @@ struct workload {
 /* For a workload that runs `once`: adds to the operations that this thread has done. */
 void worker_count_operations(const worker_t *worker, uint64_t operations);
 
-/* Adds to this thread's share of `requested_bytes`: its peak of live bytes, by rounded_size(). */
+/* Adds to this thread's share of `requested_bytes`: its peak of live bytes, as asked for. */
 void worker_count_requested(const worker_t *worker, size_t bytes);
 
 /* For `configure`. Refuses a command line that gave a lower cap. */
 void impose_cap(source_settings_t *memory, const char *workload, size_t bytes);
-
-static inline size_t rounded_size(size_t size)
-{
-    return (size + 63) / 64 * 64;
-}
 
 /* A thread's way into the contender. Hold it in a local, where it stays in registers. */
 typedef struct allocator {
