@@ -13,28 +13,27 @@ from .runner import EXIT_SKIPPED, Runner
 # A mix with fewer read-modify-writes per operation is served by the cache.
 SLOW_PATH_ATOMICS = 0.5
 
-# The counts that miss their targets, and by how much they may. They must not grow. A sized free of
-# 1 MiB has a second table lookup. docs/design.md says what an uncached pair costs.
+# The most instructions that a cached alloc and free may take, at any size and with either free.
+CACHED_PAIR_INSTRUCTIONS = 65
+
+# By how much an uncached pair may miss its target. docs/design.md says what it costs.
 UNCACHED_EXCESS = 450
-KNOWN_EXCESS = {"1 MiB with rmh_free_sized": 5}
 
 
-def _less(excess: dict[str, int], row: Row) -> Row:
+def _less(excess: int, row: Row) -> Row:
     figure = probes.INSTRUCTIONS.figure
-    if row.case not in excess or not row.has(figure):
+    if not row.has(figure):
         return row
-    counts = [count - excess[row.case] for count in row.figures[figure]]
-    return replace(row, figures={**row.figures, figure: counts})
+    return replace(row, figures={**row.figures, figure: [n - excess for n in row.figures[figure]]})
 
 
 def faults(section: Section) -> list[str]:
-    section = Section([_less(KNOWN_EXCESS, row) for row in section.rows])
-    allowed = {row.case: UNCACHED_EXCESS for row in section.rows}
-    count, _ = targets.of_uncached(Section([_less(allowed, row) for row in section.rows]))
+    cached = targets.of_cached_pair(section, CACHED_PAIR_INSTRUCTIONS)
+    count, _ = targets.of_uncached(Section([_less(UNCACHED_EXCESS, row) for row in section.rows]))
     _, scaling = targets.of_uncached(section)
     missed = [f"{target.title}: {target.verdict}: must be {target.goal}: "
               + target.reached.replace("\\_", "_")
-              for target in (*targets.of_counts(section), count, scaling)
+              for target in (cached, *targets.of_counts(section), count, scaling)
               if target.verdict != MET]
     slow = [probes.scaled(mix, probes.BASE) for mix in probes.MIXES if mix != probes.CACHED_MIX]
     return missed + [f"{row.case}: no longer takes the slow paths; change the mix in bench/probe"

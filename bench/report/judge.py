@@ -13,13 +13,10 @@ SERVER_PEER = "locked-fit"
 IDLE = "nothing"
 MODELS = ("locked-trees", "owner-collected", "shadow-array", "flag-scan", "span-lists")
 MALLOCS = ("jemalloc", "jemalloc-deep", "mimalloc", "tcmalloc", "glibc")
-RIVALS = {
-    "jemalloc on registered memory": (BASELINE,),
-    "Segregated fit under a mutex": (SERVER_PEER,),
-    "Best model of an earlier design": MODELS,
-    "Registering each buffer": ("register-each",),
-    "Best plain malloc (registers nothing)": MALLOCS,
-}
+FAST_MALLOCS = ("jemalloc-deep", "mimalloc", "tcmalloc")
+RIVALS = (BASELINE, "mimalloc-ucx")  # general allocators on registered memory
+LEADERS = (*RIVALS, "ucx-mpool")
+ALTERNATIVES = (*LEADERS, "ucx-rcache", "register-each")  # real code that gives registered memory
 LEAST_NOISE = 0.03
 
 
@@ -31,7 +28,7 @@ class Metric:
     title: str
     cases: str = ".*"  # a pattern for the cases in which it counts
     more_is_better: bool = False
-    headline: bool = False  # stands in the opening table
+    headline: bool = False  # its ratios are checked by a second run
     judged: bool = True  # tables show a verdict beside each peer
     portable: bool = False  # does not depend on the machine's speed
     resolution: float = 1e-9  # smaller values count as this one
@@ -94,17 +91,19 @@ def judge(metric: Metric, subject: Row, peer: Row) -> Verdict:
     return Verdict(metric.cost(peer) / metric.cost(subject), noise)
 
 
-def against_best(metric: Metric, rows: dict[str, Row], peers: Iterable[str]) -> Verdict | None:
-    """The subject against the best of the peers that finished, if it and any of them did."""
-    finished = {name: row for name, row in rows.items() if row.has(metric.figure)}
-    rivals = [finished[name] for name in peers if name in finished]
-    if SUBJECT not in finished or not rivals:
-        return None
-    return judge(metric, finished[SUBJECT], min(rivals, key=metric.cost))
+def best(metric: Metric, rows: dict[str, Row], peers: Iterable[str]) -> Row | None:
+    """Of the peers that finished."""
+    finished = [rows[name] for name in peers if name in rows and rows[name].has(metric.figure)]
+    return min(finished, key=metric.cost) if finished else None
+
+
+def median(metric: Metric, rows: dict[str, Row], contender: str = SUBJECT) -> float | None:
+    row = rows.get(contender)
+    return metric.value(row) if row is not None and row.has(metric.figure) else None
 
 
 def in_order(contenders: Iterable[str]) -> list[str]:
     """Without repeats, in the order of the tables. Contenders not named above follow the models."""
-    first, last = (SUBJECT, BASELINE, SERVER_PEER, *MODELS), (*MALLOCS, IDLE)
+    first, last = (SUBJECT, *ALTERNATIVES, SERVER_PEER, *MODELS), (*MALLOCS, IDLE)
     names = set(contenders)
     return [name for name in (*first, *sorted(names - {*first, *last}), *last) if name in names]

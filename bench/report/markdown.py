@@ -38,17 +38,23 @@ def folded(title: str, body: str) -> str:
 
 def case_name(section: Section, case: str, threads: int) -> str:
     """Plain text. A dagger marks more threads than cores."""
-    cores = section.origin.get("Cores", "")
-    crowded = re.fullmatch("[0-9]{1,9}", cores) and threads > int(cores)
-    return case if threads == 1 else f"{case}, {threads} threads{'†' if crowded else ''}"
+    dagger = "†" if section.is_crowded(threads) else ""
+    return case if threads == 1 else f"{case}, {threads} threads{dagger}"
+
+
+def figure(metric: Metric, row: Row | None) -> str:
+    """The median, or why there is none."""
+    if row is None or not row.has(metric.figure):
+        return "–" if row is None or row.status == OK else row.status
+    return number(metric.value(row) / metric.unit)
 
 
 def cell(metric: Metric, rows: dict[str, Row], contender: str) -> str:
     """The median, with its spread for the subject and with the verdict for a peer."""
     row, subject = rows.get(contender), rows.get(SUBJECT)
+    value = figure(metric, row)
     if row is None or not row.has(metric.figure):
-        return "–" if row is None or row.status == OK else row.status
-    value = number(metric.value(row) / metric.unit)
+        return value
     if contender == SUBJECT and metric.spread(row) >= 0.005:
         return f"{value}&nbsp;±{metric.spread(row):.0%}"
     if not metric.judged or contender in (SUBJECT, IDLE):

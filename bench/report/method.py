@@ -1,4 +1,4 @@
-"""The method: what a reader needs to trust the figures, or to doubt them."""
+"""The method in full: what a reader needs to trust the figures, or to doubt them."""
 
 import statistics
 
@@ -9,7 +9,8 @@ from .results import OK, Results, Section
 PER_RUN = ("Commit", "Date", "Run")
 PRINCIPLES = f"""\
 - **Samples.** Each has a process of its own, and the contenders of a case are interleaved. A figure
-  is the median of its samples, and ± is half their interquartile range.
+  is the median of its samples, and ± is half their interquartile range. Rows that decide no
+  headline get fewer samples, and slow contenders run on fewer rows.
 - **Ties.** Two figures tie unless the larger exceeds the smaller by more than {LEAST_NOISE:.0%} and
   by more than their relative interquartile ranges added together. A lopsided range counts for at
   most twice the part that faces the other figure.
@@ -29,15 +30,18 @@ def describe(results: Results, metrics: dict[str, tuple[Metric, ...]]) -> list[s
     runs = [[escape(name), *(escape(section.origin.get(key, "")) for key in PER_RUN),
              escape("; ".join(f"{key}: {value}" for key, value in section.settings.items())),
              _spread(section, metrics.get(name, ()))] for name, section in ran.items()]
-    glossary = [[escape(name), escape(meaning)] for section in ran.values()
-                for name, meaning in section.glossary.items()]
     unfinished = [line for name, section in ran.items() for line in _unfinished(name, section)]
     return [
         PRINCIPLES, table(["Section", *PER_RUN, "Settings", "Spread: median, worst"], runs, 5),
         *_machines(ran),
-        folded("Workloads, contenders and their settings", table(["Name", "Meaning"], glossary, 2)),
         folded("Rows that did not finish", table(["Section", "Contender", "Why", "Rows"],
                                                  unfinished, 4)) if unfinished else ""]
+
+
+def names(results: Results) -> list[str]:
+    lines = [[escape(name), escape(meaning)] for section in results.values()
+             for name, meaning in section.glossary.items()]
+    return [table(["Name", "Meaning"], lines, 2)] if lines else []
 
 
 def _spread(section: Section, metrics: tuple[Metric, ...]) -> str:

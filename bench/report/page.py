@@ -1,47 +1,35 @@
-"""RESULTS.md and its plots, which depend on the saved results and on nothing else."""
+"""Writes the two pages and their plots, which depend on the saved results and on nothing else."""
 
+import re
 from pathlib import Path
 
-from . import method, overview, sections, targets
-from .markdown import escape
+from . import front, tables
 from .plots import Plots
-from .results import Results, Section
+from .results import Results
 
-OPENING = ("Should I use this?", "Targets", "Throughput", "Scaling", "Latency", "Memory")
-CLOSING = ("Where we lose", "Method")
+QUICK = "**This is a quick run: it has few rows and short samples.**"
 
 
 def write(results: Results, root: Path) -> None:
-    """Writes ROOT/RESULTS.md and ROOT/results/*.svg."""
+    """Writes ROOT/RESULTS.md, ROOT/results/tables.md and ROOT/results/*.svg."""
     plots = Plots(root / "results")
+    plots.directory.mkdir(parents=True, exist_ok=True)
     for stale in plots.directory.glob("*.svg"):
         stale.unlink()
-    blocks = ["# Results", "`ci/publish` generates this page from "
-              "[results/results.json](results/results.json)."]
-    if any(section.origin.get("Run") == "quick" for section in results.values()):
-        blocks.append("**This is a quick run: it has few rows and short samples.**")
-    chapters = _chapters(results, plots)
-    for heading in sorted(chapters, key=lambda heading: heading in CLOSING):
-        blocks += [f"## {heading}", *(chapters[heading] or ["Not run."])]
-    (root / "RESULTS.md").write_text("\n\n".join(filter(None, blocks)) + "\n", encoding="utf-8")
+    is_quick = any(section.origin.get("Run") == "quick" for section in results.values())
+    warning = QUICK if is_quick else ""
+    first = _join(["# Results", warning, front.OPENING], front.chapters(results, plots))
+    second = _join(["# Full tables", warning, tables.OPENING], tables.chapters(results, plots))
+    (root / "RESULTS.md").write_text(first, encoding="utf-8")
+    (plots.directory / "tables.md").write_text(_one_level_down(second), encoding="utf-8")
 
 
-def _chapters(results: Results, plots: Plots) -> dict[str, list[str]]:
-    modules = sections.find_all()
-    judged = [(results[name], metric) for name, module in modules.items() if name in results
-              for metric in module.METRICS]
-    chapters: dict[str, list[str]] = {heading: [] for heading in (*OPENING, *CLOSING)}
-    chapters[OPENING[0]] += overview.answer(judged, plots)
-    chapters["Targets"] += targets.render(results)
-    chapters["Where we lose"] += overview.losses(judged)
-    chapters["Method"] += method.describe(results, {n: m.METRICS for n, m in modules.items()})
-    for name, module in modules.items():
-        section = results.get(name, Section(not_run="the saved results do not hold it"))
-        if section.not_run:
-            why = escape(section.not_run)
-            parts = {module.HEADING: [f"The {name} section was not run: {why}."]}
-        else:
-            parts = module.render(section, plots)
-        for heading, blocks in parts.items():
-            chapters.setdefault(heading, []).extend(blocks)
-    return chapters
+def _join(blocks: list[str], chapters: dict[str, list[str]]) -> str:
+    for heading, body in chapters.items():
+        blocks = [*blocks, f"## {heading}", *(body if any(body) else ["Not measured."])]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _one_level_down(text: str) -> str:
+    """Mends relative links. An escaped bracket is text from the file, and no link."""
+    return re.sub(r"(?<!\\)\]\((?!https:|#)", "](../", text).replace("](../results/", "](")

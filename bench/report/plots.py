@@ -1,87 +1,113 @@
 """SVG plots. The same data gives the same bytes, and each series has its own shape and colour."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .judge import BASELINE, MALLOCS, MODELS, SUBJECT, Metric
-from .markdown import case_name, printable
-from .results import Section
+from .markdown import printable
 
-# Okabe and Ito's palette, which survives colour blindness.
-STYLES = (("#0072B2", "o"), ("#D55E00", "s"), ("#CC79A7", "^"), ("#009E73", "D"), ("#000000", "*"))
+# From Okabe and Ito's palette, which survives colour blindness.
+STYLES = (("#0072B2", "o"), ("#D55E00", "s"))
 SETTINGS = {"svg.hashsalt": "rmaheap", "svg.fonttype": "none", "text.parse_math": False}
+LABEL_POINTS = 9
+# Where a label may stand, in points from its mark, in order of preference.
+DIRECTIONS = ((1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (0, 1), (-1, 1))
+PLACES = [(x * reach, y * reach) for reach in (7, 16, 26, 38) for x, y in DIRECTIONS]
 
 
 @dataclass(frozen=True)
-class Dot:
-    line: str
-    value: float
-    hollow: bool = False
+class Point:
+    label: str
+    x: float
+    y: float
+    apart: bool = False  # drawn hollow, and not joined to the others
+
+
+Series = dict[str, list[Point]]
 
 
 @dataclass(frozen=True)
 class Plots:
-    """Draws into a directory that lies beside the page."""
+    """Draws into a directory that lies beside RESULTS.md."""
 
     directory: Path
 
-    def dots(self, name: str, axis: str, series: dict[str, list[Dot]], lines: Sequence[str],
-             mark: float | None = None) -> str:
-        """One line per case on a log axis. Returns the Markdown that shows it."""
-        if not any(series.values()):
+    def curves(self, name: str, across: str, up: str, panels: dict[str, Series]) -> str:
+        """Panels side by side, each with a log scale upwards. Returns the Markdown to show them."""
+        panels = {title: series for title, series in panels.items() if any(series.values())}
+        if not panels:
             return ""
         import matplotlib  # type: ignore  # Late, since comparing files does not need it.
+        from matplotlib.backends.backend_agg import FigureCanvasAgg  # type: ignore
         from matplotlib.figure import Figure  # type: ignore
 
         with matplotlib.rc_context(SETTINGS):
-            figure = Figure(figsize=(9, 1.5 + 0.22 * len(lines)), layout="constrained")
-            axes = figure.subplots()
-            _draw_dots(axes, series, lines)
-            _draw_frame(axes, axis, lines, mark)
-            figure.legend(loc="upper center", ncol=2, frameon=False)
-            figure.get_layout_engine().set(rect=(0, 0, 1, 1 - 0.75 / figure.get_figheight()))
+            figure = Figure(figsize=(2 + 4 * len(panels), 4.4), layout="constrained")
+            canvas = FigureCanvasAgg(figure)
+            all_axes = figure.subplots(1, len(panels), squeeze=False)[0]
+            for axes, (title, series) in zip(all_axes, panels.items()):
+                _draw_series(axes, series)
+                _draw_frame(axes, title, across, up)
+            figure.legend(*all_axes[0].get_legend_handles_labels(), loc="upper center", ncol=2,
+                          frameon=False)
+            figure.get_layout_engine().set(rect=(0, 0, 1, 0.92))
+            canvas.draw()
+            for axes, series in zip(all_axes, panels.values()):
+                _draw_labels(axes, series)
             self.directory.mkdir(parents=True, exist_ok=True)
             figure.savefig(self.directory / f"{name}.svg", metadata={"Date": None})
-        return f"![{axis}]({self.directory.name}/{name}.svg)"
-
-    def values(self, name: str, section: Section, metric: Metric) -> str:
-        """The subject's medians beside the best of each kind of peer."""
-        groups = {"jemalloc on registered memory": (BASELINE,), "Best model": MODELS,
-                  "Registering each buffer": ("register-each",), "Best plain malloc": MALLOCS,
-                  SUBJECT: (SUBJECT,)}
-        cases = {case_name(section, *key): rows for key, rows in metric.select(section).items()}
-        series: dict[str, list[Dot]] = {label: [] for label in groups}
-        for line, rows in cases.items():
-            for label, names in groups.items():
-                done = [rows[n] for n in names if n in rows and rows[n].has(metric.figure)]
-                if done:
-                    series[label].append(Dot(line, metric.value(min(done, key=metric.cost))))
-        return self.dots(name, f"{metric.title} (less is better)", series, list(cases))
+        return f"![{up}, against {across}]({self.directory.name}/{name}.svg)"
 
 
-def _draw_dots(axes: Any, series: dict[str, list[Dot]], lines: Sequence[str]) -> None:
-    for (label, dots), (colour, shape) in zip(series.items(), STYLES):
-        if dots:
-            axes.scatter([], [], color=colour, marker=shape, label=label)
-            axes.scatter([dot.value for dot in dots], [lines.index(dot.line) for dot in dots],
-                         facecolors=["none" if dot.hollow else colour for dot in dots],
-                         edgecolors=colour, marker=shape, zorder=3)
+def _draw_series(axes: Any, series: Series) -> None:
+    for (name, points), (colour, shape) in zip(series.items(), STYLES):
+        joined = [point for point in points if not point.apart]
+        apart = [point for point in points if point.apart]
+        axes.plot([p.x for p in joined], [p.y for p in joined], color=colour, marker=shape,
+                  linewidth=1.2, label=name)
+        axes.plot([p.x for p in apart], [p.y for p in apart], color=colour, marker=shape,
+                  linestyle="none", markerfacecolor="none", markersize=10, markeredgewidth=1.5)
 
 
-def _draw_frame(axes: Any, axis: str, lines: Sequence[str], mark: float | None) -> None:
-    if mark is not None:
-        axes.axvline(mark, color="black", linewidth=1)
-    axes.set_xscale("log")
-    low, high = axes.get_xlim()
-    axes.xaxis.set_major_formatter(lambda x, _: f"{x:,.10g}")
-    labelled = "123456789" if high < 5 * low else "25" if high < 300 * low else ""
-    axes.xaxis.set_minor_formatter(
-        lambda x, _: f"{x:,.10g}" if f"{x:e}"[0] in (labelled or ("25" if mark and x < 10 else ""))
-        else "")
-    axes.set_xlabel(axis)
-    axes.set_yticks(range(len(lines)), [printable(line)[:60] for line in lines], fontsize=9)
-    axes.set_ylim(len(lines) - 0.4, -0.6)
+def _draw_frame(axes: Any, title: str, across: str, up: str) -> None:
+    axes.set(title=title, xlabel=across, ylabel=up, yscale="log")
+    axes.set_xlim(0, axes.dataLim.x1 * 1.25)
+    low, high = axes.dataLim.y0 / 1.7, axes.dataLim.y1 * 1.7
+    axes.set_ylim(low, high)
+    labelled = "2357" if high < 10 * low else "25"
+    axes.yaxis.set_major_formatter(lambda y, _: f"{y:,.10g}")
+    axes.yaxis.set_minor_formatter(lambda y, _: f"{y:,.10g}" if f"{y:e}"[0] in labelled else "")
     axes.grid(color="#e4e4e4")
     axes.spines[["top", "right"]].set_visible(False)
+
+
+def _draw_labels(axes: Any, series: Series) -> None:
+    """Each label takes the first place that is clear of marks, lines and earlier labels."""
+    from matplotlib.transforms import Bbox  # type: ignore
+
+    taken = [Bbox.from_bounds(x - 7, y - 7, 14, 14) for points in series.values()
+             for x, y in (axes.transData.transform((p.x, p.y)) for p in points)]
+    lines = [axes.transData.transform_path(line.get_path()) for line in axes.lines
+             if line.get_linestyle() != "None" and len(line.get_xdata()) > 1]
+    for points, (colour, _) in zip(series.values(), STYLES):
+        for point in points:
+            for place in PLACES:
+                label = _label(axes, point, place, colour)
+                box = label.get_window_extent().padded(1)
+                if place == PLACES[-1] or not (
+                        box.count_overlaps(taken)
+                        or any(line.intersects_bbox(box, filled=False) for line in lines)):
+                    break
+                label.remove()
+            taken.append(box)
+            if place not in PLACES[:len(DIRECTIONS)]:
+                axes.annotate("", (point.x, point.y), place, textcoords="offset points",
+                              arrowprops={"arrowstyle": "-", "color": colour, "linewidth": 0.5})
+
+
+def _label(axes: Any, point: Point, place: tuple[int, int], colour: str) -> Any:
+    x, y = ((offset > 0) - (offset < 0) for offset in place)
+    return axes.annotate(printable(point.label)[:20], (point.x, point.y), place,
+                         textcoords="offset points", color=colour, fontsize=LABEL_POINTS,
+                         ha=("center", "left", "right")[x], va=("center", "bottom", "top")[y],
+                         in_layout=False)

@@ -1,18 +1,37 @@
-"""ci/publish, once the programs are built: measures, saves, and draws the page from the file."""
+"""ci/publish, once the programs are built: measures, saves, and draws the pages from the file."""
 
 import argparse
 import sys
 from pathlib import Path
 
-from . import origin, page, results, sections
-from .results import FAILED, ReportError
+from . import headlines, origin, page, repeat, results, sections
+from .results import FAILED, ReportError, Results
 from .runner import Runner
 
 
 def measure(runner: Runner, only: list[str], path: Path) -> None:
-    """Saves after each section, beside the old file, which stays until the run is complete."""
+    """The old file stays until the run is complete."""
     saved = results.load(path) if only and path.exists() else {}
-    partial = runner.build / "partial-results.json"
+    _collect(runner, only, saved, runner.build / "partial-results.json")
+    results.save(saved, path)
+
+
+def measure_again(runner: Runner, path: Path) -> Results:
+    """Adds to the saved run how far its headline ratios move. Returns the second run."""
+    saved = results.load(path)
+    names = [name for name in headlines.SECTIONS if name in saved and saved[name].rows]
+    if not names:
+        raise ReportError(f"{path} has no headline to repeat; run ci/publish first")
+    if "replay" in names and runner.data is None:
+        raise ReportError("the saved run replayed public data, so --repeat needs --data too")
+    second: Results = {}
+    _collect(runner, names, second, runner.build / "second-results.json")
+    results.save(saved | {repeat.NAME: repeat.record(saved, second)}, path)
+    return second
+
+
+def _collect(runner: Runner, only: list[str], into: Results, draft: Path) -> None:
+    """Saves to the draft after each section."""
     for name, module in sections.find_all().items():
         if not only or name in only:
             source = origin.describe(runner.build, runner.quick)
@@ -20,9 +39,8 @@ def measure(runner: Runner, only: list[str], path: Path) -> None:
             if only and section.not_run:
                 raise ReportError(f"cannot rerun {name}: {section.not_run}")
             section.origin = source
-            saved[name] = section
-            results.save(saved, partial)
-    results.save(saved, path)
+            into[name] = section
+            results.save(into, draft)
 
 
 def _options(arguments: list[str]) -> argparse.Namespace:
@@ -31,17 +49,23 @@ def _options(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--build", type=Path, help="the build tree; without it nothing is run")
     parser.add_argument("--data", type=Path)
     parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--only", action="append", default=[], choices=list(sections.find_all()))
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--only", action="append", default=[], choices=list(sections.find_all()))
+    choice.add_argument("--repeat", action="store_true")
     return parser.parse_args(arguments)
 
 
 def main(arguments: list[str]) -> int:
     options = _options(arguments)
     path = options.root / "results/results.json"
+    second: Results = {}
     try:
         if options.build:
             runner = Runner(options.build.resolve(), options.data, options.quick)
-            measure(runner, options.only, path)
+            if options.repeat:
+                second = measure_again(runner, path)
+            else:
+                measure(runner, options.only, path)
         saved = results.load(path)
         page.write(saved, options.root)
     except (ReportError, OSError) as error:
@@ -51,9 +75,12 @@ def main(arguments: list[str]) -> int:
         print("publish: interrupted", file=sys.stderr)
         return 130
     print(f"Wrote {options.root / 'RESULTS.md'} from {path}")
-    failures = sum(row.status == FAILED for section in saved.values() for row in section.rows)
+    if second:
+        print(repeat.summary(saved))
+    failures = sum(row.status == FAILED for run in (saved, second) for section in run.values()
+                   for row in section.rows)
     if failures:
-        print(f"publish: failed rows, which the page lists: {failures}", file=sys.stderr)
+        print(f"publish: failed rows: {failures}", file=sys.stderr)
     return 1 if failures and options.build else 0
 
 

@@ -2,11 +2,14 @@
 
 import json
 import math
+import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-FORMAT = 1
+from . import migration
+
+FORMAT = 2
 MAX_FILE_BYTES = 64 << 20
 OK, TIMED_OUT, SKIPPED, FAILED = "ok", "timed out", "skipped", "failed"
 
@@ -50,6 +53,13 @@ class Section:
         for row in self.rows:
             cases.setdefault((row.case, row.threads), {})[row.contender] = row
         return cases
+
+    def cores(self) -> int | None:
+        cores = self.origin.get("Cores", "")
+        return int(cores) if re.fullmatch("[0-9]{1,9}", cores) else None
+
+    def is_crowded(self, threads: int) -> bool:
+        return threads > (self.cores() or threads)
 
 
 Results = dict[str, Section]
@@ -100,14 +110,14 @@ def _read_results(document: Any) -> Results:
     _require(version <= FORMAT, f"format {version} is newer than {FORMAT}; use a newer checkout")
     _require(version >= 1, f"there is no format {version}")
     return {
-        name: Section([_read_row(row) for row in _member(section, "rows", list)],
+        name: Section([_read_row(row, version) for row in _member(section, "rows", list)],
                       _texts(section, "settings"), _texts(section, "glossary"),
                       _texts(section, "origin"), _member(section, "not_run", str))
         for name, section in _member(document, "sections", dict).items()
     }
 
 
-def _read_row(entry: Any) -> Row:
+def _read_row(entry: Any, version: int) -> Row:
     row = Row(_member(entry, "case", str), _member(entry, "threads", int),
               _member(entry, "contender", str), _member(entry, "status", str),
               _member(entry, "note", str), _member(entry, "figures", dict))
@@ -118,4 +128,5 @@ def _read_row(entry: Any) -> Row:
         samples = _member(row.figures, name, list)
         _require(bool(samples) and all(type(x) in (int, float) and 0 <= x < 1e30 for x in samples),
                  f"{where}: {name!r} must be a list of finite numbers, none negative")
+    row.figures = {migration.figure_name(version, name): row.figures[name] for name in row.figures}
     return row

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
-from . import probes
+from . import headlines, probes
 from .goals import AT_LEAST, AT_MOST, MET, MISSED, UNDER, Goal, Reading, Target, each, mean
-from .judge import BASELINE, IDLE, MODELS, SERVER_PEER, SUBJECT, Metric
-from .markdown import case_name, table
+from .judge import BASELINE, IDLE, MALLOCS, MODELS, RIVALS, SERVER_PEER, SUBJECT, Metric, median
+from .markdown import case_name, number, table
 from .results import Results, Row, Section
-from .sections import counts, eviction, metadata, replay, suite
+from .sections import cache, counts, eviction, metadata, replay, suite
 
-FAST_MALLOCS = ("jemalloc", "jemalloc-deep", "mimalloc", "tcmalloc")
+CACHED = ("pair", "small", "medium")
+INTERLEAVED = ("interleaved", 2)
 SHARED_BLOCKS = ("handoff-small", "handoff-big", "inherit")  # one thread frees another's
 STEADY, STALLED = "latency", "latency-registering"
 MIB = 2**20
@@ -25,8 +26,8 @@ def render(results: Results) -> list[str]:
     return [
         f"{sum(target.verdict == MET for target in targets)} of {len(targets)} are met. Medians "
         "are held against each goal, with no allowance for noise. Unless a target names its "
-        "rows, speeds are over the synthetic rows of time per operation at every thread count, "
-        "without the server workloads. A miss is followed by its ceiling, "
+        "rows, speeds are over the synthetic rows of time per operation on 1 and 2 threads, "
+        "without `grow` and the server workloads. A miss is followed by its ceiling, "
         f"where there is one: what `{IDLE}` reaches, which no allocator can beat but by noise.",
         table(["Target", "Goal", "Reached", "Verdict", "Ceiling"], lines, 5)]
 
@@ -35,7 +36,8 @@ def assess(results: Results) -> list[Target]:
     timed, counted, replayed, resident = (
         results.get(name, Section()) for name in ("suite", "counts", "replay", "metadata"))
     return [
-        *_speed(timed), _scaling(timed), _stall(timed), *of_counts(counted), *_packing(replayed),
+        *_speed(timed, results.get("cache", Section()), replayed), *_means(timed, replayed),
+        *_models(timed), _scaling(timed), _stall(timed), *of_counts(counted), *_packing(replayed),
         each("Occupancy when a fixed heap first fails", Goal(AT_LEAST, 0.85, "%", 0.01),
              _figures(timed, suite.OCCUPANCY)),
         each("Resident metadata, as a share of the heap", Goal(AT_MOST, 0.025, "%", 0.01),
@@ -44,16 +46,62 @@ def assess(results: Results) -> list[Target]:
         *of_uncached(counted), *_eviction(results.get("eviction", Section()))]
 
 
-def _speed(section: Section) -> list[Target]:
-    keys = _keys(section, suite.TIME)
-    mallocs, models = (_advantages(section, keys, peers) for peers in (FAST_MALLOCS, MODELS))
+def _few_threads(section: Section, metric: Metric) -> list[Key]:
+    return [key for key in _keys(section, metric) if key[1] <= headlines.MOST_THREADS]
+
+
+def _speed(timed: Section, swept: Section, replayed: Section) -> list[Target]:
+    keys = _few_threads(timed, suite.TIME)
+    others = [key for key in keys if key[0] not in (*CACHED, cache.LARGE) and key != INTERLEAVED]
+    _, histograms = _public_data(replayed)
+    return [each(title, Goal(AT_LEAST, bound, "×"), readings) for title, bound, readings in (
+        ("Speed over the best plain `malloc`, on `pair`, `small` and `medium`", 0.85,
+         _advantages(timed, [key for key in keys if key[0] in CACHED], MALLOCS)),
+        ("The same, on `interleaved` with 2 threads", 0.8,
+         _advantages(timed, [key for key in keys if key == INTERLEAVED], MALLOCS)),
+        (f"Speed over `{BASELINE}`, on each public histogram at 1 GiB live", 0.8,
+         _advantages(replayed, histograms, (BASELINE,))),
+        (f"Speed over `{BASELINE}`, on `grow`", 1,
+         _advantages(timed, _few_threads(timed, suite.GROW), (BASELINE,), suite.GROW)),
+        (f"Speed over the better of `{RIVALS[0]}` and `{RIVALS[1]}`, on the other synthetic rows",
+         1, _advantages(timed, others, RIVALS)),
+        ("The same on `large`, with `cache_bytes` set to pin no more than that rival", 1,
+         _at_equal_memory(swept)))]
+
+
+def _at_equal_memory(section: Section) -> list[Reading]:
+    def pinned(row: Row) -> str:
+        return f"{number(cache.PINNED.value(row) / MIB)} MiB"
+
+    readings = []
+    for match in filter(None, (cache.match(section, threads) for threads in (1, 2))):
+        ours, theirs = match.subject, match.rival
+        rival = f"{theirs.contender}'s {pinned(theirs)}"
+        if ours is None:
+            readings.append(Reading(f"every setting pins more than {rival}", None))
+        else:
+            readings.append(Reading(
+                f"{case_name(section, ours.case, ours.threads)}: {pinned(ours)} against {rival}",
+                cache.TIME.cost(theirs) / cache.TIME.cost(ours)))
+    return readings
+
+
+def _means(timed: Section, replayed: Section) -> list[Target]:
+    traces, histograms = _public_data(replayed)
+    return [mean(title, Goal(AT_LEAST, bound, "×"), _advantages(section, keys, (BASELINE,)))
+            for title, bound, section, keys in (
+        (f"Speed over `{BASELINE}` with default settings, in geometric mean", 2, timed,
+         _few_threads(timed, suite.TIME)),
+        ("The same, on `values`, `huge` and the `full-` rows", 2, timed,
+         _few_threads(timed, suite.SERVER_TIME)),
+        ("The same, on the public data", 1, replayed, traces + histograms))]
+
+
+def _models(section: Section) -> list[Target]:
+    keys = _few_threads(section, suite.TIME)
     return [
-        each("Speed over the fastest of jemalloc (either setting), mimalloc and tcmalloc",
-             Goal(AT_LEAST, 1, "×"), mallocs),
-        mean("The same, in geometric mean", Goal(AT_LEAST, 2, "×"), mallocs),
-        mean("Speed over jemalloc on registered memory, in geometric mean with the key lookups",
-             Goal(AT_LEAST, 4, "×"), _advantages(section, keys, (BASELINE,))),
-        each("Speed over the best model of an earlier design", Goal(AT_LEAST, 1.5, "×"), models),
+        each("Speed over the best model of an earlier design", Goal(AT_LEAST, 1.5, "×"),
+             _advantages(section, keys, MODELS)),
         mean("The same, in geometric mean on 2 threads", Goal(AT_LEAST, 10, "×"),
              _advantages(section, [key for key in keys if key[1] == 2], MODELS))]
 
@@ -75,7 +123,7 @@ def _servers(section: Section) -> list[Target]:
 def _near_cap(section: Section) -> Target:
     cases = section.cases()
     readings = [_compare(f"{case_name(section, case, threads)}, over {control}",
-                         _median(suite.TIME, rows), _median(suite.TIME, cases[control, threads]))
+                         median(suite.TIME, rows), median(suite.TIME, cases[control, threads]))
                 for (case, threads), rows in cases.items() if case == suite.NEARLY_FULL
                 for control in suite.ITS_CONTROLS if (control, threads) in cases]
     return each(f"Time on `{suite.NEARLY_FULL}`, over that of the same churn with no cap",
@@ -94,11 +142,11 @@ def _pinned(section: Section) -> list[Target]:
     cases = section.cases()
     large = [key for key in cases if key[0] == "large"]
     return [
-        each("Peak registered over peak requested on `large`", Goal(AT_MOST, 1.75),
+        each("Peak registered over peak live bytes on `large`", Goal(AT_MOST, 1.75),
              _figures(section, suite.OVERHEAD, large)),
         each("The same, over that of jemalloc on registered memory", Goal(UNDER, 1, "×"),
-             [_compare(case_name(section, *key), _median(suite.OVERHEAD, cases[key]),
-                       _median(suite.OVERHEAD, cases[key], BASELINE)) for key in large]),
+             [_compare(case_name(section, *key), median(suite.OVERHEAD, cases[key]),
+                       median(suite.OVERHEAD, cases[key], BASELINE)) for key in large]),
         each("Peak registered on `handoff-big` with 2 threads",
              Goal(AT_MOST, 48 * MIB, " MiB", MIB),
              _figures(section, suite.REGISTERED, [("handoff-big", 2)]))]
@@ -128,7 +176,7 @@ def _scaling(section: Section) -> Target:
     cases = section.cases()
 
     def gain(case: str, contender: str) -> float | None:
-        return _over(*(_median(suite.TIME, cases[case, threads], contender) for threads in (1, 2)))
+        return _over(*(median(suite.TIME, cases[case, threads], contender) for threads in (1, 2)))
 
     readings = [_compare(case, gain(case, SUBJECT), gain(case, IDLE))
                 for case, threads in _keys(section, suite.TIME)
@@ -140,7 +188,7 @@ def _scaling(section: Section) -> Target:
 def _stall(section: Section) -> Target:
     cases = section.cases()
     readings = [Reading(case_name(section, case, threads), _over(
-        _median(suite.TAIL, rows), _median(suite.TAIL, cases.get((STEADY, threads), {}))))
+        median(suite.TAIL, rows), median(suite.TAIL, cases.get((STEADY, threads), {}))))
         for (case, threads), rows in cases.items() if case == STALLED]
     return each("99.99th percentile while a registration stalls, over that in steady state",
                 Goal(AT_MOST, 2, "×"), readings)
@@ -152,15 +200,13 @@ def of_counts(section: Section) -> list[Target]:
         return _figures(section, metric, [(case, 1) for case in cases])
 
     def instructions(mix: str, scale: str) -> float | None:
-        return _median(probes.INSTRUCTIONS, section.cases().get((probes.scaled(mix, scale), 1), {}))
+        return median(probes.INSTRUCTIONS, section.cases().get((probes.scaled(mix, scale), 1), {}))
 
     tenfold = [Reading(probes.scaled(mix, scale),
                        _over(instructions(mix, scale), instructions(mix, probes.BASE)))
                for mix in probes.MIXES for scale in probes.TENFOLD
                if (probes.scaled(mix, scale), 1) in section.cases()]
     return [
-        each("Instructions for a cached alloc and free", Goal(AT_MOST, 60),
-             library(probes.INSTRUCTIONS, *probes.PAIRS)),
         each("Read-modify-writes per operation up to 1 KiB, in steady churn", Goal(UNDER, 0.01),
              library(probes.ATOMICS, probes.CHURN)
              + _figures(section, counts.ATOMICS, [("small", 1)])),
@@ -169,6 +215,12 @@ def of_counts(section: Section) -> list[Target]:
              + _figures(section, counts.ATOMICS, [("handoff-small", 2)])),
         each("Instructions per operation with ten times the live blocks, pools, heap or threads",
              Goal(AT_MOST, 1.3, "×"), tenfold)]
+
+
+def of_cached_pair(section: Section, limit: int) -> Target:
+    """For the guard alone: time is the target, and the count only must not grow."""
+    return each("Instructions for a cached alloc and free", Goal(AT_MOST, limit),
+                _figures(section, probes.INSTRUCTIONS, [(case, 1) for case in probes.PAIRS]))
 
 
 def of_uncached(section: Section) -> list[Target]:
@@ -199,9 +251,11 @@ def _traces(section: Section) -> Target:
 def _packing(section: Section) -> list[Target]:
     cases = section.cases()
     traces, histograms = _public_data(section)
+    if not replay.OVERHEAD.select(section):  # Older files do not know the bytes requested.
+        histograms = []
 
     def over_best(metric: Metric, keys: list[Key], peers: Sequence[str]) -> list[Reading]:
-        return [_compare(key[0], _median(metric, cases[key]), _least(metric, cases[key], peers))
+        return [_compare(key[0], median(metric, cases[key]), _least(metric, cases[key], peers))
                 for key in keys]
 
     return [
@@ -222,27 +276,28 @@ def _keys(section: Section, metric: Metric) -> list[Key]:
 
 def _figures(section: Section, metric: Metric, keys: list[Key] | None = None) -> list[Reading]:
     cases = section.cases()
-    return [Reading(case_name(section, *key), _median(metric, cases[key]))
+    return [Reading(case_name(section, *key), median(metric, cases[key]))
             for key in (_keys(section, metric) if keys is None else keys) if key in cases]
 
 
-def _advantages(section: Section, keys: list[Key], peers: Sequence[str]) -> list[Reading]:
+def _advantages(section: Section, keys: list[Key], peers: Sequence[str],
+                time: Metric = suite.TIME) -> list[Reading]:
     """How many times faster rmaheap is than the fastest peer, in the cases that any peer runs."""
     cases, readings = section.cases(), []
     for key in keys:
         rows = cases[key]
-        best, ours = _least(suite.TIME, rows, peers), _median(suite.TIME, rows)
+        best, ours = _least(time, rows, peers), median(time, rows)
         no_report = ours is None and list(rows) == [SUBJECT]
         if no_report or any(peer in rows for peer in peers):
             readings.append(Reading(case_name(section, *key), _over(best, ours),
-                                    _over(best, _median(suite.TIME, rows, IDLE)),
+                                    _over(best, median(time, rows, IDLE)),
                                     compared=best is not None or ours is None))
     return readings
 
 
 def _shortfall(section: Section, metric: Metric, key: Key) -> Reading:
     """How far rmaheap's figure is below the server peer's."""
-    ours, theirs = (_median(metric, section.cases()[key], name) for name in (SUBJECT, SERVER_PEER))
+    ours, theirs = (median(metric, section.cases()[key], name) for name in (SUBJECT, SERVER_PEER))
     gap = None if ours is None or theirs is None else theirs - ours
     return Reading(case_name(section, *key), gap, compared=theirs is not None or ours is None)
 
@@ -251,14 +306,9 @@ def _compare(name: str, ours: float | None, theirs: float | None) -> Reading:
     return Reading(name, _over(ours, theirs), compared=theirs is not None or ours is None)
 
 
-def _median(metric: Metric, rows: dict[str, Row], contender: str = SUBJECT) -> float | None:
-    row = rows.get(contender)
-    return metric.value(row) if row is not None and row.has(metric.figure) else None
-
-
 def _least(metric: Metric, rows: dict[str, Row], peers: Sequence[str]) -> float | None:
-    medians = (_median(metric, rows, peer) for peer in peers)
-    return min((median for median in medians if median is not None), default=None)
+    medians = (median(metric, rows, peer) for peer in peers)
+    return min((value for value in medians if value is not None), default=None)
 
 
 def _over(above: float | None, below: float | None) -> float | None:

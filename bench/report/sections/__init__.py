@@ -12,14 +12,14 @@ from ..runner import Runner
 
 class SectionModule(Protocol):
     ORDER: int  # sections run, and share a heading, in this order
-    HEADING: str  # where the page says that the section was not run
-    METRICS: tuple[Metric, ...]  # what the opening table, the losses and ci/compare judge
+    HEADING: str  # where the tables say that the section was not run
+    METRICS: tuple[Metric, ...]  # what the tables' losses and ci/compare judge
 
     def collect(self, runner: Runner) -> Section:
         """Measures."""
 
     def render(self, section: Section, plots: Plots) -> dict[str, list[str]]:
-        """Blocks of Markdown by heading, made from the saved section alone."""
+        """Blocks of the tables' page by heading. Links start from the top of the source tree."""
 
 
 def find_all() -> dict[str, SectionModule]:

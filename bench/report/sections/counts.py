@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from .. import callgrind, probes
-from ..judge import BASELINE, IDLE, MODELS, SUBJECT, Metric
+from ..judge import IDLE, MODELS, RIVALS, SUBJECT, Metric
 from ..markdown import cell, grid, number, subject_table, table
 from ..plots import Plots
 from ..results import FAILED, SKIPPED, TIMED_OUT, Row, Section
@@ -18,7 +18,7 @@ INSTRUCTIONS = Metric("instructions", "Instructions per operation", portable=Tru
 METRICS = (ATOMICS, INSTRUCTIONS, probes.ATOMICS, probes.INSTRUCTIONS)
 
 CASES = (("pair", 1), ("small", 1), ("medium", 1), ("handoff-small", 2))
-CONTENDERS = (SUBJECT, BASELINE, *MODELS, "mimalloc", "tcmalloc", IDLE)
+CONTENDERS = (SUBJECT, *RIVALS, *MODELS, "mimalloc", "tcmalloc", IDLE)
 OPERATIONS = 20000
 
 

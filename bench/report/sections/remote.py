@@ -40,7 +40,7 @@ def _collection_job(live: int, contender: str) -> Job:
 
 
 def collect(runner: Runner) -> Section:
-    repetitions, seconds = (2, 0.01) if runner.quick else (7, 0.05)
+    repetitions, seconds = (2, 0.01) if runner.quick else (5, 0.1)
     jobs = [_descriptor_job(), *(_collection_job(live, contender) for live in (1000, 1000000)
                                  for contender in (SUBJECT, MODEL))]
     for repetition in range(1, repetitions + 1):

@@ -1,30 +1,34 @@
 """Public size histograms and lifetime traces, replayed by `rmh-bench replay`."""
 
-import json
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from ..judge import SUBJECT, Metric
-from ..markdown import escape, folded, grid, table
+from .. import replays
+from ..judge import BASELINE, MODELS, RIVALS, SERVER_PEER, SUBJECT, Metric
+from ..markdown import escape, folded, grid
 from ..plots import Plots
-from ..results import FAILED, SKIPPED, TIMED_OUT, ReportError, Row, Section
-from ..runner import Runner, without_paths
+from ..results import ReportError, Section
+from ..runner import Runner
 
 ORDER = 30
 HEADING = "Memory"
-TIME = Metric("ns_per_operation", "Time per operation on public data, ns", headline=True)
-OVERHEAD = Metric("registered_per_requested", "Registered over requested on public data",
-                  headline=True, portable=True)
+TIME = Metric("ns_per_operation", "Time per operation on public data, ns")
+OVERHEAD = Metric(replays.PER_REQUESTED, "Pinned over requested on public data", portable=True)
+PACKING = Metric(replays.PER_ROUNDED, "Pinned over live bytes, each block rounded up to 64 B",
+                 portable=True)
 CAP = Metric("smallest_cap_bytes", "Smallest cap that completes, MiB", portable=True, unit=2**20)
 METADATA = Metric("metadata_bytes", "Metadata on public data, KiB", judged=False, unit=2**10)
-METRICS = (TIME, OVERHEAD, CAP)
+METRICS = (TIME, OVERHEAD, PACKING, CAP)
 
-CRASHED = "its process failed"  # from play_spawn(); replay lists such a contender as skipped
 IMPORTER = Path(__file__).resolve().parents[2] / "replay/import-json"
 TRACES = ("minimalloc", "mooncake")  # the other folders hold histograms
 FULL_LIVE_BYTES = "1G"
+OTHERS = (SERVER_PEER, *MODELS, "ucx-rcache", "register-each")
+OTHERS_ON_A_HISTOGRAM = (SERVER_PEER, "owner-collected", "span-lists", "ucx-rcache")
+PROJECTS = {"cachelib": "CacheLib", "fleetbench": "Fleetbench", "minimalloc": "MiniMalloc",
+            "mooncake": "Mooncake"}
 SOURCES = {
     "cachelib": ("*.json", "Meta's [CacheLib](https://github.com/facebook/CacheLib): "
                            "value sizes of production caches"),
@@ -45,22 +49,27 @@ def collect(runner: Runner) -> Section:
              for file in sorted((runner.data / folder).glob(pattern))[:1 if runner.quick else None]]
     if not files:
         raise ReportError(f"{runner.data} has no data in any of {', '.join(SOURCES)}")
-    # A model that times out enters no mean, so a tight limit lets noise choose the rows compared.
-    repetitions, live, limit = (2, "64M", 2) if runner.quick else (3, FULL_LIVE_BYTES, 10)
-    section = Section(settings={"repetitions": str(repetitions), "live bytes": live,
-                                "time limit, seconds": str(limit)})
-    options = [f"--repetitions={repetitions}", f"--live-bytes={live}", f"--time-limit={limit}"]
-    if runner.quick:
-        options.append("--contenders=rmaheap,jemalloc-ucx,locked-fit,span-lists")
+    repetitions, seconds, live = (2, 0.005, "64M") if runner.quick else (7, 0.1, FULL_LIVE_BYTES)
+    section = Section(settings={"repetitions": str(repetitions), "seconds per sample": str(seconds),
+                                "live bytes": live})
     for index, file in enumerate(files, 1):
         case = f"{file.parent.name}/{file.stem}"
         runner.progress(f"replay {index}/{len(files)}: {case}")
-        report = _replay(runner, file, options)
-        if report is None:
-            section.rows.append(Row(case, 1, SUBJECT, FAILED, "the replay gave no report"))
-            continue
-        section.rows += [read_row(case, entry) for entry in report["contenders"]]
-        section.glossary[case] = _describe(report)
+        is_trace = file.parent.name in TRACES
+        options = [f"--live-bytes={live}", f"--seconds={seconds}", *["--smallest-cap"] * is_trace]
+        leaders = (SUBJECT, BASELINE, SERVER_PEER) if runner.quick else (SUBJECT, *RIVALS)
+        # The slow contenders take seconds to fill a heap with small blocks.
+        others = OTHERS if is_trace else OTHERS_ON_A_HISTOGRAM if index == 1 else ()
+        with tempfile.TemporaryDirectory() as directory:
+            csv = _as_csv(runner, file, Path(directory))
+            report = csv and replays.play(runner, csv, leaders, [
+                *options, f"--repetitions={repetitions}", "--time-limit=20"])
+            section.rows += replays.read_rows(case, report)
+            if report:
+                section.glossary[case] = _describe(report)
+            if csv and others and not runner.quick:
+                section.rows += replays.read_rows(case, replays.play(runner, csv, others, [
+                    *options, "--repetitions=1", "--time-limit=3"]), others[0])
     return section
 
 
@@ -74,59 +83,33 @@ def _describe(report: dict[str, Any]) -> str:
     return "; ".join(facts)
 
 
-def _replay(runner: Runner, file: Path, options: list[str]) -> Any:
-    if file.parent.name in TRACES:
-        options = [*options, "--smallest-cap"]
-    with tempfile.TemporaryDirectory() as directory:
-        if file.suffix != ".csv":
-            imported = runner.run([sys.executable, IMPORTER, file])
-            if imported.code != 0:
-                return None
-            file = Path(directory) / f"{file.stem}.csv"
-            file.write_text(imported.output)
-        outcome = runner.run([runner.bench, "replay", file, "--json", *options], 900)
-    try:
-        return json.loads(outcome.output)
-    except ValueError:
-        return None
+def _as_csv(runner: Runner, file: Path, directory: Path) -> Path | None:
+    if file.suffix == ".csv":
+        return file
+    imported = runner.run([sys.executable, IMPORTER, file])
+    csv = directory / f"{file.stem}.csv"
+    csv.write_text(imported.output)
+    return csv if imported.code == 0 else None
 
 
-def read_row(case: str, entry: dict[str, Any]) -> Row:
-    row = Row(case, 1, entry["name"])
-    if "skipped" in entry:
-        row.note = without_paths(entry["skipped"])
-        row.status = FAILED if row.note.startswith(CRASHED) else SKIPPED
-    elif entry.get("timed_out"):
-        row.status = TIMED_OUT
-    for sample in entry.get(TIME.figure, []):
-        row.add(TIME.figure, sample)
-    if entry.get("registered_bytes") and entry.get("requested_bytes"):
-        row.add(OVERHEAD.figure, entry["registered_bytes"] / entry["requested_bytes"])
-        for figure in ("registered_bytes", "requested_bytes", METADATA.figure):
-            row.add(figure, entry.get(figure, 0))
-    if entry.get(CAP.figure):
-        row.add(CAP.figure, entry[CAP.figure])
-    return row
+def credits(section: Section) -> str:
+    """Markdown for the data sets that were used."""
+    used = {row.case.partition("/")[0] for row in section.rows}
+    return "\n".join(f"- {credit}." for folder, (_, credit) in SOURCES.items() if folder in used)
 
 
 def render(section: Section, plots: Plots) -> dict[str, list[str]]:
-    used = {row.case.partition("/")[0] for row in section.rows}
     live = escape(section.settings.get("live bytes", "an unknown size"))
     return {
-        "Throughput": ["### Public data", "One thread, and blocks are not touched.",
-                       grid(section, TIME)],
-        "Memory": [
-            "### Public data",
-            f"Peak registered bytes over peak requested bytes, each data set scaled to {live} "
-            "live. Models with a fixed heap are sized in advance, so the smallest cap is the "
-            "fairer test of their packing.",
-            plots.values("memory", section, OVERHEAD), grid(section, OVERHEAD), grid(section, CAP),
-            folded(METADATA.title, grid(section, METADATA))],
-        "Method": [
+        "Throughput": [
             "### Public data",
             "No public trace of an RMA server's own allocations is known, so these sets stand in "
-            "for one. Each is under the Apache License 2.0. [docs/replay.md](docs/replay.md) "
-            "says how they are converted and replayed.",
-            table(["Folder", "Source"], [[folder, credit] for folder, (_, credit) in SOURCES.items()
-                                         if folder in used], 2)],
-    }
+            "for one. Each is under the Apache License 2.0, and is [replayed](docs/replay.md) on "
+            f"one thread with {live} live. Blocks are not touched.",
+            credits(section), grid(section, TIME)],
+        "Memory": [
+            "### Public data",
+            "Peaks over peaks. Contenders with a fixed heap are sized in advance, so the smallest "
+            "cap is the fairer test of their packing.",
+            grid(section, OVERHEAD), folded(PACKING.title, grid(section, PACKING)),
+            grid(section, CAP), folded(METADATA.title, grid(section, METADATA))]}

@@ -1,40 +1,36 @@
-"""The synthetic workloads, run by Google Benchmark."""
+"""The synthetic and server workloads."""
 
-import json
 import re
 from dataclasses import replace
-from typing import Any
 
-from ..judge import IDLE, SUBJECT, Metric, in_order
+from .. import lineup, origin, sampling
+from ..judge import IDLE, Metric, in_order
+from ..lineup import SERVERS
 from ..markdown import case_name, cell, escape, folded, grid, number, table
 from ..plots import Plots
-from ..results import FAILED, OK, SKIPPED, TIMED_OUT, ReportError, Row, Section
-from ..runner import Runner, without_paths
+from ..results import OK, ReportError, Row, Section
+from ..runner import Runner
 
 ORDER = 10
 HEADING = "Throughput"
 FULL_HEAPS = ("full-medium", "full-large", "full-values")
 BIG_VALUES = ("values", "huge", *FULL_HEAPS)
 NEARLY_FULL, ITS_CONTROLS = "nearly-full", ("small", "nearly-empty")
-SERVERS = "values|huge|full-.*|nearly-.*"
 
-TIME = Metric("ns_per_operation", "Time per operation, ns", f"(?!latency|fill|grow|{SERVERS}).*",
-              headline=True)
+TIME = Metric("ns_per_operation", "Time per operation, ns", f"(?!latency|fill|grow|{SERVERS}).*")
 SERVER_TIME = Metric(TIME.figure, "Time per operation on server workloads, ns",
-                     "|".join(BIG_VALUES), headline=True)
+                     "|".join(BIG_VALUES))
 NEAR_CAP_TIME = Metric(TIME.figure, "Time per small block near the cap, ns", "nearly-.*")
 GROW = Metric("seconds", "Time to grow, ms", "grow", unit=1e-3)
-TAIL = Metric("p9999_ns", "99.99th percentile latency, ns", headline=True)
+TAIL = Metric("p9999_ns", "99.99th percentile latency, ns")
 OCCUPANCY = Metric("occupancy", "Occupancy at first failure, %", "fill.*", more_is_better=True,
                    portable=True, unit=0.01)
 FULL_OCCUPANCY = replace(OCCUPANCY, title="Requested bytes over the cap, %", cases="full-.*")
-REGISTERED = Metric("registered_bytes", "Peak registered, MiB",
+REGISTERED = Metric("registered_bytes", "Pinned, MiB",
                     "(?!latency|fill|lookup|full-|nearly-).*", portable=True, unit=2**20)
-OVERHEAD = Metric("registered_per_requested", "Registered over requested", REGISTERED.cases,
+OVERHEAD = Metric("registered_per_rounded", "Pinned over live bytes", REGISTERED.cases,
                   judged=False)
 METRICS = (TIME, SERVER_TIME, NEAR_CAP_TIME, GROW, TAIL, OCCUPANCY, FULL_OCCUPANCY, REGISTERED)
-PINNED = (replace(REGISTERED, title="Pinned, MiB", cases="large|handoff-big"),
-          replace(OVERHEAD, title="Pinned over requested", cases="large"))
 PERCENTILES = (Metric("p50_ns", "50%"), Metric("p99_ns", "99%"), Metric("p999_ns", "99.9%"),
                Metric("p9999_ns", "99.99%"), Metric("max_ns", "Maximum"),
                Metric("clock_ns", "Clock"))
@@ -42,83 +38,40 @@ DETAILS = (
     OVERHEAD, Metric("registrations", "Registrations", REGISTERED.cases, judged=False),
     Metric("metadata_bytes", "Metadata, KiB", REGISTERED.cases, judged=False, unit=2**10))
 
-TIME_LIMIT = 1
-QUICK_WORKLOADS = ("pair", "small", "large", "handoff-small", "fill-large", "latency",
-                   "full-large")
-QUICK_ROWS = ("(rmaheap|jemalloc-ucx|locked-fit|span-lists|register-each|tcmalloc|nothing)"
-              "/threads:[12](/|$)")
-NOT_FIGURES = {"family_index", "per_family_instance_index", "repetitions", "repetition_index",
-               "threads", "iterations", "real_time", "cpu_time", "timed_out"}
+STEADY_TIME_LIMIT, TIME_LIMIT = 3, 1
 ROW_NAME = re.compile(r"([^/\s]+)/([^/\s]+)/threads:(\d+)")
 
 
 def collect(runner: Runner) -> Section:
-    repetitions, seconds = (3, 0.005) if runner.quick else (5, 0.02)
-    names = ROW_NAME.findall(runner.run([runner.bench, "--benchmark_list_tests"]).output)
-    workloads = list(dict.fromkeys(workload for workload, _, _ in names
-                                   if not runner.quick or workload in QUICK_WORKLOADS))
-    if not workloads:
+    seconds = 0.005 if runner.quick else 0.1
+    trials = plan(runner.run([runner.bench, "--benchmark_list_tests"]).output, runner.quick,
+                  origin.cores())
+    if not trials:
         raise ReportError(f"{runner.bench} lists no benchmarks")
-    section = Section(
-        settings={"repetitions": str(repetitions), "seconds per sample": str(seconds),
-                  "time limit, seconds": str(TIME_LIMIT)},
-        glossary=dict(re.findall(r"^  ([a-z][\w-]*)  +(\S.*)$", _listing(runner), re.MULTILINE)))
-    rows = QUICK_ROWS if runner.quick else ""
-    groups = interleaved_groups(workloads)
-    for index, group in enumerate(groups, 1):
-        runner.progress(f"suite {index}/{len(groups)}: {', '.join(group)}")
-        outcome = runner.run([
-            runner.bench, f"--benchmark_filter=^({'|'.join(group)})/{rows}",
-            "--benchmark_format=json", "--benchmark_enable_random_interleaving=true",
-            f"--benchmark_repetitions={repetitions}", f"--benchmark_min_time={seconds}",
-            f"--time-limit={TIME_LIMIT}"], 600)
-        try:
-            section.rows += read_rows(json.loads(outcome.output)["benchmarks"])
-        except ValueError:
-            section.rows += [Row(workload, 1, SUBJECT, FAILED, "rmh-bench gave no report")
-                             for workload in group]
-    return section
+    rounds = sorted({trial.rounds for trial in trials}, reverse=True)
+    return Section(
+        sampling.take(runner, "suite", trials, seconds),
+        {"rounds": ", ".join(map(str, rounds)), "seconds per sample": str(seconds),
+         "time limit, seconds": f"{TIME_LIMIT} to {STEADY_TIME_LIMIT}"},
+        dict(re.findall(r"^  ([a-z][\w-]*)  +(\S.*)$", _listing(runner), re.MULTILINE)))
 
 
-def interleaved_groups(workloads: list[str]) -> list[list[str]]:
-    """Each workload has a run to itself, but those held against one another share one."""
-    groups: dict[str, list[str]] = {}
-    for workload in workloads:
-        leader = NEARLY_FULL if workload in ITS_CONTROLS else workload
-        groups.setdefault(leader, []).append(workload)
-    return list(groups.values())
+def plan(listing: str, quick: bool, cores: int) -> list[sampling.Trial]:
+    trials = []
+    for workload, contender, digits in ROW_NAME.findall(listing):
+        threads = int(digits)
+        rounds = (lineup.quick_rounds(workload, contender, threads) if quick
+                  else lineup.rounds(workload, contender, threads, cores))
+        patient = rounds > lineup.FEW_ROUNDS or threads > 2
+        if rounds:
+            trials.append(sampling.Trial(Row(workload, threads, contender), workload, rounds,
+                                         STEADY_TIME_LIMIT if patient else TIME_LIMIT))
+    return trials
 
 
 def _listing(runner: Runner) -> str:
     """The workloads and contenders that end the help."""
     return runner.run([runner.bench, "--help"]).output.partition("\nWorkloads")[2]
-
-
-def read_rows(runs: list[dict[str, Any]]) -> list[Row]:
-    """Gathers Google Benchmark's repetitions. One bad repetition marks its whole row."""
-    rows: dict[str, Row] = {}
-    for run in sorted(runs, key=lambda run: int(run["family_index"])):
-        name = ROW_NAME.match(run["name"])
-        if name and run["run_type"] == "iteration":
-            _add_run(rows.setdefault(name[0], Row(name[1], int(name[3]), name[2])), run)
-    return list(rows.values())
-
-
-def _add_run(row: Row, run: dict[str, Any]) -> None:
-    if run.get("error_occurred"):
-        status, _, cause = run["error_message"].partition(": ")
-        if status in (SKIPPED, TIMED_OUT):
-            row.status, row.note = status, without_paths(cause)
-        else:
-            row.status = FAILED
-        return
-    if run.get("timed_out") and row.status == OK:
-        row.status = TIMED_OUT
-    for figure, value in run.items():
-        if figure not in NOT_FIGURES and type(value) in (int, float):
-            row.add(figure, value)
-    if run.get("requested_bytes") and "registered_bytes" in run:
-        row.add("registered_per_requested", run["registered_bytes"] / run["requested_bytes"])
 
 
 def render(section: Section, plots: Plots) -> dict[str, list[str]]:
@@ -137,15 +90,13 @@ def render(section: Section, plots: Plots) -> dict[str, list[str]]:
             "Nanoseconds for single calls. Each includes a reading of the clock, whose cost is in "
             "the percentile tables. The maximum is one event, and often the scheduler. A call "
             "held up by a stalled registration also counts the calls that fell due meanwhile.",
-            plots.values("latency", section, TAIL), *_latencies(section)],
+            *_latencies(section)],
         "Memory": [
             "### Synthetic workloads", grid(section, OCCUPANCY), grid(section, FULL_OCCUPANCY),
-            "A NIC pins all that is registered, so caching big blocks has a price. The ring of "
-            "`handoff-big` is seldom full, so only its bytes are given.",
-            *(grid(section, metric) for metric in PINNED),
             "With few live bytes, the next figures show a contender's first pool rather than its "
-            "packing. Models with a fixed heap are sized in advance.",
-            *(folded(m.title, grid(section, m)) for m in (REGISTERED, *DETAILS))],
+            "packing. Contenders with a fixed heap are sized in advance. Live bytes count each "
+            "block as a multiple of 64 B, and the rings of the `handoff-` rows as full.",
+            grid(section, REGISTERED), *(folded(m.title, grid(section, m)) for m in DETAILS)],
     }
 
 

@@ -1,17 +1,15 @@
 """The report, from saved samples. format-1.json has made-up figures, chosen for their verdicts."""
 
-import json
 import re
 import sys
 from pathlib import Path
-from xml.etree import ElementTree
 
 import pytest
 
-from report import callgrind, compare, markdown, page, publish, results, runner
+from report import callgrind, compare, markdown, page, publish, replays, results, runner
 from report.judge import Metric, judge
 from report.results import Row, Section
-from report.sections import counts, replay, suite
+from report.sections import counts
 
 SAMPLE = Path(__file__).with_name("format-1.json")
 
@@ -42,26 +40,16 @@ def compared(saved, tmp_path):
 def text(tmp_path_factory):
     root = tmp_path_factory.mktemp("page")
     page.write(results.load(SAMPLE), root)
-    return (root / "RESULTS.md").read_text()
+    return (root / "results/tables.md").read_text()
 
 
-def test_format_1_is_saved_as_it_was_read(saved, tmp_path):
-    results.save(saved, tmp_path / "copy.json")
-    assert (tmp_path / "copy.json").read_text() == SAMPLE.read_text()
-
-
-def test_chapters_are_in_order(text):
+def test_chapters_of_the_tables_are_in_order(text):
     assert re.findall("^## (.*)", text, re.MULTILINE) == [
-        "Should I use this?", "Targets", "Throughput", "Scaling", "Latency", "Memory", "Eviction",
-        "Peers", "End to end", "Where we lose", "Method"]
+        "Targets", "Throughput", "Scaling", "Latency", "Memory", "Cache size", "Eviction", "Peers",
+        "End to end", "Every loss", "Repeatability", "Method", "Names"]
 
 
-def test_opening_gives_geometric_means_of_finished_rows(text):
-    assert "| Time per operation | **4×** (2–0–0) | – | – | – | **0.707×** (0–1–1) |" in text
-    assert chapter(text, "Should I use this?").count("![") == 1
-
-
-def test_server_rows_have_their_own_tables_and_mean(saved, tmp_path):
+def test_server_rows_have_their_own_tables(saved, tmp_path):
     saved["suite"].rows += [
         Row(case, 2, name, figures={"ns_per_operation": [time], figure: [value]})
         for case, figure, values in (("full-large", "occupancy", (0.9, 0.6)),
@@ -69,9 +57,7 @@ def test_server_rows_have_their_own_tables_and_mean(saved, tmp_path):
         for name, time, value in zip(("rmaheap", "locked-fit"), (10, 30), values)]
     scale(saved["suite"].rows[-1], 2)
     page.write(saved, tmp_path)
-    text = (tmp_path / "RESULTS.md").read_text()
-    assert "| Time per operation | **4×** (2–0–0) | **6×** (1–0–0) |" in text
-    assert "| Time per operation on server workloads | – | **3×** (1–0–0) |" in text
+    text = (tmp_path / "results/tables.md").read_text()
     before, _, servers = chapter(text, "Throughput").partition("### Server workloads")
     assert "full-large" not in before and "| full-large, 2 threads | 10 | 30&nbsp;(3×) |" in servers
     memory = chapter(text, "Memory").partition("<details>")[0]
@@ -79,13 +65,8 @@ def test_server_rows_have_their_own_tables_and_mean(saved, tmp_path):
     assert "| handoff-big, 2 threads | 32 | 64&nbsp;(2×) |" in memory
 
 
-def test_workloads_that_are_held_against_each_other_share_a_run():
-    assert suite.interleaved_groups(["small", "large", "nearly-full", "nearly-empty"]) == [
-        ["small", "nearly-full", "nearly-empty"], ["large"]]
-
-
 def test_losses_list_real_losses_only(text):
-    losses = chapter(text, "Where we lose")
+    losses = chapter(text, "Every loss")
     assert "| pair | tcmalloc 2× | 10 |" in losses
     assert "small" not in losses and "nothing" not in losses
 
@@ -103,17 +84,6 @@ def test_unfinished_rows_and_sections_say_so(text):
 def test_a_gap_inside_the_noise_is_a_tie(ours, theirs, shown):
     rows = [Row("case", 1, "name", figures={"x": samples}) for samples in (ours, theirs)]
     assert markdown.times(judge(Metric("x", "X"), *rows)) == shown
-
-
-def test_text_from_the_file_stays_text_and_plots_are_repeatable(saved, tmp_path):
-    for row in saved["suite"].rows:
-        row.case = row.case.replace("pair", "<b>|$\\x$\n[a](b)\0")
-    for root in (tmp_path / "a", tmp_path / "b"):
-        page.write(saved, root)
-    assert r"| \<b\>\|\$\\x\$ \[a\](b)  |" in (root / "RESULTS.md").read_text()
-    plot = root / "results/summary.svg"
-    assert "<b>|$\\x$ [a](b)" in "".join(ElementTree.parse(plot).getroot().itertext())
-    assert plot.read_bytes() == (tmp_path / "a/results/summary.svg").read_bytes()
 
 
 def test_a_slower_machine_is_no_regression(saved, tmp_path):
@@ -159,7 +129,7 @@ def test_nothing_in_common_is_an_error(tmp_path):
 
 @pytest.mark.parametrize("content, cause", [
     (None, "No such file"), ("", "not JSON"), ("[]", "not a results file"),
-    ('{"format":2}', "format 2 is newer"), ('{"format":1,"sections":{"a":3}}', "'rows'"),
+    ('{"format":3}', "format 3 is newer"), ('{"format":1,"sections":{"a":3}}', "'rows'"),
     (SAMPLE.read_text().replace("[10,", "[NaN,"), "finite numbers")], ids=range(6))
 def test_a_bad_file_is_named_with_its_cause(tmp_path, capsys, content, cause):
     path = tmp_path / "bad.json"
@@ -182,20 +152,10 @@ def test_only_replaces_one_section(saved, tmp_path, monkeypatch):
     assert results.load(path) == after
 
 
-def test_repetitions_are_gathered_without_aggregates_or_paths():
-    run = {"name": "pair/a/threads:2/manual_time", "family_index": 0, "run_type": "iteration"}
-    first, second = suite.read_rows([
-        run | {"ns_per_operation": 1}, run | {"ns_per_operation": 2, "timed_out": 1},
-        run | {"ns_per_operation": 9, "run_type": "aggregate"},
-        run | {"name": "pair/b/threads:2", "error_occurred": True,
-               "error_message": "skipped: no /home/me/b.so"}])
-    assert first == Row("pair", 2, "a", "timed out", "", {"ns_per_operation": [1, 2]})
-    assert second == Row("pair", 2, "b", "skipped", "no b.so")
-
-
 def test_replay_and_callgrind_output_is_read():
-    entry = json.loads('{"name":"a","registered_bytes":300,"requested_bytes":200}')
-    assert replay.read_row("case", entry).figures["registered_per_requested"] == [1.5]
+    entry = {"name": "a", "registered_bytes": 300, "requested_bytes": 200, "rounded_bytes": 250}
+    figures = replays.read_row("case", entry).figures
+    assert (figures[replays.PER_REQUESTED], figures[replays.PER_ROUNDED]) == ([1.5], [1.2])
     assert callgrind.read_totals("events: Ir Ge\ntotals: 70 2\n") == {"Ir": 70, "Ge": 2}
 
 
@@ -204,7 +164,7 @@ def test_replay_and_callgrind_output_is_read():
     ({"skipped": "it could not serve every request"}, "skipped"),
     ({"skipped": "its process failed: Segmentation fault"}, "failed")])
 def test_a_replay_that_crashes_is_a_failure_and_no_skip(entry, status):
-    assert replay.read_row("case", {"name": "a"} | entry).status == status
+    assert replays.read_row("case", {"name": "a"} | entry).status == status
 
 
 def test_a_command_that_overruns_is_stopped(tmp_path):

@@ -9,12 +9,11 @@ from report.goals import AT_LEAST, AT_MOST, MET, MISSED, NOT_MEASURED, UNDER, Go
 from report.results import Row, Section
 from report.runner import Outcome
 
-MALLOCS, MALLOC_MEAN, BASELINE_MEAN, MODELS, MODEL_MEAN, SCALING, STALL = range(7)
-HISTOGRAMS, HISTOGRAMS_BASELINE, CAP, OCCUPANCY, METADATA = range(11, 16)
-SERVERS_1, SERVERS_2, SERVERS_16, NEAR_CAP, OCCUPANCY_GAP = range(16, 21)
-LARGE, LARGE_BASELINE, HANDOFF_PINNED, TRACES = range(21, 25)
-UNCACHED, TENFOLD_SIZE = range(25, 27)
-EXCESS, GUIDED_FILL, VECTOR_FILL, HIT_RATE = range(27, 31)
+(MALLOCS, INTERLEAVED, HISTOGRAM_SPEED, GROW, RIVALS, EQUAL_MEMORY, BASELINE_MEAN, SERVER_MEAN,
+ PUBLIC_MEAN, MODELS, MODEL_MEAN, SCALING, STALL, _, _, _, HISTOGRAMS, HISTOGRAMS_BASELINE, CAP,
+ OCCUPANCY, METADATA, SERVERS_1, SERVERS_2, SERVERS_16, NEAR_CAP, OCCUPANCY_GAP, LARGE,
+ LARGE_BASELINE, HANDOFF_PINNED, TRACES, UNCACHED, TENFOLD_SIZE, EXCESS, GUIDED_FILL, VECTOR_FILL,
+ HIT_RATE) = range(len(targets.assess({})))
 
 
 def rows(case, threads=1, figure="ns_per_operation", **medians):
@@ -45,23 +44,54 @@ def test_missing_sections_are_not_measured():
 
 def test_the_kept_sample_is_assessed():
     page = "\n".join(targets.render(results.load(Path(__file__).with_name("format-1.json"))))
-    assert "| at least 1× | 1 of 2 rows; worst 0.5× (pair) | **missed** | 5× on that row" in page
-    assert "| at most 60 | – | not measured |" in page
+    assert "| at least 0.85× | 1 of 2 rows; worst 0.5× (pair) | **missed** | 5× on that row" in page
+    assert "| at most 800 | – | not measured |" in page
 
 
 def test_the_fastest_finished_malloc_is_chosen_for_each_row():
-    timed = (rows("a", rmaheap=10, jemalloc_deep=9.8, tcmalloc=30, glibc=1, nothing=4.9),
-             rows("b", 2, rmaheap=10, mimalloc=20, tcmalloc=None, nothing=2.5),
-             rows("lookup-1", rmaheap=10, jemalloc_ucx=1), rows("grow", rmaheap=9, tcmalloc=1))
+    timed = (rows("pair", rmaheap=10, jemalloc_deep=8.4, tcmalloc=30, nothing=4.2),
+             rows("small", 2, rmaheap=10, mimalloc=20, tcmalloc=None, nothing=2.5),
+             rows("small", 4, rmaheap=10, mimalloc=1), rows("batch", rmaheap=9, tcmalloc=1),
+             rows("interleaved", 2, rmaheap=10, glibc=8))
     assert assess(MALLOCS, *timed) == (
-        MISSED, "1 of 2 rows; worst 0.98× (a)", "2× on that row; meets 2 of 2 rows")
-    assert assess(MALLOC_MEAN, *timed) == (MISSED, "1.4× over 2 rows", "4×")
+        MISSED, "1 of 2 rows; worst 0.84× (pair)", "2× on that row; meets 2 of 2 rows")
+    assert assess(INTERLEAVED, *timed)[0] == MET
+
+
+def test_rows_without_a_target_of_their_own_race_the_better_rival():
+    own = [rows(case, threads, rmaheap=9, jemalloc_ucx=1) for case, threads in (
+        ("pair", 1), ("large", 1), ("interleaved", 2), ("values", 1), ("batch", 4))]
+    assert assess(RIVALS, *own, rows("interleaved", rmaheap=10, jemalloc_ucx=20, mimalloc_ucx=9)
+                  )[:2] == (MISSED, "0 of 1 row; worst 0.9× (interleaved)")
+    assert assess(GROW, rows("grow", 2, "seconds", rmaheap=1, jemalloc_ucx=1))[0] == MET
+
+
+def test_large_is_judged_at_the_fastest_setting_that_pins_no_more_than_the_rival():
+    def swept(setting, contender, time, mib):
+        return Row(f"large, cache {setting}", 1, contender,
+                   figures={"ns_per_operation": [time], "registered_bytes": [mib << 20]})
+
+    rivals = [swept("default", "jemalloc-ucx", 100, 600), swept("1G", "jemalloc-ucx", 1, 900),
+              swept("default", "mimalloc-ucx", 200, 999)]
+    ours = [swept("1G", "rmaheap", 10, 601), swept("64M", "rmaheap", 50, 600),
+            swept("default", "rmaheap", 900, 300)]
+    assert assess(EQUAL_MEMORY, rivals, ours, section="cache")[:2] == (
+        MET, "1 of 1 row; worst 2× (large, cache 64M: 600 MiB against jemalloc-ucx's 600 MiB)")
+    assert assess(EQUAL_MEMORY, rivals, ours[:1], section="cache")[0] == MISSED
+
+
+def test_public_data_has_a_bound_for_each_histogram_and_a_mean():
+    data = (rows("cachelib/a", rmaheap=10, jemalloc_ucx=5),
+            rows("mooncake/b", rmaheap=10, jemalloc_ucx=80))
+    assert [assess(target, *data, section="replay")[:2]
+            for target in (HISTOGRAM_SPEED, PUBLIC_MEAN)] == [
+        (MISSED, "0 of 1 row; worst 0.5× (cachelib/a)"), (MET, "2× over 2 rows")]
 
 
 def test_a_ceiling_says_when_it_covers_fewer_rows():
     assert assess(BASELINE_MEAN, rows("a", rmaheap=10, jemalloc_ucx=10, nothing=2),
-                  rows("lookup-1", rmaheap=10, jemalloc_ucx=90)) == (
-        MISSED, "3× over 2 rows", "5× over the 1 row that `nothing` runs, where rmaheap has 1×")
+                  rows("lookup-1", rmaheap=10, jemalloc_ucx=22.5)) == (
+        MISSED, "1.5× over 2 rows", "5× over the 1 row that `nothing` runs, where rmaheap has 1×")
 
 
 def test_models_are_averaged_on_two_threads_alone():
@@ -74,11 +104,11 @@ def test_models_are_averaged_on_two_threads_alone():
 
 
 @pytest.mark.parametrize("unfinished", [
-    rows("b|", rmaheap=None, tcmalloc=9), [Row("b|", 1, "rmaheap", "failed")]])
+    rows("b|", rmaheap=None, jemalloc_ucx=9), [Row("b|", 1, "rmaheap", "failed")]])
 def test_a_row_that_rmaheap_does_not_finish_is_a_miss(unfinished):
-    timed = (rows("a", rmaheap=1, tcmalloc=9), unfinished)
-    assert assess(MALLOCS, *timed)[:2] == (MISSED, r"1 of 2 rows; worst did not finish (b\|)")
-    assert assess(MALLOC_MEAN, *timed)[:2] == (MISSED, "did not finish 1 row")
+    timed = (rows("a", rmaheap=1, jemalloc_ucx=9), unfinished)
+    assert assess(RIVALS, *timed)[:2] == (MISSED, r"1 of 2 rows; worst did not finish (b\|)")
+    assert assess(BASELINE_MEAN, *timed)[:2] == (MISSED, "did not finish 1 row")
 
 
 def test_speed_up_is_held_against_doing_nothing_with_private_blocks():
@@ -123,6 +153,7 @@ def test_server_rows_are_averaged_for_each_thread_count_and_enter_no_other_mean(
     assert [assess(target, *timed)[:2] for target in (SERVERS_1, SERVERS_2, SERVERS_16)] == [
         (MET, "0.25× over 1 row"), (MET, "2× over 2 rows"), (MISSED, "1.4× over 1 row")]
     assert assess(BASELINE_MEAN, *timed)[0] == NOT_MEASURED
+    assert assess(SERVER_MEAN, *timed)[:2] == (MISSED, "0.025× over 1 row")
     assert assess(SERVERS_2, *timed, [Row("full-values", 1, "rmaheap", "failed")])[:2] == (
         MISSED, "did not finish 1 row")
 
@@ -142,7 +173,7 @@ def test_occupancy_may_pass_the_peers_but_not_fall_short():
 
 
 def test_pinned_memory_has_a_bound_and_must_be_under_jemallocs():
-    pinned = (rows("large", 1, "registered_per_requested", rmaheap=1.5, jemalloc_ucx=1.5),
+    pinned = (rows("large", 1, "registered_per_rounded", rmaheap=1.5, jemalloc_ucx=1.5),
               rows("handoff-big", 2, "registered_bytes", rmaheap=2**26),
               rows("handoff-big", 4, "registered_bytes", rmaheap=2**30))
     assert [assess(target, *pinned)[:2] for target in (LARGE, LARGE_BASELINE, HANDOFF_PINNED)] == [
@@ -194,7 +225,7 @@ def counted(changed_case=None, **changes):
     section = Section()
     for case in probes.CASES:
         uncached = case in probes.BANDS or case.startswith(tuple(probes.UNCACHED_MIXES))
-        base = 800 if uncached else 60
+        base = 800 if uncached else guard.CACHED_PAIR_INSTRUCTIONS
         figures = {"instructions": base * 13 // 10 if "10×" in case else base,
                    "read_modify_writes": {probes.CHURN: 0.009, probes.HANDOFF: 0.09}.get(case, 5)}
         figures |= changes if case == changed_case else {}
@@ -204,9 +235,8 @@ def counted(changed_case=None, **changes):
 
 
 @pytest.mark.parametrize("case, changes", [
-    ("64 B with rmh_free", {"instructions": 61}),
-    ("1 MiB with rmh_free", {"instructions": 61}),
-    ("1 MiB with rmh_free_sized", {"instructions": 66}),
+    ("64 B with rmh_free", {"instructions": guard.CACHED_PAIR_INSTRUCTIONS + 1}),
+    ("1 MiB with rmh_free_sized", {"instructions": guard.CACHED_PAIR_INSTRUCTIONS + 1}),
     (probes.CHURN, {"read_modify_writes": 0.01}), (probes.HANDOFF, {"read_modify_writes": 0.1}),
     ("4 to 8 MiB, 10× pools", {"instructions": 1041}),
     ("4 to 256 KiB, no cache, 10× threads", {"instructions": 1041}),

@@ -1,0 +1,34 @@
+"""The chapters of results/tables.md: every row, the targets, and how each section was run."""
+
+from . import losses, method, repeat, sections, targets
+from .markdown import escape
+from .plots import Plots
+from .results import Results, Section
+
+OPENING = (
+    "`ci/publish` generates this page from [results.json](results/results.json). "
+    "[RESULTS.md](RESULTS.md) is the short version. A peer's figure is followed by rmaheap's "
+    "advantage over it, in bold where rmaheap loses. † marks more threads than cores, and – a row "
+    "that does not apply or was not run. [Names](#names) defines the workloads and contenders.")
+FIRST = ("Targets", "Throughput", "Scaling", "Latency", "Memory")
+
+
+def chapters(results: Results, plots: Plots) -> dict[str, list[str]]:
+    modules = sections.find_all()
+    found: dict[str, list[str]] = {heading: [] for heading in FIRST}
+    found["Targets"] += targets.render(results)
+    for name, module in modules.items():
+        section = results.get(name, Section(not_run="the saved results do not hold it"))
+        if section.not_run:
+            why = escape(section.not_run)
+            parts = {module.HEADING: [f"The {name} section was not run: {why}."]}
+        else:
+            parts = module.render(section, plots)
+        for heading, blocks in parts.items():
+            found.setdefault(heading, []).extend(blocks)
+    metrics = {name: module.METRICS for name, module in modules.items() if name in results}
+    return found | {
+        "Every loss": losses.render([(results[name], metric)
+                                     for name in metrics for metric in metrics[name]]),
+        "Repeatability": repeat.render(results),
+        "Method": method.describe(results, metrics), "Names": method.names(results)}

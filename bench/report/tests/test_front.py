@@ -1,0 +1,113 @@
+"""RESULTS.md, and the second run that it reports, on made-up figures."""
+
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from made_up import full_run
+
+from report import headlines, page, publish, repeat, results, sections
+from report.front import choice, losses
+from report.judge import ALTERNATIVES, MODELS, SERVER_PEER
+from report.runner import Runner
+
+SOURCE = Path(__file__).resolve().parents[3]
+MOST_LINES = 200
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    """The longest page: 64 cores, every section, a second run and a loss of every kind."""
+    root, saved = tmp_path_factory.mktemp("page"), full_run(64, 0.5)
+    page.write(saved | {repeat.NAME: repeat.record(saved, saved)}, root)
+    return root
+
+
+def change(saved, case, contender, **factors):
+    for row in saved["suite"].rows:
+        if (row.case, row.contender) == (case, contender):
+            row.figures |= {name: [row.figures[name][0] * by] for name, by in factors.items()}
+
+
+def test_the_page_is_whole_and_short_on_a_large_machine(root):
+    text = (root / "RESULTS.md").read_text()
+    assert "Not measured" not in text and len(text.splitlines()) <= MOST_LINES
+    assert re.findall(r"^\| 16 to 256 KiB \| (\d+)", text, re.MULTILINE) == ["1", "64"]
+    assert "| cache mode, tcp, up to 1024 KiB | 1,000&nbsp;(50%) |" in text
+    assert "| All of 8 B | 2 | 2 | 1 | 1 |" in text
+
+
+def test_names_come_first_and_models_and_data_have_their_credit(root):
+    text = (root / "RESULTS.md").read_text()
+    opening = text.partition("## Should I use this?")[0]
+    assert all(f"`{name}`" in opening for name in (*ALTERNATIVES, SERVER_PEER, *MODELS))
+    assert all(project in opening for project in (
+        "Lamellar", "Itoyori", "OpenSHMEM", "shivini", "CANN", "Mooncake"))
+    assert all(owner in text for owner in ("Meta's", "Google's", "Moonshot AI", "Apache"))
+
+
+@pytest.mark.parametrize("name", ["RESULTS.md", "results/tables.md"])
+def test_every_link_leads_somewhere(root, name):
+    for link in re.findall(r"\]\((?!https:|#)([^)#]*)", (root / name).read_text()):
+        target = ((root / name).parent / link).resolve().relative_to(root.resolve())
+        assert (root / target).exists() or (SOURCE / target).exists() and target.suffix != ".svg"
+
+
+@pytest.mark.parametrize("time, pinned, line", [
+    (1, 1, "**Yes** | `jemalloc-ucx` | 2× | 10&nbsp;/&nbsp;20 | 64&nbsp;/&nbsp;128 | 2× |"),
+    (0.52, 0.48, "Either | `mimalloc-ucx` | 1.04×"), (0.25, 1, "For memory | `mimalloc-ucx`"),
+    (0.9, 0.25, "For speed | `mimalloc-ucx`"), (0.25, 0.5, "No | `mimalloc-ucx` | 0.5×")])
+def test_the_answer_is_against_the_fastest_real_alternative(time, pinned, line):
+    saved = full_run()
+    change(saved, "small", "mimalloc-ucx", ns_per_operation=time, registered_bytes=pinned)
+    change(saved, "small", "tcmalloc", ns_per_operation=0.01)
+    change(saved, "small", "flag-scan", ns_per_operation=0.01)
+    assert f"| Messages of 16 B to 1 KiB | {line}" in "\n".join(choice.render(saved))
+
+
+def test_losses_come_from_the_data_and_a_row_that_did_not_finish_is_one():
+    saved = full_run()
+    assert losses.render(saved) == ["No peer wins a row by more than the noise."]
+    saved["suite"].glossary["small"] = "replace a block"
+    change(saved, "small", "ucx-rcache", ns_per_operation=0.125)
+    assert re.search(r"real alternative \| 2 of \d+ \| Replace a block \| `ucx-rcache`, 4× better",
+                     losses.render(saved)[1])
+    saved["suite"].cases()["small", 2]["rmaheap"].status = results.FAILED
+    assert "rmaheap did not finish" in losses.render(saved)[1]
+    assert "16 B to 1 KiB | No comparison finished" in "\n".join(choice.render(saved))
+
+
+def test_text_from_the_file_stays_text_and_plots_are_repeatable(tmp_path):
+    saved, odd = full_run(peers_cost=0.5), "<b>|$\\x$\n[a](b)\0"
+    for section in saved.values():
+        section.origin["Processor"] = section.settings["heap"] = section.glossary["pair"] = odd
+        for row in section.rows:
+            row.case = re.sub("64M|shm|0.99|8 B|(?<=/).", lambda _: odd, row.case)
+    for root in (tmp_path / "a", tmp_path / "b"):
+        page.write(saved, root)
+    for name in ("RESULTS.md", "results/tables.md"):
+        text = (root / name).read_text()
+        assert r"\<b\>\|\$\\x\$ \[a\](b) " in text and "<b>" not in text and "[a]" not in text
+    plot = root / "results/cache.svg"
+    assert "<b>|$\\x$ [a](b)" in "".join(ElementTree.parse(plot).getroot().itertext())
+    assert plot.read_bytes() == (tmp_path / "a/results/cache.svg").read_bytes()
+
+
+def test_a_second_run_adds_its_moves_and_leaves_the_first_as_it_was(tmp_path, monkeypatch):
+    first, second, path = full_run(), full_run(), tmp_path / "results.json"
+    results.save(first, path)
+    change(second, "small", "rmaheap", ns_per_operation=1.25)
+    for name in headlines.SECTIONS:
+        monkeypatch.setattr(sections.find_all()[name], "collect", lambda _, name=name: second[name])
+    with pytest.raises(results.ReportError, match="--data"):
+        publish.measure_again(Runner(tmp_path, None, False), path)
+    publish.measure_again(Runner(tmp_path, tmp_path, False), path)
+    saved, count = results.load(path), len(headlines.ratios(first))
+    assert {name: saved[name] for name in first} == first
+    assert f"{count - 1} of the {count} headline ratios came within 10%" in repeat.summary(saved)
+    assert "25% (Messages of 16 B to 1 KiB: speed, from 2× to 1.6×)" in repeat.summary(saved)
+
+    change(saved, "small", "rmaheap", ns_per_operation=3)
+    assert "16 B to 1 KiB" not in repeat.summary(saved)
+    assert "No second run" in repeat.summary(first)
