@@ -24,6 +24,7 @@ add_executable(rmh-bench
     commands/suite.c
     commands/table.c
     harness/deadline.c
+    harness/distance.c
     harness/fail.c
     harness/histogram.c
     harness/keymap.c

@@ -1,17 +1,22 @@
 #include "measure.h"
 #include "team.h"
 
+#include <unistd.h>
+
 enum {
     FIRST_ROUND_OPERATIONS = 256,
     /* Replacing at random, this leaves under 1% of the first blocks. */
     TURNOVERS = 5,
     TURNOVER_ROUND_OPERATIONS = 512,
+    /* Timed rounds, at most, while each faults in a new registration or sees its cores move. */
+    DISTURBED_TRIES = 4,
     /* Clearing a huge page takes about 100 us, so even then this is 2% of a thread's time. */
     SETTLED_FAULTS_PER_SECOND = 200
 };
 static const double WARM_ROUND_SECONDS = 0.005;
 /* A heap that has not settled by then is measured as it is: faulting is part of its design. */
 static const double WARM_LIMIT_SECONDS = 0.25;
+static const double SLOWEST_PREFAULT_BYTES_PER_SECOND = 100e6;
 
 static bool is_settled(const plan_t *plan, round_t round)
 {
@@ -64,29 +69,51 @@ static void turn_over(const plan_t *plan, team_t *team)
     }
 }
 
+static bool cores_moved(round_t round)
+{
+    const double *ns = round.round_trip_ns;
+    return ns[0] > 2 * ns[1] || ns[1] > 2 * ns[0];
+}
+
 /* Sets `cut_short` if the time limit leaves no room for all the work that was asked for. */
+static round_t run_timed(const plan_t *plan, team_t *team, round_t pace, bool *cut_short)
+{
+    uint64_t operations =
+        plan->operations != 0 ? plan->operations : operations_for(plan, pace, plan->seconds);
+    double left = deadline_seconds_left();
+    *cut_short = (double)operations / pace.operations * pace.seconds > left;
+    return team_run(team, *cut_short ? operations_for(plan, pace, left) : operations, true);
+}
+
 static round_t run_warm(const plan_t *plan, team_t *team, bool *cut_short)
 {
     if (plan->workload->prefault != 0) {
-        team_run(team, plan->workload->prefault, false);
+        team_prefault(team, plan->workload->prefault);
+        deadline_set(plan->time_limit);
     }
     if (plan->workload->is_server) {
         turn_over(plan, team);
     }
     double until = seconds_now() + WARM_LIMIT_SECONDS;
-    round_t round = warm_up(plan, team, until);
-    while (!out_of_time()) {
-        uint64_t operations =
-            plan->operations != 0 ? plan->operations : operations_for(plan, round, plan->seconds);
-        double left = deadline_seconds_left();
-        *cut_short = (double)operations / round.operations * round.seconds > left;
-        round = team_run(team, *cut_short ? operations_for(plan, round, left) : operations, true);
-        /* A round that was misjudged, or still met fresh pages, was more warming up. */
-        bool long_enough = round.seconds > plan->seconds / 4;
-        bool good = long_enough && (is_settled(plan, round) || seconds_now() > until);
-        if (good || *cut_short || plan->operations != 0) {
+    round_t pace = warm_up(plan, team, until);
+    round_t round = pace;
+    for (unsigned tries = 1; !out_of_time(); tries++) {
+        uint64_t registrations = source_registrations();
+        round = run_timed(plan, team, pace, cut_short);
+        if (*cut_short || plan->operations != 0) {
             break;
         }
+        bool grew = source_registrations() != registrations && !is_settled(plan, round);
+        if ((grew || cores_moved(round)) && tries < DISTURBED_TRIES &&
+            deadline_seconds_left() > 2 * plan->seconds) {
+            continue;
+        }
+        /* A round that was misjudged, or still met fresh pages, was more warming up. */
+        bool long_enough = round.seconds > plan->seconds / 4;
+        if (long_enough && (is_settled(plan, round) || seconds_now() > until)) {
+            break;
+        }
+        pace = round;
     }
     return round;
 }
@@ -111,6 +138,12 @@ void impose_cap(source_settings_t *memory, const char *workload, size_t bytes)
     memory->max_bytes = bytes;
 }
 
+/* A heap may be twice what is expected, and should leave half of the machine's memory. */
+static bool fits_in_memory(size_t expected_bytes)
+{
+    return expected_bytes / (size_t)sysconf(_SC_PAGESIZE) <= (size_t)sysconf(_SC_PHYS_PAGES) / 4;
+}
+
 source_settings_t plan_settings(const plan_t *plan)
 {
     const shape_t unknown = {.slots = 256, .least = 1, .most = 4 * MIB};
@@ -127,6 +160,8 @@ source_settings_t plan_settings(const plan_t *plan)
     if (plan->workload->configure != NULL) {
         plan->workload->configure(&memory, plan->threads);
     }
+    memory.resident =
+        plan->workload->prefault != 0 && !plan->cold && fits_in_memory(memory.expected_bytes);
     if (memory.fixed_bytes != 0) {
         impose_cap(&memory, plan->workload->name, memory.fixed_bytes);
     }
@@ -143,6 +178,10 @@ static void add_round(sample_t *sample, round_t round)
     }
     sample_add(sample, "operations", round.operations);
     sample_add(sample, "page_faults", (double)round.page_faults);
+    if (round.round_trip_ns[0] != 0) {
+        sample_add(sample, "core_round_trip_ns",
+                   (round.round_trip_ns[0] + round.round_trip_ns[1]) / 2);
+    }
 }
 
 static void add_usage(sample_t *sample, contender_usage_t usage)
@@ -176,6 +215,14 @@ bool plan_applies(const plan_t *plan)
            (workload->is_check || workload->shape.most >= plan->contender->unit) &&
            (!plan->contender->one_size || has_one_size(plan)) &&
            (!workload->paired || plan->threads % 2 == 0);
+}
+
+double plan_prefault_seconds(const plan_t *plan)
+{
+    if (plan->workload->prefault == 0 || plan->cold) {
+        return 0;
+    }
+    return (double)plan_settings(plan).expected_bytes / SLOWEST_PREFAULT_BYTES_PER_SECOND;
 }
 
 void measure(const plan_t *plan, sample_t *sample)

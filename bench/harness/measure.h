@@ -32,6 +32,9 @@ bool plan_applies(const plan_t *plan);
 /* What the contender will be opened with. */
 source_settings_t plan_settings(const plan_t *plan);
 
+/* The most that faulting pages in may take. The time limit starts after that. */
+double plan_prefault_seconds(const plan_t *plan);
+
 /* Once per process. */
 void measure(const plan_t *plan, sample_t *sample);
 

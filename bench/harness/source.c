@@ -76,9 +76,9 @@ static void fault_in(const rmh_region_t *region)
     }
 }
 
-static void stand_in_for_pinning(const rmh_region_t *region)
+static void stand_in_for_pinning(const rmh_region_t *region, bool allocated)
 {
-    if (chosen.prefault) {
+    if (chosen.prefault || (chosen.resident && allocated)) {
         fault_in(region);
     }
     uint64_t delay_us = atomic_load(&current_delay_us);
@@ -107,7 +107,7 @@ static rmh_status_t enter(void *address, size_t length, unsigned flags, size_t c
         atomic_fetch_sub(&registered_bytes, charge);
         return RMH_ERR_REGISTER;
     }
-    stand_in_for_pinning(region);
+    stand_in_for_pinning(region, (flags & UCP_MEM_MAP_ALLOCATE) != 0);
     note_peak();
     atomic_fetch_add(&registrations, 1);
     return RMH_OK;

@@ -20,6 +20,7 @@ typedef struct source_settings {
     /* What the workload wants of a contender's heap; 0 leaves it to the contender. */
     size_t fixed_bytes; /* one heap of this size, registered up front, and never more */
     size_t pool_bytes;  /* register in pools of this size */
+    bool resident;      /* as `prefault`, but only for the memory that the source allocates */
     bool unbacked; /* address space with nothing behind it, so the heap may exceed the machine */
 
     /* What the workload will ask for, for designs that must be sized in advance. */

@@ -75,7 +75,8 @@ static void explain(const command_t *command, int status)
 static bool answers_in_time(const plan_t *plan, FILE *output)
 {
     struct pollfd answer = {.fd = fileno(output), .events = POLLIN};
-    int milliseconds = plan->time_limit != 0 ? (int)((plan->time_limit + plan->grace) * 1e3) : -1;
+    double seconds = plan_prefault_seconds(plan) + plan->time_limit + plan->grace;
+    int milliseconds = plan->time_limit != 0 ? (int)(seconds * 1e3) : -1;
     return poll(&answer, 1, milliseconds) != 0;
 }
 

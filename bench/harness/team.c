@@ -1,4 +1,5 @@
 #include "team.h"
+#include "distance.h"
 #include "wait.h"
 
 #include <pthread.h>
@@ -20,12 +21,15 @@ typedef struct member {
 
 /* The measuring thread and the members take turns, so the plain fields need no lock. */
 struct team {
+    rally_t rally;
+    double round_trip_ns[2];
     pthread_barrier_t turn;
     _Atomic uint64_t arrivals;
     uint64_t rounds;
     uint64_t operations; /* in this round */
     bool finished;
     bool timed;
+    bool prefaulting;
     unsigned threads;
     member_t members[];
 };
@@ -77,13 +81,27 @@ __attribute__((noinline)) static void timed_round(const worker_t *worker, uint64
     __asm__ volatile(""); /* keeps the call from becoming a jump */
 }
 
+/* Only where threads hand each other blocks, and each has a core. */
+static void note_distance(const member_t *member, double *round_trip_ns)
+{
+    const worker_t *worker = &member->worker;
+    if (member->team->timed && worker->workload->paired && worker->index < 2 && wait_spins != 0) {
+        double ns = distance_measure(&member->team->rally, worker->index == 0);
+        if (worker->index == 0) {
+            *round_trip_ns = ns;
+        }
+    }
+}
+
 static void play_round(member_t *member)
 {
     team_t *team = member->team;
+    note_distance(member, &team->round_trip_ns[0]);
     /* Threads wake from a barrier far apart, so they meet again without sleeping. */
     atomic_fetch_add(&team->arrivals, 1);
     wait_for(&team->arrivals, team->rounds * team->threads);
-    member->worker.warming = !team->timed;
+    member->worker.prefaulting =
+        team->prefaulting && member->worker.contender->kind != CONTENDER_IDLE;
     member->start = seconds_now();
     if (team->timed) {
         timed_round(&member->worker, team->operations);
@@ -91,6 +109,7 @@ static void play_round(member_t *member)
         member->worker.workload->run(&member->worker, team->operations);
     }
     member->end = seconds_now();
+    note_distance(member, &team->round_trip_ns[1]);
 }
 
 static void *work(void *argument)
@@ -166,7 +185,15 @@ round_t team_run(team_t *team, uint64_t operations, bool timed)
     }
     return (round_t){.operations = (double)operations,
                      .seconds = end - start,
-                     .page_faults = page_faults() - faults};
+                     .page_faults = page_faults() - faults,
+                     .round_trip_ns = {team->round_trip_ns[0], team->round_trip_ns[1]}};
+}
+
+void team_prefault(team_t *team, uint64_t operations)
+{
+    team->prefaulting = true;
+    team_run(team, operations, false);
+    team->prefaulting = false;
 }
 
 size_t team_requested_bytes(const team_t *team)

@@ -31,6 +31,16 @@ expect 0 out '^requested_bytes 10240000$' run --workload=batch --threads=2 --ope
 expect 0 out '^operations 70000$' run --workload=inherit --threads=2 --operations=70000 --cold
 expect 0 out '^timed_out 0$' run --workload=phases --operations=20000 --cold --time-limit=600
 
+# Requested bytes are not rounded, and a cache setting reaches the contenders that have one.
+expect 0 out '^requested_bytes 8192$' run --workload=interleaved --operations=1 --cold
+pinned() { sed -n 's/.*registered_bytes[": ]*\([0-9.e+]*\).*/\1/p' "$scratch/out" | head -1; }
+expect 0 out '^registered_bytes' run --workload=large --operations=20000 --cold --cache-bytes=1M
+little=$(pinned)
+expect 0 out '^registered_bytes' run --workload=large --operations=20000 --cold --cache-bytes=1G
+[ "$(pinned)" -gt "$little" ] || give_up 'a larger cache pinned no more'
+expect 0 out 'pair/nothing/threads:1' '--benchmark_filter=^pair/(nothing|rmaheap)/threads:1/' \
+    --benchmark_min_time=0.001 --cache-bytes=64K
+
 # A server's heap may exceed the machine's memory, and a full one says how full it was.
 expect 0 out '^registered_bytes [0-9]{11}' run --workload=huge --operations=9 --cold
 expect 0 out '^occupancy 0\.[89]' run --workload=full-large --contender=locked-fit --threads=16 \
@@ -80,6 +90,8 @@ expect 2 err "--time-limit takes seconds" --time-limit=soon
 expect 2 err "--repetitions needs a value" table --repetitions
 expect 2 err "does not take '--fast'" check --fast
 expect 2 err "does not take 'pair'" run pair
+expect 2 err "--cache-bytes takes a whole size" --cache-bytes=lots
+expect 2 err 'no setting for --cache-bytes' run --workload=pair --contender=glibc --cache-bytes=1M
 expect 2 err 'even number of threads' run --workload=handoff-big --threads=3
 expect 2 err 'does not run the server workloads' run --workload=values --contender=flag-scan
 expect 2 err 'no memory to --prefault' run --workload=values --prefault

@@ -83,9 +83,18 @@ void *churn_prepare(const worker_t *worker)
     return churn;
 }
 
+static void prefault(churn_t *churn, allocator_t allocator, uint64_t operations)
+{
+    for (; operations > 0; operations--) {
+        const step_t *step = &churn->script.steps[churn->position];
+        churn_run(churn, allocator, 1);
+        touch_every_page(churn->blocks[step->slot], step->size);
+    }
+}
+
 void churn_round(const worker_t *worker, uint64_t operations)
 {
-    churn_run(worker->state, allocator_of(worker), operations);
+    (worker->prefaulting ? prefault : churn_run)(worker->state, allocator_of(worker), operations);
 }
 
 void churn_finish(const worker_t *worker)
@@ -109,6 +118,7 @@ static const workload_t medium = {
     .summary = "replace a random one of 1,024 live blocks of 1 to 64 KiB",
     .shape = {.slots = 1024, .least = KIB, .most = 64 * KIB},
     .warm_up = SCRIPT_STEPS,
+    .prefault = SCRIPT_STEPS / 2,
     .prepare = churn_prepare,
     .run = churn_round,
     .finish = churn_finish,
@@ -120,6 +130,7 @@ static const workload_t large = {
     .summary = "replace a random one of 128 live blocks of 64 KiB to 4 MiB",
     .shape = {.slots = 128, .least = 64 * KIB, .most = 4 * MIB},
     .warm_up = SCRIPT_STEPS,
+    .prefault = SCRIPT_STEPS / 16,
     .prepare = churn_prepare,
     .run = churn_round,
     .finish = churn_finish,

@@ -11,8 +11,7 @@
 
 enum {
     RING_BLOCKS = 1024,
-    BATCH = 128,
-    LEAST_PAGE_BYTES = 4096
+    BATCH = 128
 };
 
 /* So a batch wraps around neither the ring nor the script. */
@@ -67,17 +66,7 @@ static size_t batch_length(uint64_t position, uint64_t end)
     return end - position < length ? end - position : length;
 }
 
-/* Big blocks start on ever new pages, so first bytes alone would take seconds to fault them in. */
-static void touch_every_page(void **blocks, const step_t *steps, size_t length)
-{
-    for (size_t i = 0; i < length; i++) {
-        for (size_t at = 0; at < steps[i].size; at += LEAST_PAGE_BYTES) {
-            ((volatile char *)blocks[i])[at] = 1;
-        }
-    }
-}
-
-static void produce(ring_t *ring, allocator_t allocator, uint64_t operations, uint64_t prefault)
+static void produce(ring_t *ring, allocator_t allocator, uint64_t operations, bool prefaulting)
 {
     uint64_t sent = atomic_load(&ring->sent.count);
     uint64_t freed = 0;
@@ -91,8 +80,8 @@ static void produce(ring_t *ring, allocator_t allocator, uint64_t operations, ui
         for (size_t i = 0; i < length; i++) {
             blocks[i] = take_block(allocator, steps[i].size);
         }
-        if (sent < prefault) {
-            touch_every_page(blocks, steps, length);
+        for (size_t i = 0; prefaulting && i < length; i++) {
+            touch_every_page(blocks[i], steps[i].size);
         }
         sent += length;
         /* Release: pairs with wait_for() in consume(), which then reads these blocks. */
@@ -124,8 +113,7 @@ static void run(const worker_t *worker, uint64_t operations)
 {
     ring_t *ring = rings[worker->index / 2];
     if (is_producer(worker)) {
-        bool touch = worker->warming && worker->contender->kind != CONTENDER_IDLE;
-        produce(ring, allocator_of(worker), operations, touch ? worker->workload->prefault : 0);
+        produce(ring, allocator_of(worker), operations, worker->prefaulting);
     } else {
         consume(ring, allocator_of(worker), operations);
     }

@@ -72,13 +72,16 @@ static void *prepare(const worker_t *worker)
     return schedule;
 }
 
-static void play(phase_t *phase, allocator_t allocator, size_t count)
+static void play(phase_t *phase, allocator_t allocator, size_t count, bool prefaulting)
 {
     for (size_t i = 0; i < count; i++) {
         if (survives(i)) {
             give_block(allocator, phase->blocks[i], phase->sizes[i]);
         }
         phase->blocks[i] = take_block(allocator, phase->sizes[i]);
+    }
+    for (size_t i = 0; prefaulting && i < count; i++) {
+        touch_every_page(phase->blocks[i], phase->sizes[i]);
     }
     for (size_t i = 0; i < count; i++) {
         if (!survives(i)) {
@@ -92,7 +95,8 @@ static void run(const worker_t *worker, uint64_t operations)
     schedule_t *schedule = worker->state;
     while (operations > 0) {
         size_t count = operations < BLOCKS ? operations : BLOCKS;
-        play(&schedule->phases[schedule->next++ % PHASES], allocator_of(worker), count);
+        play(&schedule->phases[schedule->next++ % PHASES], allocator_of(worker), count,
+             worker->prefaulting);
         operations -= count;
     }
 }
@@ -114,6 +118,7 @@ static const workload_t phases = {
     .summary = "four mixes from 16 B to 32 KiB in turn; one block in 32 outlives its phase",
     .shape = {.slots = BLOCKS, .least = LEAST_BYTES, .most = MOST_BYTES},
     .warm_up = (uint64_t)PHASES * BLOCKS,
+    .prefault = 2 * (uint64_t)PHASES * BLOCKS,
     .cycle = (uint64_t)PHASES * BLOCKS,
     .configure = configure,
     .prepare = prepare,

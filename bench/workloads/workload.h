@@ -24,8 +24,8 @@ typedef struct worker {
     void *state; /* the workload's, from `prepare` */
     unsigned index;
     unsigned threads;
-    bool warming;  /* this round is not timed */
-    uint64_t seed; /* differs between threads, and is the same for every contender */
+    bool prefaulting; /* this round is the workload's `prefault`, and its blocks are real */
+    uint64_t seed;    /* differs between threads, and is the same for every contender */
 } worker_t;
 
 struct workload {
@@ -39,7 +39,7 @@ struct workload {
     size_t cap;             /* of a server's heap, which it keeps full; 0 for none */
     shape_t shape;
     uint64_t warm_up;  /* operations that bring the heap to a steady state; 0 for none */
-    uint64_t prefault; /* operations before those, in which `run` faults pages in */
+    uint64_t prefault; /* operations before those, which fault pages in: see below */
     uint64_t cycle;    /* if not 0, only a multiple of this many operations is a fair sample */
     bool once;         /* one `run`, cold, which picks its own work and counts its operations */
     bool own_threads;  /* calls the contender only from threads that it starts and attaches */
@@ -63,6 +63,18 @@ void worker_count_operations(const worker_t *worker, uint64_t operations);
 
 /* Adds to this thread's share of `requested_bytes`: its peak of live bytes, as asked for. */
 void worker_count_requested(const worker_t *worker, size_t bytes);
+
+/*
+ * Blocks that start on ever new pages would be timed by their page faults, which pinned memory does
+ * not have. So under a workload with `prefault`, the source's pages are resident from their
+ * registration, and `run` touches every page of its blocks while `worker->prefaulting`.
+ */
+static inline void touch_every_page(void *block, size_t size)
+{
+    for (size_t at = 0; at < size; at += 4 * KIB) {
+        ((volatile char *)block)[at] = 1;
+    }
+}
 
 /* For `configure`. Refuses a command line that gave a lower cap. */
 void impose_cap(source_settings_t *memory, const char *workload, size_t bytes);
