@@ -48,7 +48,6 @@ target_include_directories(rmh-bench PRIVATE .)
 # Without the PLT, a linked contender is one indirect jump away, as a preloaded one is.
 # Alignment keeps the harness's cost from moving with unrelated edits.
 target_compile_options(rmh-bench PRIVATE -fno-plt -falign-functions=64 -falign-loops=64)
-target_compile_definitions(rmh-bench PRIVATE ${ucs_definitions})
 if(RMH_SANITIZE)
     target_compile_definitions(rmh-bench PRIVATE BENCH_SANITIZED)
 endif()
