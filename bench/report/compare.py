@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import sections
+from . import migration, sections
 from .judge import IDLE, SUBJECT, Metric, Verdict, in_order, judge
 from .markdown import case_name, number, printable
 from .results import OK, ReportError, Results, Row, Section, load
@@ -28,10 +28,14 @@ def compare(old: Results, new: Results, tolerance: float) -> Iterator[Finding]:
             yield Finding(NOT_COMPARED, f"{name}: a quick run does other work than a full one")
             continue
         cases = after.cases()
+        across = len({run.settings.get(migration.MEASURED_IN) for run in (before, after)}) > 1
         for metric in module.METRICS:
             for key, rows in metric.select(before).items():
                 now = cases.get(key) or _lost_report(cases, key[0])
                 kind, text = _compare_case(metric, rows, now, redefined, tolerance)
+                finishes = SUBJECT in now and now[SUBJECT].status == OK
+                if across and finishes and migration.is_redefined(name, metric.figure, key[0]):
+                    kind, text = NOT_COMPARED, "format 1 timed other work"
                 yield Finding(kind, f"{name}: {case_name(before, *key)}: {metric.title}: {text}")
 
 

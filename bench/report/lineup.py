@@ -4,17 +4,20 @@ import re
 
 from .judge import BASELINE, FAST_MALLOCS, IDLE, LEADERS, MALLOCS, MODELS, SERVER_PEER, SUBJECT
 
-STEADY_ROUNDS, LATENCY_ROUNDS, FEW_ROUNDS, QUICK_ROUNDS = 11, 5, 3, 2
+STEADY_ROUNDS, COSTLY_ROUNDS, FEW_ROUNDS, QUICK_ROUNDS = 9, 5, 3, 2
 
 AGAINST_MALLOC = ("pair", "small", "medium", "interleaved")
 SERVERS = "values|huge|full-.*|nearly-.*"
 SWEPT = "handoff-.*|full-.*"  # steady at every thread count up to the cores
+PREFAULTED = ("medium", "large", "phases", "handoff-big")  # every page is touched beforehand
 
 SLOW = (*(model for model in MODELS if model != "owner-collected"), "register-each")
-SLOW_WORKLOADS = "pair|small|medium|large|handoff-small|grow|fill-.*|latency-registering"
+SLOW_WORKLOADS = "pair|small|medium|handoff-small|grow|fill-.*|latency-registering"
+# A sample of `large` spends a second on faulting its pages in.
+ALSO_ON_LARGE = (SERVER_PEER, "flag-scan", "span-lists", "ucx-rcache", "jemalloc-deep", IDLE)
 
-QUICK_WORKLOADS = ("pair", "small", "large", "handoff-small", "fill-large", "latency-registering",
-                   "full-large")
+QUICK_WORKLOADS = ("pair", "small", "medium", "handoff-small", "fill-large",
+                   "latency-registering", "full-large")
 QUICK_CONTENDERS = (SUBJECT, BASELINE, SERVER_PEER, "span-lists", "register-each", "tcmalloc", IDLE)
 
 
@@ -25,13 +28,15 @@ def rounds(workload: str, contender: str, threads: int, cores: int) -> int:
     if threads > 2:
         if leads and threads <= cores and re.fullmatch(SWEPT, workload):
             return STEADY_ROUNDS
-        if threads > cores and workload.startswith(("latency", "fill-")):
+        if threads > cores and workload.startswith(("latency", "fill-", *PREFAULTED)):
             return 0
         return FEW_ROUNDS if leads or contender == IDLE and threads <= cores else 0
+    if workload == "large":
+        return COSTLY_ROUNDS if leads else FEW_ROUNDS if contender in ALSO_ON_LARGE else 0
     if contender in SLOW and not re.fullmatch(SLOW_WORKLOADS, workload):
         return 0
     if workload.startswith("latency"):
-        return LATENCY_ROUNDS if leads else FEW_ROUNDS if threads == 1 else 0
+        return COSTLY_ROUNDS if leads else FEW_ROUNDS if threads == 1 else 0
     if workload.startswith("fill-"):
         return FEW_ROUNDS
     if workload in AGAINST_MALLOC:

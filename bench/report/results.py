@@ -111,8 +111,9 @@ def _read_results(document: Any) -> Results:
     _require(version >= 1, f"there is no format {version}")
     return {
         name: Section([_read_row(row, version) for row in _member(section, "rows", list)],
-                      _texts(section, "settings"), _texts(section, "glossary"),
-                      _texts(section, "origin"), _member(section, "not_run", str))
+                      migration.settings(version, _texts(section, "settings")),
+                      _texts(section, "glossary"), _texts(section, "origin"),
+                      _member(section, "not_run", str))
         for name, section in _member(document, "sections", dict).items()
     }
 

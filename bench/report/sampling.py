@@ -9,10 +9,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from .lineup import PREFAULTED
 from .results import FAILED, OK, SKIPPED, TIMED_OUT, Row
 from .runner import EXIT_SKIPPED, Outcome, Runner, without_paths
 
 GRACE_SECONDS = 3  # past its own time limit, for a process to start, clean up and answer
+PREFAULT_SECONDS = 6  # for each thread, before the time limit starts
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,11 @@ class Trial:
     rounds: int
     time_limit: float  # seconds for one sample, with its warm-up
     options: tuple[str, ...] = ()
+
+    def patience(self) -> float:
+        """Seconds after which its process is killed."""
+        prefault = PREFAULT_SECONDS * self.row.threads if self.workload in PREFAULTED else 0
+        return prefault + self.time_limit + GRACE_SECONDS
 
 
 def schedule(trials: Sequence[Trial]) -> Iterator[list[Trial]]:
@@ -47,7 +54,7 @@ def take(runner: Runner, name: str, trials: Sequence[Trial], seconds: float) -> 
                     runner.bench, "run", f"--workload={trial.workload}",
                     f"--contender={trial.row.contender}", f"--threads={trial.row.threads}",
                     f"--seed={seed}", f"--time={seconds}", f"--time-limit={trial.time_limit}",
-                    *trial.options], trial.time_limit + GRACE_SECONDS))
+                    *trial.options], trial.patience()))
     return [trial.row for trial in trials]
 
 
@@ -65,10 +72,8 @@ def add_sample(row: Row, outcome: Outcome) -> None:
 
 
 def _add_figures(row: Row, figures: dict[str, float]) -> None:
-    # A workload counts its live bytes with each block rounded up to 64 B.
-    if rounded := figures.pop("requested_bytes", 0):
-        figures["rounded_bytes"] = rounded
-        if "registered_bytes" in figures:
-            figures["registered_per_rounded"] = figures["registered_bytes"] / rounded
+    if figures.get("requested_bytes") and "registered_bytes" in figures:
+        row.add("registered_per_requested",
+                figures["registered_bytes"] / figures["requested_bytes"])
     for name, value in figures.items():
         row.add(name, value)

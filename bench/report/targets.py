@@ -1,11 +1,13 @@
 """What rmaheap aims for, and how far the saved results get."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from . import headlines, probes
 from .goals import AT_LEAST, AT_MOST, MET, MISSED, UNDER, Goal, Reading, Target, each, mean
 from .judge import BASELINE, IDLE, MALLOCS, MODELS, RIVALS, SERVER_PEER, SUBJECT, Metric, median
 from .markdown import case_name, number, table
+from .replays import PER_ROUNDED
 from .results import Results, Row, Section
 from .sections import cache, counts, eviction, metadata, replay, suite
 
@@ -141,12 +143,15 @@ def _occupancy(section: Section) -> Target:
 def _pinned(section: Section) -> list[Target]:
     cases = section.cases()
     large = [key for key in cases if key[0] == "large"]
+    # Format 1 has only rounded bytes, which for such blocks are as good as those requested.
+    overhead = suite.OVERHEAD if suite.OVERHEAD.select(section) else replace(
+        suite.OVERHEAD, figure=PER_ROUNDED)
     return [
-        each("Peak registered over peak live bytes on `large`", Goal(AT_MOST, 1.75),
-             _figures(section, suite.OVERHEAD, large)),
+        each("Peak registered over peak requested on `large`", Goal(AT_MOST, 1.75),
+             _figures(section, overhead, large)),
         each("The same, over that of jemalloc on registered memory", Goal(UNDER, 1, "×"),
-             [_compare(case_name(section, *key), median(suite.OVERHEAD, cases[key]),
-                       median(suite.OVERHEAD, cases[key], BASELINE)) for key in large]),
+             [_compare(case_name(section, *key), median(overhead, cases[key]),
+                       median(overhead, cases[key], BASELINE)) for key in large]),
         each("Peak registered on `handoff-big` with 2 threads",
              Goal(AT_MOST, 48 * MIB, " MiB", MIB),
              _figures(section, suite.REGISTERED, [("handoff-big", 2)]))]

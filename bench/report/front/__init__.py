@@ -22,5 +22,5 @@ def chapters(results: Results, plots: Plots) -> dict[str, list[str]]:
         "Latency while growing": topics.growing(section("suite")),
         "A blob store, end to end": topics.blob_store(section("blobstore")),
         "What the 64 B minimum costs": topics.tiny_blocks(section("minimum"), section("replay")),
-        "Where we lose": losses.render(results),
+        "Where we lose": [names.other_models(), *losses.render(results)],
         "Method": method.render(results)}

@@ -26,7 +26,7 @@ def render(results: Results) -> list[str]:
         f"A gap under {MARGIN - 1:.0%} decides nothing.",
         table(["Your server", "Use rmaheap?", "Best alternative", "Speed", "Time, ns",
                "Pinned, MiB", f"Speed over `{SERVER_PEER}`"], lines, 3),
-        means and f"Over all rows, rmaheap's speed against `{BASELINE}` is {means}."]
+        means and f"In geometric mean, rmaheap's speed against `{BASELINE}` is {means}."]
 
 
 def _cells(contest: Contest | None) -> list[str]:

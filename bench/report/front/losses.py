@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..judge import ALTERNATIVES, MALLOCS, MODELS, SERVER_PEER, SUBJECT, Metric, best, judge
+from ..judge import ALTERNATIVES, MALLOCS, MODELS, RIVALS, SERVER_PEER, SUBJECT, Metric, best, judge
 from ..markdown import escape, number, table
 from ..results import OK, Results, Section
 from ..sections import blobstore, replay, suite
@@ -19,8 +19,8 @@ PINNED: Measures = (
     ("replay", Metric("registered_bytes", "")))
 LINES: Sequence[tuple[str, Measures, Sequence[str]]] = (
     ("Time, to a real alternative", TIMES, ALTERNATIVES),
-    ("Pinned memory, to a general allocator", PINNED, ALTERNATIVES[:2]),
-    ("Pinned memory, to registering each buffer", PINNED, ALTERNATIVES[-2:]),
+    ("Pinned memory, to a general allocator", PINNED, RIVALS),
+    ("Pinned memory, to registering each buffer", PINNED, ("ucx-rcache", "register-each")),
     ("99.99th percentile, to a real alternative", (("suite", suite.TAIL),), ALTERNATIVES),
     ("The blob store's rate", (("blobstore", blobstore.RATE),), ALTERNATIVES),
     ("Time, to a model", TIMES, (SERVER_PEER, *MODELS)),
@@ -75,5 +75,6 @@ def _in_words(section: Section, case: str, threads: int) -> str:
     folder, _, name = case.partition("/")
     if folder in replay.PROJECTS:
         return f"{replay.PROJECTS[folder]}'s data set {escape(name)}"
-    text = section.glossary.get(case, case).removeprefix("server: ").partition(";")[0]
-    return escape(text[:1].upper() + text[1:]) + (f", on {threads} threads" if threads > 1 else "")
+    text = section.glossary.get(case, "").removeprefix("server: ").partition(";")[0]
+    words = text[:1].upper() + text[1:] or case
+    return escape(words) + (f", on {threads} threads" if threads > 1 else "")

@@ -19,13 +19,13 @@ def render(results: Results) -> list[str]:
         "their geometric mean, over 1 and 2 threads; public data runs on one.",
         f"**Repeatability.** {repeat.summary(results)}",
         "**No NIC.** Registration goes through real UCX but pins nothing. That flatters whoever "
-        "registers often, and leaves page faults in the time of whoever keeps starting blocks on "
-        "untouched pages, as rmaheap does above 64 KiB by default.",
+        "registers often. Pages are faulted in before the timing, as pinning would do, except "
+        "while a heap grows.",
         "**Your own sizes** can be [replayed](docs/replay.md), and everything here "
         "[reproduced](docs/benchmarks.md)."]
     return ["\n".join(f"- {point}" for point in points),
             "The public data, each set under the Apache License 2.0, is replayed with "
-            f"{escape(public.settings.get('live bytes', 'its own bytes'))} live:"
+            f"{replay.live_bytes(public)} live:"
             if public.rows else "The public data was not replayed.", replay.credits(public)]
 
 

@@ -10,17 +10,23 @@ CONTENDERS = {
     "ucx-rcache": "`malloc`, and a registration for each buffer through UCX's registration cache",
     "register-each": "The same without that cache",
     SERVER_PEER: "A model of Mooncake's design: segregated fit in one fixed range, under a mutex"}
-MODEL_OF = {"locked-trees": "Lamellar", "owner-collected": "Itoyori",
-            "shadow-array": "Open MPI's OpenSHMEM", "flag-scan": "shivini", "span-lists": "CANN"}
+MODELS = {"locked-trees": "best fit from trees, after Lamellar",
+          "owner-collected": "pools that their owner sweeps, after Itoyori",
+          "shadow-array": "first fit, after Open MPI's OpenSHMEM",
+          "flag-scan": "equal blocks with atomic flags, after shivini",
+          "span-lists": "a list for each length, after CANN"}
 
 
 def render() -> list[str]:
-    models = ", ".join(f"`{name}` ({project})" for name, project in MODEL_OF.items())
     return [
         "**Pinned** is the peak of registered memory, all of which a NIC would pin. **Requested** "
-        "is the bytes asked for. An **operation** is one alloc and one free. The first five below "
-        "are the **real alternatives**.",
+        "is the bytes asked for. An **operation** is one alloc and one free. A **model** is our "
+        "own code after another project's design, and no measurement of that project. The first "
+        "five below are the **real alternatives**.",
         table(["Name", "What it is"], [[f"`{name}`", text] for name, text in CONTENDERS.items()],
-              2),
-        "A **model** is our own code after another project's design, and no measurement of that "
-        f"project. The other models are {models}."]
+              2)]
+
+
+def other_models() -> str:
+    models = "; ".join(f"`{name}` ({design})" for name, design in MODELS.items())
+    return f"Five more models take part here: {models}."

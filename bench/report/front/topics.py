@@ -35,7 +35,7 @@ def _with_share(metric: Metric, share: Metric, rows: Case, name: str) -> str:
 
 
 def cache_size(section: Section, plots: Plots) -> list[str]:
-    plot = cache.plot(section, plots, 1)
+    plot = cache.plot(section, plots)
     return [
         "One thread replaces random blocks. Each mark is a setting of the most that a thread may "
         "cache (`cache_bytes` in rmaheap), and hollow marks are the settings used elsewhere on "

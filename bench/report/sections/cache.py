@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from .. import sampling
+from .. import lineup, sampling
 from ..judge import BASELINE, RIVALS, SUBJECT, Metric
-from ..markdown import grid
+from ..markdown import case_name, cell, escape, table
 from ..plots import Plots, Point
 from ..results import Row, Section
 from ..runner import Runner
@@ -19,7 +19,7 @@ DEFAULT = "default"
 LARGE = "large"
 SETTINGS: dict[str, tuple[str, ...]] = {
     "medium": ("256K", "1M", "4M", "16M"), LARGE: ("16M", "64M", "128M", "256M", "1G")}
-QUICK_SETTINGS: dict[str, tuple[str, ...]] = {LARGE: ("64M",)}
+QUICK_SETTINGS: dict[str, tuple[str, ...]] = {"medium": ("1M",)}
 SIZES = {"medium": "1 to 64 KiB", LARGE: "64 KiB to 4 MiB"}
 SWEPT = (SUBJECT, BASELINE)
 
@@ -41,16 +41,25 @@ def setting_of(row: Row) -> str:
 
 
 def collect(runner: Runner) -> Section:
-    rounds, seconds = (1, 0.005) if runner.quick else (7, 0.1)
+    seconds = 0.005 if runner.quick else 0.1
     trials = [
-        sampling.Trial(Row(case_of(workload, setting), threads, contender), workload, rounds, 3,
+        sampling.Trial(Row(case_of(workload, setting), threads, contender), workload,
+                       1 if runner.quick else rounds, 3,
                        () if setting == DEFAULT else (f"--cache-bytes={setting}",))
         for workload, settings in (QUICK_SETTINGS if runner.quick else SETTINGS).items()
-        for threads in ((1, 2) if workload == LARGE and not runner.quick else (1,))
-        for setting in (DEFAULT, *settings)
-        for contender in ((SUBJECT, *RIVALS) if setting == DEFAULT else SWEPT)]
+        for threads in (1, 2) for setting in (DEFAULT, *settings)
+        for contender in ((SUBJECT, *RIVALS) if setting == DEFAULT else SWEPT)
+        if (rounds := _rounds(workload, threads, setting, contender))]
+    counts = sorted({trial.rounds for trial in trials}, reverse=True)
     return Section(sampling.take(runner, "cache", trials, seconds),
-                   {"rounds": str(rounds), "seconds per sample": str(seconds)})
+                   {"rounds": ", ".join(map(str, counts)), "seconds per sample": str(seconds)})
+
+
+def _rounds(workload: str, threads: int, setting: str, contender: str) -> int:
+    """What match() chooses from gets more. The rest is for the plot, which is of one thread."""
+    if workload == LARGE and (contender == SUBJECT or setting == DEFAULT):
+        return lineup.COSTLY_ROUNDS
+    return lineup.FEW_ROUNDS if threads == 1 else 0
 
 
 def _finished(section: Section, workload: str, threads: int, contender: str) -> list[Row]:
@@ -70,20 +79,26 @@ def match(section: Section, threads: int) -> Match | None:
     return Match(rival, min(within, key=TIME.cost) if within else None)
 
 
-def plot(section: Section, plots: Plots, threads: int) -> str:
+def plot(section: Section, plots: Plots) -> str:
     panels = {
         f"Blocks of {sizes}": {
             name: [Point(setting_of(row), PINNED.value(row) / PINNED.unit, TIME.value(row),
                          setting_of(row) == DEFAULT)
-                   for row in _finished(section, workload, threads, name)] for name in SWEPT}
+                   for row in _finished(section, workload, 1, name)] for name in SWEPT}
         for workload, sizes in SIZES.items()}
-    return plots.curves("cache" if threads == 1 else f"cache-{threads}-threads",
-                        "Pinned memory, MiB", "Time per operation, ns", panels)
+    return plots.curves("cache", "Pinned memory, MiB", "Time per operation, ns", panels)
+
+
+def _grid(section: Section, metric: Metric) -> str:
+    """Unlike a grid, it keeps a case that has no peer."""
+    names = (SUBJECT, *RIVALS)
+    return table([metric.title, *names],
+                 [[escape(case_name(section, *key)), *(cell(metric, rows, name) for name in names)]
+                  for key, rows in metric.select(section).items()])
 
 
 def render(section: Section, plots: Plots) -> dict[str, list[str]]:
-    two_threads = plot(section, plots, 2)
     return {HEADING: [
         f"The setting is the most that one thread may cache. For `{BASELINE}` it becomes a "
         "largest cached size and a number of slots that hold no more than that.",
-        grid(section, TIME), grid(section, PINNED), two_threads and "On 2 threads:", two_threads]}
+        plot(section, plots), *(_grid(section, metric) for metric in METRICS)]}

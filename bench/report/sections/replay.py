@@ -1,5 +1,6 @@
 """Public size histograms and lifetime traces, replayed by `rmh-bench replay`."""
 
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 from .. import replays
 from ..judge import BASELINE, MODELS, RIVALS, SERVER_PEER, SUBJECT, Metric
+from ..lineup import COSTLY_ROUNDS, FEW_ROUNDS, QUICK_ROUNDS, STEADY_ROUNDS
 from ..markdown import escape, folded, grid
 from ..plots import Plots
 from ..results import ReportError, Section
@@ -25,7 +27,10 @@ METRICS = (TIME, OVERHEAD, PACKING, CAP)
 IMPORTER = Path(__file__).resolve().parents[2] / "replay/import-json"
 TRACES = ("minimalloc", "mooncake")  # the other folders hold histograms
 FULL_LIVE_BYTES = "1G"
-OTHERS = (SERVER_PEER, *MODELS, "ucx-rcache", "register-each")
+# The registration cache is a leader on the traces, which have few blocks.
+LEADERS_ON_A_TRACE = (SUBJECT, *RIVALS, "ucx-rcache")
+OTHERS_ON_A_TRACE = (SERVER_PEER, *MODELS, "register-each")
+# These take seconds to fill a heap with small blocks, so they get one sample of one histogram.
 OTHERS_ON_A_HISTOGRAM = (SERVER_PEER, "owner-collected", "span-lists", "ucx-rcache")
 PROJECTS = {"cachelib": "CacheLib", "fleetbench": "Fleetbench", "minimalloc": "MiniMalloc",
             "mooncake": "Mooncake"}
@@ -49,28 +54,34 @@ def collect(runner: Runner) -> Section:
              for file in sorted((runner.data / folder).glob(pattern))[:1 if runner.quick else None]]
     if not files:
         raise ReportError(f"{runner.data} has no data in any of {', '.join(SOURCES)}")
-    repetitions, seconds, live = (2, 0.005, "64M") if runner.quick else (7, 0.1, FULL_LIVE_BYTES)
-    section = Section(settings={"repetitions": str(repetitions), "seconds per sample": str(seconds),
-                                "live bytes": live})
+    seconds, live = (0.005, "64M") if runner.quick else (0.1, FULL_LIVE_BYTES)
+    section = Section(settings={"seconds per sample": str(seconds), "live bytes": live})
     for index, file in enumerate(files, 1):
-        case = f"{file.parent.name}/{file.stem}"
+        case, is_trace = f"{file.parent.name}/{file.stem}", file.parent.name in TRACES
         runner.progress(f"replay {index}/{len(files)}: {case}")
-        is_trace = file.parent.name in TRACES
         options = [f"--live-bytes={live}", f"--seconds={seconds}", *["--smallest-cap"] * is_trace]
-        leaders = (SUBJECT, BASELINE, SERVER_PEER) if runner.quick else (SUBJECT, *RIVALS)
-        # The slow contenders take seconds to fill a heap with small blocks.
-        others = OTHERS if is_trace else OTHERS_ON_A_HISTOGRAM if index == 1 else ()
         with tempfile.TemporaryDirectory() as directory:
             csv = _as_csv(runner, file, Path(directory))
-            report = csv and replays.play(runner, csv, leaders, [
-                *options, f"--repetitions={repetitions}", "--time-limit=20"])
-            section.rows += replays.read_rows(case, report)
-            if report:
-                section.glossary[case] = _describe(report)
-            if csv and others and not runner.quick:
-                section.rows += replays.read_rows(case, replays.play(runner, csv, others, [
-                    *options, "--repetitions=1", "--time-limit=3"]), others[0])
+            for contenders, repetitions, limit in _races(runner.quick, is_trace, index == 1):
+                report = csv and replays.play(runner, csv, contenders, [
+                    *options, f"--repetitions={repetitions}", f"--time-limit={limit}"])
+                section.rows += replays.read_rows(case, report, contenders[0])
+                if report:
+                    section.glossary[case] = _describe(report)
     return section
+
+
+def _races(quick: bool, is_trace: bool, is_first: bool) -> list[tuple[tuple[str, ...], int, int]]:
+    """The contenders, repetitions and time limit of each."""
+    if quick:
+        return [((SUBJECT, BASELINE, SERVER_PEER), QUICK_ROUNDS, 2)]
+    if is_trace:
+        return [(LEADERS_ON_A_TRACE, STEADY_ROUNDS, 20), (OTHERS_ON_A_TRACE, FEW_ROUNDS, 3)]
+    return [((SUBJECT, *RIVALS), COSTLY_ROUNDS, 20), *[(OTHERS_ON_A_HISTOGRAM, 1, 3)] * is_first]
+
+
+def live_bytes(section: Section) -> str:
+    return escape(re.sub(r"^(\d+)([MG])$", r"\1 \2iB", section.settings.get("live bytes", "?")))
 
 
 def _describe(report: dict[str, Any]) -> str:
@@ -99,13 +110,12 @@ def credits(section: Section) -> str:
 
 
 def render(section: Section, plots: Plots) -> dict[str, list[str]]:
-    live = escape(section.settings.get("live bytes", "an unknown size"))
     return {
         "Throughput": [
             "### Public data",
             "No public trace of an RMA server's own allocations is known, so these sets stand in "
             "for one. Each is under the Apache License 2.0, and is [replayed](docs/replay.md) on "
-            f"one thread with {live} live. Blocks are not touched.",
+            f"one thread with {live_bytes(section)} live. Blocks are not touched.",
             credits(section), grid(section, TIME)],
         "Memory": [
             "### Public data",

@@ -28,9 +28,10 @@ OCCUPANCY = Metric("occupancy", "Occupancy at first failure, %", "fill.*", more_
 FULL_OCCUPANCY = replace(OCCUPANCY, title="Requested bytes over the cap, %", cases="full-.*")
 REGISTERED = Metric("registered_bytes", "Pinned, MiB",
                     "(?!latency|fill|lookup|full-|nearly-).*", portable=True, unit=2**20)
-OVERHEAD = Metric("registered_per_rounded", "Pinned over live bytes", REGISTERED.cases,
+OVERHEAD = Metric("registered_per_requested", "Pinned over requested", REGISTERED.cases,
                   judged=False)
 METRICS = (TIME, SERVER_TIME, NEAR_CAP_TIME, GROW, TAIL, OCCUPANCY, FULL_OCCUPANCY, REGISTERED)
+DISTANCE = Metric("core_round_trip_ns", "Round trip between the two cores, ns", judged=False)
 PERCENTILES = (Metric("p50_ns", "50%"), Metric("p99_ns", "99%"), Metric("p999_ns", "99.9%"),
                Metric("p9999_ns", "99.99%"), Metric("max_ns", "Maximum"),
                Metric("clock_ns", "Clock"))
@@ -85,7 +86,8 @@ def render(section: Section, plots: Plots) -> dict[str, list[str]]:
         "Scaling": [
             "Work done by all threads together, over that of one thread. The ideal is the "
             f"number of cores, and `{IDLE}` shows what this machine allows. These are medians, "
-            "not verdicts, and nothing is projected to more cores.", _speed_ups(section)],
+            "not verdicts, and nothing is projected to more cores.", _speed_ups(section),
+            *_distances(section)],
         "Latency": [
             "Nanoseconds for single calls. Each includes a reading of the clock, whose cost is in "
             "the percentile tables. The maximum is one event, and often the scheduler. A call "
@@ -94,8 +96,8 @@ def render(section: Section, plots: Plots) -> dict[str, list[str]]:
         "Memory": [
             "### Synthetic workloads", grid(section, OCCUPANCY), grid(section, FULL_OCCUPANCY),
             "With few live bytes, the next figures show a contender's first pool rather than its "
-            "packing. Contenders with a fixed heap are sized in advance. Live bytes count each "
-            "block as a multiple of 64 B, and the rings of the `handoff-` rows as full.",
+            "packing. Contenders with a fixed heap are sized in advance. Requested bytes count "
+            "the rings of the `handoff-` rows as full.",
             grid(section, REGISTERED), *(folded(m.title, grid(section, m)) for m in DETAILS)],
     }
 
@@ -109,6 +111,12 @@ def _servers(section: Section) -> list[str]:
         "Every contender gets address space with no memory or registration behind it, and no block "
         "is touched. On the `full-` rows the time is per block stored, with the refusals and frees "
         "that made room for it.", *grids]
+
+
+def _distances(section: Section) -> list[str]:
+    distances = grid(section, DISTANCE, plain=False)
+    return ["A host may move virtual cores nearer or further apart at any time, and the times of "
+            "the `handoff-` rows follow that distance.", distances] if distances else []
 
 
 def _speed_ups(section: Section) -> str:

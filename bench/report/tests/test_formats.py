@@ -46,9 +46,20 @@ def test_exact_requested_bytes_are_no_regression(old, tmp_path):
 
 def test_more_pinned_memory_is_still_a_regression_across_formats():
     old, new = (results.load(HERE / name) for name in ("format-1-replay.json", "format-2.json"))
-    assert kinds(old, new) == {compare.UNCHANGED}
+    assert compare.REGRESSED not in kinds(old, new)
     new["replay"].rows[0].figures[replays.PER_ROUNDED][0] *= 1.5
     assert compare.REGRESSED in kinds(old, new)
+
+
+def test_a_time_that_covers_other_work_now_is_compared_only_within_a_format(tmp_path):
+    results.save(results.load(HERE / "format-1-replay.json"), tmp_path / "resaved.json")
+    new = results.load(HERE / "format-2.json")
+    new["replay"].rows[0].figures["ns_per_operation"] = [99]
+    assert compare.REGRESSED not in kinds(results.load(tmp_path / "resaved.json"), new)
+    assert compare.REGRESSED in kinds(results.load(HERE / "format-2.json"), new)
+    new["replay"].rows[0].status = results.FAILED
+    first, *_ = compare.compare(results.load(tmp_path / "resaved.json"), new, 0.1)
+    assert first.text.endswith("Time per operation on public data, ns: now failed")
 
 
 def test_the_present_format_is_saved_as_it_was_read(tmp_path):

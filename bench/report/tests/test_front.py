@@ -40,10 +40,11 @@ def test_the_page_is_whole_and_short_on_a_large_machine(root):
 
 def test_names_come_first_and_models_and_data_have_their_credit(root):
     text = (root / "RESULTS.md").read_text()
-    opening = text.partition("## Should I use this?")[0]
-    assert all(f"`{name}`" in opening for name in (*ALTERNATIVES, SERVER_PEER, *MODELS))
-    assert all(project in opening for project in (
-        "Lamellar", "Itoyori", "OpenSHMEM", "shivini", "CANN", "Mooncake"))
+    for name in (*ALTERNATIVES, SERVER_PEER):
+        assert text.index(f"`{name}`") < text.index("## Should I use this?")
+    for name, project in zip((SERVER_PEER, *MODELS), (
+            "Mooncake", "Lamellar", "Itoyori", "OpenSHMEM", "shivini", "CANN")):
+        assert project in re.split("[`\n]", text.partition(f"`{name}`")[2])[0]
     assert all(owner in text for owner in ("Meta's", "Google's", "Moonshot AI", "Apache"))
 
 

@@ -13,10 +13,10 @@ def trial(workload, contender, rounds):
 
 
 def test_a_cases_contenders_run_together_and_few_samples_are_spread_out():
-    trials = [trial("a", "x", 11), trial("b", "x", 11), trial("a", "y", 3)]
+    trials = [trial("a", "x", 9), trial("b", "x", 9), trial("a", "y", 3)]
     rounds = list(sampling.schedule(trials))
-    assert [number for number, due in enumerate(rounds) if trials[2] in due] == [1, 5, 9]
-    assert len(rounds) == 11 and all(due[-1] is trials[1] for due in rounds)
+    assert [number for number, due in enumerate(rounds) if trials[2] in due] == [1, 4, 7]
+    assert len(rounds) == 9 and all(due[-1] is trials[1] for due in rounds)
 
 
 @pytest.mark.parametrize("outcome, status, note", [
@@ -32,11 +32,11 @@ def test_a_row_that_does_not_finish_is_marked_and_not_run_again(monkeypatch, tmp
         Row("a", 1, "x", status, note)]
 
 
-def test_live_bytes_that_were_rounded_are_not_called_requested():
+def test_a_sample_gives_its_figures_and_pinned_over_requested():
     row = Row("a", 1, "x")
     sampling.add_sample(row, Outcome(0, "timed_out 0\nregistered_bytes 9\nrequested_bytes 6\n", ""))
-    assert row.figures == {"registered_bytes": [9], "rounded_bytes": [6],
-                           "registered_per_rounded": [1.5]}
+    assert row.figures == {"registered_bytes": [9], "requested_bytes": [6],
+                           "registered_per_requested": [1.5]}
 
 
 def test_headline_rows_get_the_time_that_slow_models_give_up():

@@ -173,7 +173,7 @@ def test_occupancy_may_pass_the_peers_but_not_fall_short():
 
 
 def test_pinned_memory_has_a_bound_and_must_be_under_jemallocs():
-    pinned = (rows("large", 1, "registered_per_rounded", rmaheap=1.5, jemalloc_ucx=1.5),
+    pinned = (rows("large", 1, "registered_per_requested", rmaheap=1.5, jemalloc_ucx=1.5),
               rows("handoff-big", 2, "registered_bytes", rmaheap=2**26),
               rows("handoff-big", 4, "registered_bytes", rmaheap=2**30))
     assert [assess(target, *pinned)[:2] for target in (LARGE, LARGE_BASELINE, HANDOFF_PINNED)] == [
