@@ -50,6 +50,9 @@ else()
     message(STATUS "mimalloc is missing or old, or a sanitizer is on: blob-server-mimalloc is left out")
 endif()
 
+rmh_add_test(NAME blob_take_turns LABELS bench remote TIMEOUT 120
+             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check-turns $<TARGET_FILE_DIR:blob-client>)
+
 rmh_add_test(NAME replay_recorded LABELS bench remote TIMEOUT 120
              COMMAND ${PROJECT_SOURCE_DIR}/bench/tests/recorded.sh $<TARGET_FILE:rmh-bench>
                      ${PROJECT_SOURCE_DIR}/examples/blobstore/demo $<TARGET_FILE_DIR:blob-client>)

@@ -4,8 +4,6 @@ A case is "TRANSPORT, up to N KiB", or that after "cache mode, ". Every row has
 operations_per_second, and one in cache mode has hit_rate too, as a fraction of the reads.
 """
 
-import os
-import random
 import re
 import time
 from dataclasses import dataclass
@@ -27,7 +25,7 @@ HITS = Metric("hit_rate", "Blob store hit rate, %", cases=f"{CACHE_MODE}, .*", m
 METRICS = (RATE, HITS)
 
 REGISTER_EACH = "register-each"
-DEMO = Path(__file__).resolve().parents[3] / "examples/blobstore/demo"
+TAKE_TURNS = Path(__file__).resolve().parents[2] / "blobstore/take-turns"
 SERVERS = {SUBJECT: "examples/blobstore/blob-server",
            BASELINE: "bench/blobstore/blob-server-jemalloc",
            "mimalloc-ucx": "bench/blobstore/blob-server-mimalloc",
@@ -35,8 +33,9 @@ SERVERS = {SUBJECT: "examples/blobstore/blob-server",
 CLIENT = "examples/blobstore/blob-client"
 STAND_IN_CLIENT = "bench/blobstore/blob-client-standin"
 CACHE_BYTES = 32 << 20
-CACHE_WARM_UP = 2500  # operations; their writes fill the cache twice
-MOST_REPETITIONS = 11
+WARM_UP = 2500  # operations; their writes fill a cache twice
+TURNS, QUICK_TURNS = 32, 4
+MOST_REPETITIONS = 9
 BUDGET_SECONDS = 95
 
 
@@ -44,7 +43,7 @@ BUDGET_SECONDS = 95
 class Case:
     transport: str
     max_size: int
-    operations: int
+    operations: int  # in one turn
     cache: bool = False
 
     @property
@@ -52,65 +51,62 @@ class Case:
         mode = f"{CACHE_MODE}, " if self.cache else ""
         return f"{mode}{self.transport}, up to {self.max_size >> 10} KiB"
 
-    def options(self, quick: bool) -> list[str]:
-        cache = ["--cache", str(CACHE_BYTES), "--warm-up", str(CACHE_WARM_UP)] if self.cache else []
-        return ["--transport", self.transport, "--max-size", str(self.max_size),
-                "--operations", str(500 if quick else self.operations), *cache]
+    def period(self, contender: str) -> int:
+        """Buffers registered one by one cannot be mapped, and so are several times slower."""
+        return 4 if contender == REGISTER_EACH and self.transport == "shm" else 1
 
 
-CASES = (Case("shm", 4 << 10, 9000), Case("shm", 1 << 20, 5000),
-         Case("tcp", 4 << 10, 6000), Case("tcp", 1 << 20, 3000),
-         Case("shm", 1 << 20, 6000, cache=True), Case("tcp", 1 << 20, 3500, cache=True))
+CASES = (Case("shm", 4 << 10, 300), Case("shm", 1 << 20, 150),
+         Case("tcp", 4 << 10, 200), Case("tcp", 1 << 20, 100),
+         Case("shm", 1 << 20, 200, cache=True), Case("tcp", 1 << 20, 100, cache=True))
 QUICK_CASES = (CASES[0], CASES[-1])
 
 
 def collect(runner: Runner) -> Section:
     """Repeats for as long as one more repetition, as slow as the slowest, fits the budget."""
-    rows = {case: [Row(case.name, 1, contender) for contender in SERVERS]
+    turns, most = (QUICK_TURNS, 2) if runner.quick else (TURNS, MOST_REPETITIONS)
+    rows = {case: [_new_row(runner, case, contender) for contender in SERVERS]
             for case in (QUICK_CASES if runner.quick else CASES)}
     deadline = time.monotonic() + BUDGET_SECONDS
     done, slowest = 0, 0.0
-    while done < (2 if runner.quick else MOST_REPETITIONS):
-        start = time.monotonic()
-        if start + slowest > deadline:
-            break
-        runner.progress(f"blobstore, repetition {done + 1}")
+    while done < most and (start := time.monotonic()) + slowest < deadline:
+        runner.progress(f"blobstore: repetition {done + 1}")
         for case, rivals in rows.items():
-            _take_turns(runner, case, rivals, done)
+            _sample(runner, case, turns, [row for row in rivals if row.status == OK])
         done, slowest = done + 1, max(slowest, time.monotonic() - start)
-    counts = [500] if runner.quick else sorted(case.operations for case in CASES)
+    counts = [turns * case.operations for case in rows]
     return Section([row for rivals in rows.values() for row in rivals],
-                   {"repetitions": str(done), "cache MiB": str(CACHE_BYTES >> 20),
-                    "operations": " to ".join(map(str, sorted({counts[0], counts[-1]})))})
+                   {"repetitions": str(done), "operations": f"{min(counts)} to {max(counts)}",
+                    "cache MiB": str(CACHE_BYTES >> 20)})
 
 
-def _take_turns(runner: Runner, case: Case, rivals: list[Row], repetition: int) -> None:
-    """Rivals run back to back, so that they meet the machine in the same state."""
-    for row in random.Random(repetition).sample(rivals, len(rivals)):
-        # Its buffers cannot be mapped, which makes it several times slower than the rest.
-        sits_out = row.contender == REGISTER_EACH and case.transport == "shm" and repetition % 3 > 0
-        if row.status == OK and not sits_out:
-            _sample(runner, case, row)
+def _new_row(runner: Runner, case: Case, contender: str) -> Row:
+    server = runner.build / SERVERS[contender]
+    if server.exists():
+        return Row(case.name, 1, contender)
+    return Row(case.name, 1, contender, SKIPPED, f"{server.name} was not built")
 
 
-def _sample(runner: Runner, case: Case, row: Row) -> None:
-    server = runner.build / SERVERS[row.contender]
-    if not server.exists():
-        row.status, row.note = SKIPPED, f"{server.name} was not built"
+def _sample(runner: Runner, case: Case, turns: int, rivals: list[Row]) -> None:
+    if not rivals:
         return
-    client = runner.build / (CLIENT if row.contender == SUBJECT else STAND_IN_CLIENT)
-    # The two sides take turns anyway. On two cores, the rate depends on how fast an idle one wakes.
-    one_core = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
-    outcome = runner.run([*one_core, DEMO, runner.build, "--server", server, "--client", client,
-                          "--clients", "1", "--threads", "1", *case.options(runner.quick)], 30)
-    rate = re.search(r"^client 1: .* (\d+) operations per second", outcome.output, re.MULTILINE)
-    hits = re.search(r"^client 1: hit rate ([\d.]+)%", outcome.output, re.MULTILINE)
-    if outcome.code != 0 or not rate or not hits:
-        row.status = TIMED_OUT if outcome.code is None else FAILED
-        return
-    row.add(RATE.figure, float(rate[1]))
-    if case.cache:
-        row.add(HITS.figure, float(hits[1]) / 100)
+    command: list[str | Path] = [
+        TAKE_TURNS, f"--transport={case.transport}", f"--max-size={case.max_size}",
+        f"--cache={CACHE_BYTES if case.cache else 0}", f"--warm-up={WARM_UP}",
+        f"--operations={case.operations}", f"--turns={turns}"]
+    for row in rivals:
+        client = CLIENT if row.contender == SUBJECT else STAND_IN_CLIENT
+        command += ["--pair", row.contender, runner.build / SERVERS[row.contender],
+                    runner.build / client, str(case.period(row.contender))]
+    outcome = runner.run(command, 60)
+    for row in rivals:
+        figures = re.search(rf"^{row.contender} (\S+) (\S+)$", outcome.output, re.MULTILINE)
+        if figures is None:
+            row.status = TIMED_OUT if outcome.code is None else FAILED
+            continue
+        row.add(RATE.figure, float(figures[1]))
+        if case.cache:
+            row.add(HITS.figure, float(figures[2]))
 
 
 def _cache_mode(section: Section) -> list[str]:
@@ -118,7 +114,8 @@ def _cache_mode(section: Section) -> list[str]:
         return []
     size = escape(section.settings.get("cache MiB", "?"))
     return [
-        f"Client and server share one core. In cache mode, each server has {size} MiB of "
+        "All run on one core, in turns of a few hundred operations, after a warm-up. "
+        f"In cache mode, each server has {size} MiB of "
         "registered memory, and is full before the count starts. rmaheap evicts the oldest blob "
         "and then the neighbours that it names; the others evict the oldest until the new one "
         f"fits. `{REGISTER_EACH}` is charged for its blobs' bytes and not for the pages under "

@@ -97,7 +97,22 @@ static bool measure(job_t *jobs, size_t threads, const workload_t *workload)
         return false;
     }
     report_counts(&sum, now() - start);
-    report_transport(&jobs[0].connection);
+    return true;
+}
+
+/* Lets a benchmark give several clients turns. */
+static bool measure_each_line(job_t *jobs, size_t threads, const workload_t *workload)
+{
+    workload_t turn = *workload;
+    puts("ready");
+    for (int letter; fflush(stdout) == 0 && !*workload->stop && (letter = getchar()) != EOF;) {
+        if (letter == '\n') {
+            if (!measure(jobs, threads, &turn)) {
+                return false;
+            }
+            turn.seed++;
+        }
+    }
     return true;
 }
 
@@ -116,8 +131,11 @@ bool jobs_run(ucp_context_h context, const struct sockaddr_in *server, size_t th
     while (opened < threads && open_job(&jobs[opened], context, server)) {
         opened++;
     }
-    bool passed =
-        opened == threads && warm_up(jobs, threads, workload) && measure(jobs, threads, workload);
+    bool passed = opened == threads && warm_up(jobs, threads, workload) &&
+                  (workload->each_line ? measure_each_line : measure)(jobs, threads, workload);
+    if (passed) {
+        report_transport(&jobs[0].connection);
+    }
     for (size_t i = 0; i < opened; i++) {
         connection_close(&jobs[i].connection);
         free(jobs[i].scratch);

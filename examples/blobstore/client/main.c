@@ -36,6 +36,7 @@ static void catch_signals(void)
 static settings_t read_settings(int argc, char **argv)
 {
     const char *host = "127.0.0.1";
+    const char *repeat = "no";
     uint64_t port = 0;
     settings_t settings = {
         .threads = 4,
@@ -50,6 +51,7 @@ static settings_t read_settings(int argc, char **argv)
         {"--operations", "operations for each thread", &workload->operations, 1, UINT64_MAX, NULL},
         {"--warm-up", "operations for each thread before the count starts", &workload->warm_up, 0,
          UINT64_MAX, NULL},
+        {"--repeat", "each-line: run and report once for each line of input", .text = &repeat},
         {"--keys", "how many keys to draw from", &workload->keys, 1, UINT64_MAX, NULL},
         {"--max-size", "bytes in the largest blob", &workload->max_size, 1, MAX_BLOB_BYTES, NULL},
         {"--seed", "seed of the workload", &workload->seed, 0, UINT64_MAX, NULL},
@@ -61,6 +63,10 @@ static settings_t read_settings(int argc, char **argv)
     if (strcmp(settings.stats, "no") != 0 && strcmp(settings.stats, "text") != 0 &&
         strcmp(settings.stats, "json") != 0) {
         errx(EXIT_USAGE, "--stats takes text, json or no, not '%s'", settings.stats);
+    }
+    workload->each_line = strcmp(repeat, "each-line") == 0;
+    if (!workload->each_line && strcmp(repeat, "no") != 0) {
+        errx(EXIT_USAGE, "--repeat takes each-line or no, not '%s'", repeat);
     }
     if (port == 0) {
         errx(EXIT_USAGE, "--port is required; try --help");

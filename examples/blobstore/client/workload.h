@@ -14,6 +14,7 @@
 typedef struct workload {
     uint64_t operations;
     uint64_t warm_up; /* operations before those, which are neither timed nor counted */
+    bool each_line;   /* the operations run once for each line of standard input */
     uint64_t keys;
     uint64_t max_size;
     uint64_t seed;
