@@ -159,7 +159,8 @@ void *rmh_alloc(rmh_heap_t *heap, size_t size)
 {
     struct cache *cache = thread_recent_cache;
     if (likely(cache_has_key(cache, (uintptr_t)heap))) {
-        void *address = cache_pop(cache, cache_class(cache, size), (uintptr_t)heap);
+        void *address =
+            cache_pop(cache, &heap->store.map, cache_class(cache, size), (uintptr_t)heap);
         if (likely(address)) {
             return address;
         }

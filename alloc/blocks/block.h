@@ -83,7 +83,7 @@ static inline bool block_alloc_cached(const rmh_heap_t *heap, struct cache *cach
         size_class = class_aligned(classes, cache_class(cache, ((size - 1) | (alignment - 1)) + 1),
                                    alignment);
     }
-    void *address = cache_pop(cache, size_class, (uintptr_t)heap);
+    void *address = cache_pop(cache, &heap->store.map, size_class, (uintptr_t)heap);
     if (likely(address)) {
         block_describe(heap, address, class_size(classes, size_class), block);
     }
@@ -106,8 +106,7 @@ static inline struct leaf *block_leaf_if_open(const rmh_heap_t *heap, const stru
 static inline bool block_push(struct cache *cache, size_t size_class, struct leaf *leaf,
                               void *address)
 {
-    struct entry entry = {address, leaf_state(leaf, (uintptr_t)address)};
-    return cache_push(cache, size_class, entry, size_class);
+    return cache_push(cache, size_class, address, leaf_state(leaf, (uintptr_t)address), size_class);
 }
 
 /* After a push: a drainer who came meanwhile may have missed the block, and may be waiting for

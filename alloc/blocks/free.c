@@ -79,15 +79,16 @@ static uint64_t drop_one_of_several(struct map *map, uintptr_t address)
 
 /* Puts a free block in a cache that the caller has entered, unless there is no room. */
 SLOW_PATH static bool give_cached(rmh_heap_t *heap, struct cache *cache, const struct pool *pool,
-                                  struct span span, struct entry entry, struct call *call)
+                                  struct span span, void *address, block_state *state,
+                                  struct call *call)
 {
     bool cached = true;
     if (span.size_class == CLASS_NONE) {
         span_destroy(&heap->store.map, span.base, span.in_cell);
         stream_give(&cache->stream, &heap->store, pool, span_run(span), call);
-    } else if (!cache_push(cache, span.size_class, entry, BLOCK_FREE)) {
+    } else if (!cache_push(cache, span.size_class, address, state, BLOCK_FREE)) {
         cache_make_room(cache, span.size_class, call);
-        cached = cache_push(cache, span.size_class, entry, BLOCK_FREE);
+        cached = cache_push(cache, span.size_class, address, state, BLOCK_FREE);
     }
     cache_leave(cache, call);
     return cached;
@@ -115,7 +116,7 @@ ALWAYS_INLINE bool end_life(rmh_heap_t *heap, struct cache *cache, void *address
         (span.size_class != CLASS_NONE || stream_follows(&cache->stream, span.pages, -1)) &&
         pool->kind != POOL_HEADROOM;
     if (!cacheable || !block_enter_cache(heap, cache, &slow.call) ||
-        !give_cached(heap, cache, pool, span, (struct entry){address, state}, &slow.call)) {
+        !give_cached(heap, cache, pool, span, address, state, &slow.call)) {
         if (span.size_class == CLASS_NONE) {
             span_destroy(map, at, span.in_cell);
             store_give(&heap->store, pool, span_run(span), &slow.call);

@@ -1,6 +1,7 @@
 #include "alloc/cache/cache.h"
 
 #include "alloc/base/vm.h"
+#include "alloc/cache/release.h"
 
 #define BIN_BYTES_MAX (8 * MIB)
 #define EXCHANGE_BUDGET_MIN (16 * MIB) /* which is more than all its trays hold */
@@ -11,6 +12,8 @@ enum {
     BIN_BLOCKS_MIN = 16, /* the depth that even the largest classes can reach */
     BIN_GAP = 5, /* entries between bins: one zero, and enough to spread them over cache sets */
     REFUSALS_PER_SHRINK = 32,
+    TRIP_SHARE = 8, /* of a bin's capacity */
+    TRIP_BLOCKS_MAX = 16,
     CLASS_LARGE =
         89, /* from here on, over about 512 KiB, a bin lends capacity that it is not using */
     LARGE_CLASSES = CLASS_END - CLASS_LARGE,
@@ -55,12 +58,12 @@ struct cache *cache_create(struct store *store, struct exchange *exchange, uintp
         floors[size_class + 1] =
             floors[size_class] + (size ? max_capacity(size, budget) : 0) + BIN_GAP;
     }
-    size_t bytes = sizeof(struct cache) + floors[CLASS_END] * sizeof(struct entry);
+    size_t bytes = sizeof(struct cache) + floors[CLASS_END] * sizeof(void *);
     struct cache *cache = vm_reserve(bytes);
     if (!cache) {
         return NULL;
     }
-    struct entry *entries = (struct entry *)round_up((uintptr_t)(cache + 1), sizeof *entries);
+    void **entries = (void **)(cache + 1);
     for (unsigned size_class = 0; size_class < CLASS_END; size_class++) {
         cache->floors[size_class] = cache->ceilings[size_class] = entries + floors[size_class];
         atomic_init(&cache->tops[size_class], cache->floors[size_class]);
@@ -93,18 +96,29 @@ static size_t capacity_of(const struct cache *cache, unsigned size_class)
     return (size_t)(cache->ceilings[size_class] - cache->floors[size_class]);
 }
 
+static void **top_of(const struct cache *cache, unsigned size_class)
+{
+    return atom_load(&cache->tops[size_class], RELAXED);
+}
+
 void cache_discard(struct cache *cache)
 {
     /* A push or pop that began long ago may still touch the entries next to a top. */
-    struct entry *from = cache->floors[CLASS_NONE];
+    void **from = cache->floors[CLASS_NONE];
     for (unsigned size_class = 1; size_class < CLASS_END; size_class++) {
         if (capacity_of(cache, size_class) != 0) {
-            struct entry *top = atom_load(&cache->tops[size_class], RELAXED);
+            void **top = top_of(cache, size_class);
             vm_discard(from, (size_t)(top - 2 - from) * sizeof *top);
             from = top + 2;
         }
     }
     vm_discard(from, cache->mapped_bytes - (size_t)((char *)from - (char *)cache));
+}
+
+static void set_top(struct cache *cache, unsigned size_class, void **top)
+{
+    cache->nexts[size_class] = top[-1];
+    atom_store(&cache->tops[size_class], top, RELEASE);
 }
 
 static void set_capacity(struct cache *cache, unsigned size_class, size_t capacity)
@@ -115,56 +129,6 @@ static void set_capacity(struct cache *cache, unsigned size_class, size_t capaci
     cache->ceilings[size_class] = cache->floors[size_class] + capacity;
 }
 
-/* Gives back the blocks at the start of a list that share a slab. Returns the next entry. */
-static const struct entry *release_slab(struct store *store, size_t size, const struct entry *entry,
-                                        const struct entry *end, struct call *call)
-{
-    struct span span = span_of_block(&store->map, (uintptr_t)entry->address);
-    /* Multiplying by this divides an offset exactly, because the offset is a small multiple. */
-    uint64_t inverse = UINT32_MAX / (uint32_t)size + 1;
-    uint64_t bits = 0;
-    for (; entry < end && (uintptr_t)entry->address - span.base < span.pages * PAGE_BYTES;
-         entry++) {
-        bits |= bit(((uintptr_t)entry->address - span.base) * inverse >> 32);
-    }
-    store_release(store, span, bits, call);
-    return entry;
-}
-
-/* The same for blocks of whole pages that touch. */
-static const struct entry *release_run(struct store *store, size_t size, const struct entry *entry,
-                                       const struct entry *end, struct call *call)
-{
-    const struct pool *pool = map_pool_of_held(&store->map, (uintptr_t)entry->address);
-    size_t first = (uintptr_t)entry->address / PAGE_BYTES;
-    size_t pages = size / PAGE_BYTES;
-    struct run run = {first, first};
-    for (; entry < end; entry++) {
-        first = (uintptr_t)entry->address / PAGE_BYTES;
-        if (first == run.end && first != pool->pages.end) {
-            run.end += pages;
-        } else if (first + pages == run.first && run.first != pool->pages.first) {
-            run.first = first;
-        } else {
-            break;
-        }
-        span_destroy(&store->map, (uintptr_t)entry->address, false);
-    }
-    store_give(store, pool, run, call);
-    return entry;
-}
-
-static void release(struct store *store, unsigned size_class, const struct entry *entry,
-                    size_t count, struct call *call)
-{
-    size_t size = class_size(&store->map.classes, size_class);
-    for (const struct entry *end = entry + count; entry < end;) {
-        entry = size % PAGE_BYTES != 0 ? release_slab(store, size, entry, end, call)
-                                       : release_run(store, size, entry, end, call);
-    }
-    call_note(call, EVENT_SPILL);
-}
-
 static bool has_trays(const struct cache *cache, unsigned size_class)
 {
     return cache->exchange && block_size(cache, size_class) <= EXCHANGE_BLOCK_MAX;
@@ -172,11 +136,11 @@ static bool has_trays(const struct cache *cache, unsigned size_class)
 
 static void empty_trays(struct cache *cache, unsigned size_class, struct call *call)
 {
-    struct entry entries[SLAB_BLOCKS_MAX];
+    void *entries[SLAB_BLOCKS_MAX];
     for (size_t i = 0; has_trays(cache, size_class) && i < EXCHANGE_TRAYS; i++) {
         size_t count = exchange_take(cache->exchange, size_class, entries, SLAB_BLOCKS_MAX);
         if (count != 0) {
-            release(cache->store, size_class, entries, count, call);
+            release_blocks(cache->store, size_class, entries, count, call);
         }
     }
 }
@@ -185,9 +149,9 @@ static void empty_trays(struct cache *cache, unsigned size_class, struct call *c
 static void spill(struct cache *cache, unsigned size_class, size_t count, struct call *call)
 {
     if (count != 0) {
-        struct entry *top = atom_load(&cache->tops[size_class], RELAXED) - count;
-        atom_store(&cache->tops[size_class], top, RELEASE);
-        release(cache->store, size_class, top, count, call);
+        void **top = top_of(cache, size_class) - count;
+        set_top(cache, size_class, top);
+        release_blocks(cache->store, size_class, top, count, call);
     }
 }
 
@@ -204,7 +168,8 @@ void cache_drain(struct cache *cache, struct call *call)
         if (count != 0) {
             uint32_t drained = atom_load(&cache->drained[size_class], RELAXED);
             atom_store(&cache->drained[size_class], drained + (uint32_t)count, RELAXED);
-            release(cache->store, size_class, cache->floors[size_class] + drained, count, call);
+            release_blocks(cache->store, size_class, cache->floors[size_class] + drained, count,
+                           call);
         }
     }
 }
@@ -235,6 +200,22 @@ static unsigned next_victim(struct cache *cache, unsigned except)
 }
 
 /*
+ * A smaller class saves more trips to the store with each byte, so it keeps its capacity if it has
+ * been used since its last turn. Clearing `nexts` shows that: any push or pop sets it again.
+ */
+static void halve_next_bin(struct cache *cache, unsigned for_class, struct call *call)
+{
+    unsigned victim = next_victim(cache, for_class);
+    if (victim < for_class && cache->nexts[victim]) {
+        cache->nexts[victim] = NULL;
+    } else if (victim != for_class) {
+        shrink(cache, victim, capacity_of(cache, victim) / 2, call);
+        cache->nexts[victim] = NULL;
+        call_note(call, EVENT_BIN_SHRUNK);
+    }
+}
+
+/*
  * Frees budget for one more block of a class. Capacity that a large class is not using costs
  * nothing to take. Once in a while a bin is halved too, so the budget follows a changing workload.
  */
@@ -249,11 +230,7 @@ static void find_budget(struct cache *cache, unsigned size_class, struct call *c
         }
     }
     if (spare_bytes(cache) < size && ++cache->refusals % REFUSALS_PER_SHRINK == 0) {
-        unsigned victim = next_victim(cache, size_class);
-        if (victim != size_class) {
-            shrink(cache, victim, capacity_of(cache, victim) / 2, call);
-            call_note(call, EVENT_BIN_SHRUNK);
-        }
+        halve_next_bin(cache, size_class, call);
     }
 }
 
@@ -291,23 +268,48 @@ static void grow_bin(struct cache *cache, unsigned size_class, size_t target, st
     set_capacity(cache, size_class, min_size(target, affordable));
 }
 
-/* Stacks blocks in an empty bin, so that the lowest comes out first. */
+/* Stacks blocks in a bin, so that the lowest comes out first. */
 static void fill_bin(struct cache *cache, struct batch batch)
 {
-    struct map *map = &cache->store->map;
-    struct entry *entry = cache->floors[batch.size_class] + count_bits(batch.bits);
-    atom_store(&cache->tops[batch.size_class], entry, RELEASE);
-    for (; batch.bits; batch.bits &= batch.bits - 1) {
-        uintptr_t address = batch.base + first_bit(batch.bits) * batch.size;
-        *--entry = (struct entry){(void *)address, leaf_state(map_leaf(map, address), address)};
+    void **top = top_of(cache, batch.size_class) + count_bits(batch.bits);
+    for (void **entry = top; batch.bits; batch.bits &= batch.bits - 1) {
+        *--entry = (void *)(batch.base + first_bit(batch.bits) * batch.size);
     }
+    set_top(cache, batch.size_class, top);
 }
 
 static struct batch pop(struct cache *cache, unsigned size_class)
 {
-    struct entry *top = atom_load(&cache->tops[size_class], RELAXED) - 1;
-    atom_store(&cache->tops[size_class], top, RELEASE);
-    return (struct batch){(uintptr_t)top->address, block_size(cache, size_class), 1, size_class};
+    void **top = top_of(cache, size_class) - 1;
+    set_top(cache, size_class, top);
+    return (struct batch){(uintptr_t)*top, block_size(cache, size_class), 1, size_class};
+}
+
+/*
+ * The fewest blocks that are worth a trip to the store. A slab or a short hole may hold only one or
+ * two. Only a bin that has been full is deeper than a batch, so a growing heap takes no more ahead.
+ */
+static size_t trip_blocks(const struct cache *cache, unsigned size_class)
+{
+    size_t most = block_size(cache, size_class) <= SLAB_BLOCK_MAX ? TRIP_BLOCKS_MAX : 0;
+    return min_size(capacity_of(cache, size_class) / TRIP_SHARE, most);
+}
+
+static void top_up(struct cache *cache, struct request *request, struct call *call)
+{
+    unsigned size_class = request->size_class;
+    for (size_t count; (count = cache_count(cache, size_class)) < trip_blocks(cache, size_class);) {
+        struct batch batch;
+        request->keep = capacity_of(cache, size_class) - count;
+        if (store_take(&cache->store->ordinary, request, &batch, call) != FOUND) {
+            return;
+        }
+        if (batch.size_class == CLASS_NONE) {
+            store_release(cache->store, span_at(&cache->store->map, batch.base), batch.bits, call);
+            return;
+        }
+        fill_bin(cache, batch);
+    }
 }
 
 /* Fills an empty bin, with all but the first of the blocks that it gets. */
@@ -320,7 +322,7 @@ static bool refill(struct cache *cache, struct request request, struct batch *ba
         capacity_of(cache, size_class) + spare_bytes(cache) / block_size(cache, size_class);
     size_t room = min_size(target, affordable);
 
-    struct entry *floor = cache->floors[size_class];
+    void **floor = cache->floors[size_class];
     size_t handed =
         has_trays(cache, size_class) ? exchange_take(cache->exchange, size_class, floor, room) : 0;
     request.keep = room + 1;
@@ -331,11 +333,12 @@ static bool refill(struct cache *cache, struct request request, struct batch *ba
     grow_bin(cache, size_class, target, call);
     cache->last_events[size_class] = BIN_RAN_EMPTY;
     if (handed != 0) {
-        atom_store(&cache->tops[size_class], floor + handed, RELEASE);
+        set_top(cache, size_class, floor + handed);
         *batch = pop(cache, size_class);
-    } else if (batch->bits & (batch->bits - 1)) {
+    } else if (batch->size_class == size_class) {
         fill_bin(cache, (struct batch){batch->base, batch->size, batch->bits & (batch->bits - 1),
                                        size_class});
+        top_up(cache, &request, call);
     }
     call_note(call, EVENT_REFILL);
     return true;
@@ -363,12 +366,13 @@ void cache_make_room(struct cache *cache, unsigned size_class, struct call *call
     if (capacity_of(cache, size_class) != count || count == 0) {
         return;
     }
-    size_t surplus = min_size(only_freeing ? count : divide_up(count, 2),
-                              class_in(cache, size_class)->batch_blocks);
-    struct entry *top = atom_load(&cache->tops[size_class], RELAXED) - surplus;
+    size_t trip =
+        max_size(class_in(cache, size_class)->batch_blocks, trip_blocks(cache, size_class));
+    size_t surplus = min_size(only_freeing ? count : divide_up(count, 2), trip);
+    void **top = top_of(cache, size_class) - surplus;
     if (only_freeing && has_trays(cache, size_class) &&
         exchange_put(cache->exchange, size_class, top, surplus)) {
-        atom_store(&cache->tops[size_class], top, RELEASE);
+        set_top(cache, size_class, top);
         call_note(call, EVENT_BATCH_HANDED);
     } else {
         spill(cache, size_class, surplus, call);
@@ -382,7 +386,7 @@ void cache_empty(struct cache *cache, struct call *call)
     for (unsigned size_class = 1; cache->granted_bytes != 0; size_class++) {
         if (capacity_of(cache, size_class) != 0) {
             shrink(cache, size_class, 0, call);
-            atom_store(&cache->tops[size_class], cache->floors[size_class], RELEASE);
+            set_top(cache, size_class, cache->floors[size_class]);
             atom_store(&cache->drained[size_class], 0, RELAXED);
         }
     }

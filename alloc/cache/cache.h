@@ -42,8 +42,9 @@ enum owner {
 
 struct cache {
     _Atomic uintptr_t key;
-    _Atomic(struct entry *) tops[CLASS_END];
-    struct entry *ceilings[CLASS_END];
+    _Atomic(void **) tops[CLASS_END];
+    void *nexts[CLASS_END]; /* a copy of the entry below each top, or NULL to make pops miss */
+    void **ceilings[CLASS_END];
     uint8_t small_classes[SMALL_TABLE_BYTES / BLOCK_MIN + 1];
     uint8_t large_classes[CLASS_BYTES_MAX / PAGE_BYTES + 1];
 
@@ -53,7 +54,7 @@ struct cache {
     uint8_t owner;        /* an enum owner; guarded by sync_lock() */
     uint8_t last_events[CLASS_END];
     _Atomic uint32_t drained[CLASS_END]; /* entries at the bottom of each bin that drainers took */
-    struct entry *floors[CLASS_END];     /* the entry below each is zero */
+    void **floors[CLASS_END];            /* the entry below each is zero */
     uintptr_t open_key;
     struct store *store;
     struct exchange *exchange; /* NULL if the budget is too small for one */
@@ -103,13 +104,14 @@ static inline size_t cache_class(const struct cache *cache, size_t size)
 }
 
 /* Hands out a block, or returns NULL. The owner has just found the cache open under `key`. */
-static inline void *cache_pop(struct cache *cache, size_t size_class, uintptr_t key)
+static inline void *cache_pop(struct cache *cache, const struct map *map, size_t size_class,
+                              uintptr_t key)
 {
-    struct entry *top = atom_load(&cache->tops[size_class], RELAXED) - 1;
-    void *address = top->address;
+    void *address = cache->nexts[size_class];
     if (unlikely(!address)) {
         return NULL;
     }
+    void **top = atom_load(&cache->tops[size_class], RELAXED) - 1;
     /* Every store to a top is a release: pairs with cache_count(), for the entries below it. */
     atom_store(&cache->tops[size_class], top, RELEASE);
     sync_light_fence(); /* Pairs with the heavy fence in cache_set_drain(). */
@@ -118,7 +120,8 @@ static inline void *cache_pop(struct cache *cache, size_t size_class, uintptr_t 
         cache->overlapped = true;
         return NULL;
     }
-    atom_store(top->state, (uint8_t)size_class, RELAXED);
+    cache->nexts[size_class] = top[-1];
+    atom_store(map_state(map, (uintptr_t)address), (uint8_t)size_class, RELAXED);
     return address;
 }
 
@@ -126,18 +129,16 @@ static inline void *cache_pop(struct cache *cache, size_t size_class, uintptr_t 
  * Takes in a block whose state is `expected`, unless the bin is full. The owner has just found the
  * cache open. The bin of CLASS_NONE is always full, so those blocks' entries are never read.
  */
-static inline bool cache_push(struct cache *cache, size_t size_class, struct entry entry,
-                              size_t expected)
+static inline bool cache_push(struct cache *cache, size_t size_class, void *address,
+                              block_state *state, size_t expected)
 {
-    struct entry *top = atom_load(&cache->tops[size_class], RELAXED);
-    if (unlikely(top == cache->ceilings[size_class]) ||
-        unlikely(!atom_equals(entry.state, expected))) {
+    void **top = atom_load(&cache->tops[size_class], RELAXED);
+    if (unlikely(top == cache->ceilings[size_class]) || unlikely(!atom_equals(state, expected))) {
         return false;
     }
     /* The state goes first: once the top is up, a drainer may pass the block on. */
-    top->address = entry.address;
-    atom_store(entry.state, BLOCK_FREE, RELAXED);
-    top->state = entry.state;
+    atom_store(state, BLOCK_FREE, RELAXED);
+    cache->nexts[size_class] = *top = address;
     atom_store(&cache->tops[size_class], top + 1, RELEASE);
     return true;
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-bool exchange_put(struct exchange *exchange, unsigned size_class, const struct entry *entries,
+bool exchange_put(struct exchange *exchange, unsigned size_class, void *const *entries,
                   size_t count)
 {
     expects(size_class < EXCHANGE_CLASS_END && count <= SLAB_BLOCKS_MAX);
@@ -19,8 +19,7 @@ bool exchange_put(struct exchange *exchange, unsigned size_class, const struct e
     return false;
 }
 
-size_t exchange_take(struct exchange *exchange, unsigned size_class, struct entry *entries,
-                     size_t most)
+size_t exchange_take(struct exchange *exchange, unsigned size_class, void **entries, size_t most)
 {
     for (size_t i = 0; i < EXCHANGE_TRAYS; i++) {
         struct tray *tray = &exchange->trays[size_class][i];

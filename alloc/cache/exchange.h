@@ -18,15 +18,9 @@ enum {
     TRAY_BUSY = SLAB_BLOCKS_MAX + 1,
 };
 
-/* The state's address is kept so that an allocation needs no lookup. */
-struct entry {
-    void *address;
-    block_state *state;
-};
-
 struct tray {
     _Alignas(CACHE_LINE) atom_u64 count; /* or TRAY_BUSY */
-    struct entry entries[SLAB_BLOCKS_MAX];
+    void *entries[SLAB_BLOCKS_MAX];
 };
 
 /* Starts zeroed. */
@@ -35,12 +29,11 @@ struct exchange {
 };
 
 /* Leaves up to SLAB_BLOCKS_MAX entries, unless no tray is free. */
-bool exchange_put(struct exchange *exchange, unsigned size_class, const struct entry *entries,
+bool exchange_put(struct exchange *exchange, unsigned size_class, void *const *entries,
                   size_t count);
 
 /* Takes a tray's entries if there are at most `most`. Returns how many. */
-size_t exchange_take(struct exchange *exchange, unsigned size_class, struct entry *entries,
-                     size_t most);
+size_t exchange_take(struct exchange *exchange, unsigned size_class, void **entries, size_t most);
 
 static inline size_t tray_count(const struct tray *tray)
 {

@@ -30,20 +30,23 @@ static rmh_status_t collect_cache(struct audit *audit, const struct cache *cache
     size_t capacity_bytes = 0;
     size_t earlier = audit->cached_count;
     for (unsigned size_class = 1; size_class < CLASS_END; size_class++) {
-        const struct entry *top = atom_load(&cache->tops[size_class], ACQUIRE);
-        const struct entry *ceiling = cache->ceilings[size_class];
+        void *const *top = atom_load(&cache->tops[size_class], ACQUIRE);
+        void *const *ceiling = cache->ceilings[size_class];
         capacity_bytes += (size_t)(ceiling - cache->floors[size_class]) *
                           class_size(&audit->map->classes, size_class);
-        for (const struct entry *entry = top - cache_count(cache, size_class); entry < top;
-             entry++) {
-            uintptr_t address = (uintptr_t)entry->address;
+        for (void *const *entry = top - cache_count(cache, size_class); entry < top; entry++) {
+            uintptr_t address = (uintptr_t)*entry;
             if (top > ceiling || audit->cached_count == room || !map_pool(audit->map, address) ||
-                entry->state != span_state(audit->map, address, size_class, false) ||
                 span_of_block(audit->map, address).size_class != size_class) {
                 return corrupt("{hex} does not belong in a cache's bin for {size}", address,
                                class_size(&audit->map->classes, size_class));
             }
             audit->cached[audit->cached_count++] = address;
+        }
+        const void *next = cache->nexts[size_class];
+        if (cache_count(cache, size_class) != 0 && next && next != top[-1]) {
+            return corrupt("a cache would hand out {hex}, which is not the block on top of its bin",
+                           next);
         }
     }
     if (cache_has_key(cache, KEY_QUIET) &&
@@ -74,7 +77,7 @@ static rmh_status_t collect_caches(struct audit *audit, const struct cache_set *
         for (size_t i = 0; i < EXCHANGE_TRAYS; i++) {
             const struct tray *tray = &set->exchange.trays[size_class][i];
             for (size_t j = 0; j < tray_count(tray) && audit->cached_count < room; j++) {
-                audit->cached[audit->cached_count++] = (uintptr_t)tray->entries[j].address;
+                audit->cached[audit->cached_count++] = (uintptr_t)tray->entries[j];
             }
         }
     }

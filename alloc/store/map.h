@@ -162,6 +162,12 @@ static inline block_state *leaf_state(struct leaf *leaf, uintptr_t address)
     return &leaf->states[address % LEAF_BYTES / BLOCK_MIN];
 }
 
+/* The same, for a caller who holds the block. */
+static inline block_state *map_state(const struct map *map, uintptr_t address)
+{
+    return leaf_state(map_leaf(map, address), address);
+}
+
 static inline unsigned leaf_class(struct leaf *leaf, uintptr_t address)
 {
     return atom_load(&leaf->classes[leaf_page(address)], RELAXED);

@@ -19,7 +19,7 @@ struct scene {
     unsigned size_class;
     uintptr_t live;
     struct span span;
-    struct entry *cached; /* the lower of two */
+    void **cached; /* the lower of two */
     uintptr_t long_block;
     uintptr_t free_page;
 };
@@ -115,16 +115,17 @@ static void block_in_two_places_is_found(void **state)
 {
     struct scene *scene = *state;
     atom_u64 *word = word_at(scene, scene->span.base);
-    assert_damage(scene, *scene->cached->state, BLOCK_UNCACHED, "is live, cached and not free");
+    assert_damage(scene, *state_at(scene, (uintptr_t)*scene->cached), BLOCK_UNCACHED,
+                  "is live, cached and not free");
     assert_damage(scene, *word, *word | bit_of(scene, scene->live), "is live, not cached and free");
-    assert_damage(scene, *word, *word | bit_of(scene, (uintptr_t)scene->cached->address),
+    assert_damage(scene, *word, *word | bit_of(scene, (uintptr_t)*scene->cached),
                   "is not live, cached and free");
 }
 
 static void block_cached_twice_is_found(void **state)
 {
     struct scene *scene = *state;
-    scene->cached[2] = scene->cached[0];
+    scene->cached[2] = scene->cached[1];
     assert_damage(scene, scene->cache->tops[scene->size_class], scene->cached + 3,
                   "3 entries for 2 blocks");
 }
@@ -133,10 +134,10 @@ static void stray_cache_entry_is_found(void **state)
 {
     struct scene *scene = *state;
     const char *stray = "does not belong in a cache's bin";
-    struct entry other_class = {(void *)scene->long_block, state_at(scene, scene->long_block)};
-    assert_damage(scene, scene->cached->address, scene, stray);
-    assert_damage(scene, scene->cached->state, scene->cached->state + 1, stray);
-    assert_damage(scene, *scene->cached, other_class, stray);
+    assert_damage(scene, *scene->cached, scene, stray);
+    assert_damage(scene, *scene->cached, (void *)scene->long_block, stray);
+    assert_damage(scene, scene->cache->nexts[scene->size_class], *scene->cached,
+                  "not the block on top");
     assert_damage(scene, scene->cache->ceilings[scene->size_class], scene->cached + 1, stray);
     assert_damage(scene, scene->cache->key, KEY_QUIET, "counts as empty");
 }

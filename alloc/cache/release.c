@@ -1,0 +1,50 @@
+#include "alloc/cache/release.h"
+
+/* Gives back the blocks at the start of a list that share a slab. Returns the next entry. */
+static void *const *release_slab(struct store *store, size_t size, void *const *entry,
+                                 void *const *end, struct call *call)
+{
+    struct span span = span_of_block(&store->map, (uintptr_t)*entry);
+    /* Multiplying by this divides an offset exactly, because the offset is a small multiple. */
+    uint64_t inverse = UINT32_MAX / (uint32_t)size + 1;
+    uint64_t bits = 0;
+    for (; entry < end && (uintptr_t)*entry - span.base < span.pages * PAGE_BYTES; entry++) {
+        bits |= bit(((uintptr_t)*entry - span.base) * inverse >> 32);
+    }
+    store_release(store, span, bits, call);
+    return entry;
+}
+
+/* The same for blocks of whole pages that touch. */
+static void *const *release_run(struct store *store, size_t size, void *const *entry,
+                                void *const *end, struct call *call)
+{
+    const struct pool *pool = map_pool_of_held(&store->map, (uintptr_t)*entry);
+    size_t first = (uintptr_t)*entry / PAGE_BYTES;
+    size_t pages = size / PAGE_BYTES;
+    struct run run = {first, first};
+    for (; entry < end; entry++) {
+        first = (uintptr_t)*entry / PAGE_BYTES;
+        if (first == run.end && first != pool->pages.end) {
+            run.end += pages;
+        } else if (first + pages == run.first && run.first != pool->pages.first) {
+            run.first = first;
+        } else {
+            break;
+        }
+        span_destroy(&store->map, (uintptr_t)*entry, false);
+    }
+    store_give(store, pool, run, call);
+    return entry;
+}
+
+void release_blocks(struct store *store, unsigned size_class, void *const *entry, size_t count,
+                    struct call *call)
+{
+    size_t size = class_size(&store->map.classes, size_class);
+    for (void *const *end = entry + count; entry < end;) {
+        entry = size % PAGE_BYTES != 0 ? release_slab(store, size, entry, end, call)
+                                       : release_run(store, size, entry, end, call);
+    }
+    call_note(call, EVENT_SPILL);
+}

@@ -1,0 +1,122 @@
+/* How a cache shares its budget between bins, and how often they go to the store. */
+
+#include "support/fixture.h"
+
+#define BUDGET (4 * MIB)
+#define PAIRED_BYTES (30 * KIB) /* two to a slab */
+
+enum {
+    BLOCKS_MAX = 32768,
+    LEARNING_ROUNDS = 100
+};
+
+static uint64_t trips_of(const rmh_heap_t *heap)
+{
+    return counter_of(heap, "refill") + counter_of(heap, "spill") +
+           counter_of(heap, "batch_handed") + counter_of(heap, "uncached_free");
+}
+
+/* Allocates that many blocks and frees them, `rounds` times. Returns the trips that it took. */
+static uint64_t cycle(rmh_heap_t *heap, size_t size, size_t count, size_t rounds)
+{
+    static void *blocks[BLOCKS_MAX];
+    uint64_t before = trips_of(heap);
+    for (size_t round = 0; round < rounds; round++) {
+        assert_ok(rmh_alloc_batch(heap, size, 0, 0, count, blocks));
+        assert_ok(rmh_free_batch(heap, count, blocks));
+    }
+    return trips_of(heap) - before;
+}
+
+static void budget_follows_a_change_of_size(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG(.cache_bytes = BUDGET));
+    cycle(heap, 128, BLOCKS_MAX, LEARNING_ROUNDS);
+    assert_int_equal(stats_of(heap).cached_bytes, BUDGET);
+
+    size_t count = BUDGET / 4 / PAIRED_BYTES;
+    assert_int_not_equal(cycle(heap, PAIRED_BYTES, count, 1), 0);
+    cycle(heap, PAIRED_BYTES, count, (size_t)10 * LEARNING_ROUNDS);
+    assert_int_equal(cycle(heap, PAIRED_BYTES, count, 1), 0);
+    heap_close(heap, &fake);
+}
+
+static void small_bin_in_use_keeps_its_capacity(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG(.cache_bytes = BUDGET));
+    size_t count = BUDGET / 2 / KIB;
+    cycle(heap, KIB, count, LEARNING_ROUNDS);
+    uint64_t greedy_trips = 0;
+    uint64_t modest_trips = 0;
+    for (size_t round = 0; round < (size_t)10 * LEARNING_ROUNDS; round++) {
+        greedy_trips += cycle(heap, PAIRED_BYTES, 2 * BUDGET / PAIRED_BYTES, 1);
+        modest_trips += cycle(heap, KIB, count, 1);
+    }
+    assert_int_not_equal(greedy_trips, 0);
+    assert_int_equal(modest_trips, 0);
+    heap_close(heap, &fake);
+}
+
+static void deep_bin_takes_many_slabs_in_a_trip(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG(.cache_bytes = BUDGET));
+    size_t count = 10 * BUDGET / PAIRED_BYTES;
+    cycle(heap, PAIRED_BYTES, count, LEARNING_ROUNDS);
+    assert_in_range(cycle(heap, PAIRED_BYTES, count, 1), 1, 2 * count / 15);
+    assert_in_range(stats_of(heap).cached_bytes, BUDGET / 2, BUDGET);
+    assert_ok(rmh_check(heap));
+    heap_close(heap, &fake);
+}
+
+static void deep_bin_gives_back_pages_that_make_no_slab(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    size_t size = 4 * KIB + 512; /* eight to a slab of nine pages, or else one to two pages */
+    rmh_heap_t *heap = heap_open(
+        &fake, CONFIG(.initial_bytes = BUDGET, .max_bytes = BUDGET, .cache_bytes = BUDGET));
+    rmh_block_t gaps[2];
+    rmh_block_t wall;
+    assert_ok(rmh_alloc_block(heap, 40 * KIB, 8 * KIB, 0, &gaps[0]));
+    assert_ok(rmh_alloc_block(heap, 8 * KIB, 8 * KIB, 0, &wall));
+    assert_ok(rmh_alloc_block(heap, 8 * KIB, 8 * KIB, 0, &gaps[1]));
+    cycle(heap, size, 200, LEARNING_ROUNDS);
+
+    static void *blocks[BLOCKS_MAX];
+    size_t count = 0;
+    while (stats_of(heap).cached_bytes != 0) {
+        blocks[count++] = rmh_alloc(heap, size);
+    }
+    for (rmh_block_t block; stats_of(heap).largest_fit_bytes >= 12 * KIB;) {
+        assert_ok(rmh_alloc_block(heap, 8 * KIB, 8 * KIB, 0, &block));
+        blocks[count++] = block.address;
+    }
+    assert_ok(rmh_free(heap, gaps[0].address));
+    assert_ok(rmh_free(heap, gaps[1].address));
+
+    uint64_t bare_takes = counter_of(heap, "slab_shrunk");
+    blocks[count++] = rmh_alloc(heap, size);
+    assert_int_equal(counter_of(heap, "slab_shrunk"), bare_takes + 1);
+    assert_int_equal(stats_of(heap).largest_fit_bytes / (8 * KIB), 1);
+    assert_ok(rmh_check(heap));
+    assert_ok(rmh_free_batch(heap, count, blocks));
+    assert_ok(rmh_free(heap, wall.address));
+    heap_close(heap, &fake);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(budget_follows_a_change_of_size),
+        cmocka_unit_test(small_bin_in_use_keeps_its_capacity),
+        cmocka_unit_test(deep_bin_takes_many_slabs_in_a_trip),
+        cmocka_unit_test(deep_bin_gives_back_pages_that_make_no_slab),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
