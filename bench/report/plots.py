@@ -11,8 +11,8 @@ STYLES = (("#0072B2", "o"), ("#D55E00", "s"))
 SETTINGS = {"svg.hashsalt": "rmaheap", "svg.fonttype": "none", "text.parse_math": False}
 LABEL_POINTS = 9
 # Where a label may stand, in points from its mark, in order of preference.
-DIRECTIONS = ((1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (0, 1), (-1, 1))
-PLACES = [(x * reach, y * reach) for reach in (7, 16, 26, 38) for x, y in DIRECTIONS]
+DIRECTIONS = ((1, 0), (-1, 0), (1, 1), (-1, -1), (0, -1), (0, 1), (1, -1), (-1, 1))
+PLACES = [(x * reach, y * reach) for reach in (8, 17, 27, 38) for x, y in DIRECTIONS]
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def _draw_series(axes: Any, series: Series) -> None:
 
 def _draw_frame(axes: Any, title: str, across: str, up: str) -> None:
     axes.set(title=title, xlabel=across, ylabel=up, yscale="log")
-    axes.set_xlim(0, axes.dataLim.x1 * 1.25)
+    axes.set_xlim(axes.dataLim.x0 * 0.75, axes.dataLim.x1 * 1.15)
     low, high = axes.dataLim.y0 / 1.7, axes.dataLim.y1 * 1.7
     axes.set_ylim(low, high)
     labelled = "2357" if high < 10 * low else "25"
@@ -85,8 +85,8 @@ def _draw_labels(axes: Any, series: Series) -> None:
     """Each label takes the first place that is clear of marks, lines and earlier labels."""
     from matplotlib.transforms import Bbox  # type: ignore
 
-    taken = [Bbox.from_bounds(x - 7, y - 7, 14, 14) for points in series.values()
-             for x, y in (axes.transData.transform((p.x, p.y)) for p in points)]
+    taken = [Bbox([axes.transData.transform((p.x, p.y))] * 2).padded(8 if p.apart else 5)
+             for points in series.values() for p in points]
     lines = [axes.transData.transform_path(line.get_path()) for line in axes.lines
              if line.get_linestyle() != "None" and len(line.get_xdata()) > 1]
     for points, (colour, _) in zip(series.values(), STYLES):

@@ -103,11 +103,11 @@ def blob_store(section: Section) -> list[str]:
         return []
     names = _present((SUBJECT, *ALTERNATIVES), (rows for _, rows in cases))
     return [
-        "Writes, reads and deletes per second from "
-        "one client of the [example store](docs/blob-store.md), over "
-        "shared memory (shm) or loopback TCP. In cache mode the store evicts under a cap, and the "
-        "hit rate follows in brackets. More than the allocator differs: only rmaheap lets a "
-        "reader release a blob without a round trip.",
+        "Writes, reads and deletes per second from one client of the "
+        "[example store](docs/blob-store.md), over shared memory (shm) or loopback TCP. In cache "
+        "mode the store evicts under a cap, and the hit rate follows in brackets; a miss moves no "
+        "bytes, so it is cheap. More than the allocator differs: only rmaheap lets a reader "
+        "release a blob without a round trip.",
         table(["Transport and blobs", *_coded(names)],
               [[escape(case),
                 *(_with_share(blobstore.RATE, blobstore.HITS, rows, name) for name in names)]

@@ -18,7 +18,7 @@ METRICS = (TIME, PINNED)
 DEFAULT = "default"
 LARGE = "large"
 SETTINGS: dict[str, tuple[str, ...]] = {
-    "medium": ("256K", "1M", "4M", "16M"), LARGE: ("16M", "64M", "128M", "256M", "1G")}
+    "medium": ("256K", "1M", "4M", "16M"), LARGE: ("32M", "128M", "256M", "384M", "1G")}
 QUICK_SETTINGS: dict[str, tuple[str, ...]] = {"medium": ("1M",)}
 SIZES = {"medium": "1 to 64 KiB", LARGE: "64 KiB to 4 MiB"}
 SWEPT = (SUBJECT, BASELINE)

@@ -8,7 +8,7 @@ from typing import Any
 
 from .. import replays
 from ..judge import BASELINE, MODELS, RIVALS, SERVER_PEER, SUBJECT, Metric
-from ..lineup import COSTLY_ROUNDS, FEW_ROUNDS, QUICK_ROUNDS, STEADY_ROUNDS
+from ..lineup import FEW_ROUNDS, QUICK_ROUNDS, STEADY_ROUNDS
 from ..markdown import escape, folded, grid
 from ..plots import Plots
 from ..results import ReportError, Section
@@ -77,7 +77,7 @@ def _races(quick: bool, is_trace: bool, is_first: bool) -> list[tuple[tuple[str,
         return [((SUBJECT, BASELINE, SERVER_PEER), QUICK_ROUNDS, 2)]
     if is_trace:
         return [(LEADERS_ON_A_TRACE, STEADY_ROUNDS, 20), (OTHERS_ON_A_TRACE, FEW_ROUNDS, 3)]
-    return [((SUBJECT, *RIVALS), COSTLY_ROUNDS, 20), *[(OTHERS_ON_A_HISTOGRAM, 1, 3)] * is_first]
+    return [((SUBJECT, *RIVALS), STEADY_ROUNDS, 20), *[(OTHERS_ON_A_HISTOGRAM, 1, 3)] * is_first]
 
 
 def live_bytes(section: Section) -> str:
