@@ -1,4 +1,4 @@
-"""The arithmetic of targets. Medians are held against the goal, with no allowance for noise."""
+"""The arithmetic of targets. Figures are held against the goal, with no allowance for noise."""
 
 import operator
 import statistics

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import geometric_mean
 
 from . import sections
-from .judge import ALTERNATIVES, BASELINE, SERVER_PEER, SUBJECT, Metric, judge
+from .judge import ALTERNATIVES, BASELINE, SERVER_PEER, SUBJECT, Metric, judge, side_by_side
 from .results import Results, Row, Section
 from .sections import cache, suite
 
@@ -48,7 +48,7 @@ MEANS = (Kind("synthetic workloads", "suite", suite.TIME.cases),
 
 @dataclass(frozen=True)
 class Pair:
-    """Geometric means of medians, of which less is better."""
+    """Geometric means over some cases, of which less is better."""
 
     ours: float
     theirs: float
@@ -76,16 +76,14 @@ def cases_of(kind: Kind, results: Results) -> list[Case]:
             if threads <= MOST_THREADS and re.fullmatch(kind.cases, case, re.DOTALL)]
 
 
-def _mean(metric: Metric, cases: Sequence[Case], contender: str) -> float | None:
-    """None unless the contender finished every case."""
-    if not cases or not all(contender in c and c[contender].has(metric.figure) for c in cases):
-        return None
-    return geometric_mean(metric.cost(case[contender]) for case in cases)
-
-
 def _pair(metric: Metric, cases: Sequence[Case], rival: str) -> Pair | None:
-    ours, theirs = (_mean(metric, cases, name) for name in (SUBJECT, rival))
-    return Pair(ours, theirs) if ours and theirs else None
+    """None unless both finished every case."""
+    if not cases or not all(name in case and case[name].has(metric.figure)
+                            for case in cases for name in (SUBJECT, rival)):
+        return None
+    costs = [side_by_side(metric, case[SUBJECT], case[rival]) if metric == TIME
+             else (metric.cost(case[SUBJECT]), metric.cost(case[rival])) for case in cases]
+    return Pair(*(geometric_mean(side) for side in zip(*costs)))
 
 
 def contest(cases: Sequence[Case], rivals: Iterable[str] = ALTERNATIVES) -> Contest | None:
@@ -93,7 +91,7 @@ def contest(cases: Sequence[Case], rivals: Iterable[str] = ALTERNATIVES) -> Cont
     times = {name: pair for name in rivals if (pair := _pair(TIME, cases, name))}
     if not times:
         return None
-    rival = min(times, key=lambda name: times[name].theirs)
+    rival = min(times, key=lambda name: times[name].advantage)
     return Contest(rival, times[rival], _pair(PINNED, cases, rival),
                    _pair(TIME, cases, SERVER_PEER))
 

@@ -91,6 +91,24 @@ def judge(metric: Metric, subject: Row, peer: Row) -> Verdict:
     return Verdict(metric.cost(peer) / metric.cost(subject), noise)
 
 
+def side_by_side(time: Metric, subject: Row, peer: Row) -> tuple[float, float]:
+    """Two times whose ratio is steadier than that of the medians.
+
+    A round's samples meet the machine in the same state. So these are geometric means over the
+    rounds whose ratios form the middle half. Rows with different rounds give their medians.
+    """
+    ours, theirs = (row.figures[time.figure] for row in (subject, peer))
+    if len(ours) != len(theirs) or not all(ours + theirs):
+        return time.cost(subject), time.cost(peer)
+    rounds = sorted(zip(ours, theirs), key=lambda pair: pair[1] / pair[0])
+    quarter = (len(rounds) + 1) // 4
+    middle = rounds[quarter:len(rounds) - quarter]
+    if len(middle) == 1:
+        return middle[0]
+    return (statistics.geometric_mean(pair[0] for pair in middle),
+            statistics.geometric_mean(pair[1] for pair in middle))
+
+
 def best(metric: Metric, rows: dict[str, Row], peers: Iterable[str]) -> Row | None:
     """Of the peers that finished."""
     finished = [rows[name] for name in peers if name in rows and rows[name].has(metric.figure)]

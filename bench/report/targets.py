@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from . import headlines, probes
 from .goals import AT_LEAST, AT_MOST, MET, MISSED, UNDER, Goal, Reading, Target, each, mean
-from .judge import BASELINE, IDLE, MALLOCS, MODELS, RIVALS, SERVER_PEER, SUBJECT, Metric, median
+from .judge import (BASELINE, IDLE, MALLOCS, MODELS, RIVALS, SERVER_PEER, SUBJECT, Metric, best,
+                    median, side_by_side)
 from .markdown import case_name, number, table
 from .replays import PER_ROUNDED
 from .results import Results, Row, Section
@@ -26,8 +27,9 @@ def render(results: Results) -> list[str]:
               f"**{MISSED}**" if target.verdict == MISSED else target.verdict, target.ceiling]
              for target in targets]
     return [
-        f"{sum(target.verdict == MET for target in targets)} of {len(targets)} are met. Medians "
-        "are held against each goal, with no allowance for noise. Unless a target names its "
+        f"{sum(target.verdict == MET for target in targets)} of {len(targets)} are met, with no "
+        "allowance for noise. Speeds compare samples round by round, so they can differ a little "
+        "from the ratios of medians in the other tables. Unless a target names its "
         "rows, speeds are over the synthetic rows of time per operation on 1 and 2 threads, "
         "without `grow` and the server workloads. A miss is followed by its ceiling, "
         f"where there is one: what `{IDLE}` reaches, which no allocator can beat but by noise.",
@@ -84,7 +86,7 @@ def _at_equal_memory(section: Section) -> list[Reading]:
         else:
             readings.append(Reading(
                 f"{case_name(section, ours.case, ours.threads)}: {pinned(ours)} against {rival}",
-                cache.TIME.cost(theirs) / cache.TIME.cost(ours)))
+                _speed_over(cache.TIME, ours, theirs)))
     return readings
 
 
@@ -291,13 +293,20 @@ def _advantages(section: Section, keys: list[Key], peers: Sequence[str],
     cases, readings = section.cases(), []
     for key in keys:
         rows = cases[key]
-        best, ours = _least(time, rows, peers), median(time, rows)
+        rival, ours = best(time, rows, peers), best(time, rows, [SUBJECT])
         no_report = ours is None and list(rows) == [SUBJECT]
         if no_report or any(peer in rows for peer in peers):
-            readings.append(Reading(case_name(section, *key), _over(best, ours),
-                                    _over(best, median(time, rows, IDLE)),
-                                    compared=best is not None or ours is None))
+            readings.append(Reading(case_name(section, *key), _speed_over(time, ours, rival),
+                                    _speed_over(time, best(time, rows, [IDLE]), rival),
+                                    compared=rival is not None or ours is None))
     return readings
+
+
+def _speed_over(time: Metric, subject: Row | None, peer: Row | None) -> float | None:
+    if subject is None or peer is None:
+        return None
+    ours, theirs = side_by_side(time, subject, peer)
+    return theirs / ours
 
 
 def _shortfall(section: Section, metric: Metric, key: Key) -> Reading:

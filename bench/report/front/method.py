@@ -13,10 +13,11 @@ def render(results: Results) -> list[str]:
     seconds = suite.settings.get("seconds per sample")
     points = [
         f"**Machine.** {_machine(results)}",
-        "**Samples.** Each has a process of its own, and contenders take turns. A figure is a "
-        f"median, of up to {escape(rounds.partition(',')[0])} samples"
-        f"{f' of {escape(seconds)} s' if seconds else ''}. A line that covers several rows gives "
-        "their geometric mean, over 1 and 2 threads; public data runs on one.",
+        "**Samples.** Each has a process of its own, and contenders take turns for up to "
+        f"{escape(rounds.partition(',')[0])} rounds{f' of {escape(seconds)} s' if seconds else ''}."
+        " The first table averages the rounds whose ratios form the middle half, and takes the "
+        "geometric mean over a line's workloads on 1 and 2 threads; public data runs on one. Other "
+        "figures are medians.",
         f"**Repeatability.** {repeat.summary(results)}",
         "**No NIC.** Registration goes through real UCX but pins nothing. That flatters whoever "
         "registers often. Pages are faulted in before the timing, as pinning would do, except "

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from report import callgrind, compare, markdown, page, publish, replays, results, runner
-from report.judge import Metric, judge
+from report.judge import Metric, judge, side_by_side
 from report.results import Row, Section
 from report.sections import counts
 
@@ -84,6 +84,14 @@ def test_unfinished_rows_and_sections_say_so(text):
 def test_a_gap_inside_the_noise_is_a_tie(ours, theirs, shown):
     rows = [Row("case", 1, "name", figures={"x": samples}) for samples in (ours, theirs)]
     assert markdown.times(judge(Metric("x", "X"), *rows)) == shown
+
+
+@pytest.mark.parametrize("ours, theirs, times", [
+    ([10, 10, 10, 20, 90], [20, 20, 1, 40, 900], (2000 ** (1 / 3), 16000 ** (1 / 3))),
+    ([10, 11, 50], [7], (11, 7)), ([0], [5], (1e-9, 5))])
+def test_times_are_compared_round_by_round_without_the_odd_rounds(ours, theirs, times):
+    rows = [Row("case", 1, "name", figures={"x": samples}) for samples in (ours, theirs)]
+    assert side_by_side(Metric("x", "X"), *rows) == pytest.approx(times)
 
 
 def test_a_slower_machine_is_no_regression(saved, tmp_path):
