@@ -201,7 +201,7 @@ static unsigned next_victim(struct cache *cache, unsigned except)
 
 /*
  * A smaller class saves more trips to the store with each byte, so it keeps its capacity if it has
- * been used since its last turn. Clearing `nexts` shows that: any push or pop sets it again.
+ * blocks and has been used since its last turn. Clearing `nexts` shows that, as use sets it again.
  */
 static void halve_next_bin(struct cache *cache, unsigned for_class, struct call *call)
 {
@@ -366,16 +366,17 @@ void cache_make_room(struct cache *cache, unsigned size_class, struct call *call
     if (capacity_of(cache, size_class) != count || count == 0) {
         return;
     }
-    size_t trip =
-        max_size(class_in(cache, size_class)->batch_blocks, trip_blocks(cache, size_class));
-    size_t surplus = min_size(only_freeing ? count : divide_up(count, 2), trip);
-    void **top = top_of(cache, size_class) - surplus;
+    size_t most = only_freeing ? count : divide_up(count, 2);
+    size_t batch = min_size(most, class_in(cache, size_class)->batch_blocks);
+    void **top = top_of(cache, size_class) - batch;
+    /* A tray gets no more than a batch, or a bin that only allocates would be too shallow for it.
+     */
     if (only_freeing && has_trays(cache, size_class) &&
-        exchange_put(cache->exchange, size_class, top, surplus)) {
+        exchange_put(cache->exchange, size_class, top, batch)) {
         set_top(cache, size_class, top);
         call_note(call, EVENT_BATCH_HANDED);
     } else {
-        spill(cache, size_class, surplus, call);
+        spill(cache, size_class, max_size(batch, trip_blocks(cache, size_class)), call);
     }
 }
 

@@ -44,7 +44,7 @@ static rmh_status_t collect_cache(struct audit *audit, const struct cache *cache
             audit->cached[audit->cached_count++] = address;
         }
         const void *next = cache->nexts[size_class];
-        if (cache_count(cache, size_class) != 0 && next && next != top[-1]) {
+        if (cache_has_key(cache, cache->open_key) && next && next != top[-1]) {
             return corrupt("a cache would hand out {hex}, which is not the block on top of its bin",
                            next);
         }

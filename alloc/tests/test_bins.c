@@ -110,6 +110,25 @@ static void deep_bin_gives_back_pages_that_make_no_slab(void **state)
     heap_close(heap, &fake);
 }
 
+static void deep_bin_hands_over_what_a_shallow_one_can_take(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG());
+    size_t count = 200;
+    cycle(heap, PAIRED_BYTES, count, LEARNING_ROUNDS);
+    rmh_cache_t *producer;
+    assert_ok(rmh_cache_create(heap, &producer));
+    uint64_t before = counter_of(heap, "batch_handed");
+    for (size_t i = 0; i < 20 * count; i++) {
+        rmh_block_t block;
+        assert_ok(rmh_cache_alloc(producer, PAIRED_BYTES, 0, 0, &block));
+        assert_ok(rmh_free(heap, block.address));
+    }
+    assert_in_range(counter_of(heap, "batch_handed") - before, 5 * count, 10 * count);
+    heap_close(heap, &fake);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -117,6 +136,7 @@ int main(void)
         cmocka_unit_test(small_bin_in_use_keeps_its_capacity),
         cmocka_unit_test(deep_bin_takes_many_slabs_in_a_trip),
         cmocka_unit_test(deep_bin_gives_back_pages_that_make_no_slab),
+        cmocka_unit_test(deep_bin_hands_over_what_a_shallow_one_can_take),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
