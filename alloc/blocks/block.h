@@ -90,25 +90,6 @@ static inline bool block_alloc_cached(const rmh_heap_t *heap, struct cache *cach
     return address;
 }
 
-/* The leaf of an address where a block could start, if the cache is open. Otherwise NULL. */
-static inline struct leaf *block_leaf_if_open(const rmh_heap_t *heap, const struct cache *cache,
-                                              uintptr_t address)
-{
-    return likely(cache_has_key(cache, (uintptr_t)heap))
-               ? map_leaf_of_start(&heap->store.map, address)
-               : NULL;
-}
-
-/*
- * Caches a block if it is live, unshared and of this class: one comparison checks all three. The
- * class only has to be a good guess, and the push need not wait for the state to arrive.
- */
-static inline bool block_push(struct cache *cache, size_t size_class, struct leaf *leaf,
-                              void *address)
-{
-    return cache_push(cache, size_class, address, leaf_state(leaf, (uintptr_t)address), size_class);
-}
-
 /* After a push: a drainer who came meanwhile may have missed the block, and may be waiting for
  * room.
  */
@@ -118,14 +99,23 @@ static inline rmh_status_t block_finish_push(rmh_heap_t *heap, struct cache *cac
     return likely(cache_has_key(cache, (uintptr_t)heap)) ? RMH_OK : block_free_late(heap, cache);
 }
 
-/* `handle` is `cache` if that is an explicit one, and otherwise NULL. */
+/*
+ * A push takes a block only if it is live, unshared and of the class: one comparison checks all
+ * three. So the class only has to be a good guess, and the push need not wait for the state.
+ * `handle` is `cache` if that is an explicit one, and otherwise NULL.
+ */
 static inline rmh_status_t block_free(rmh_heap_t *heap, struct cache *cache, void *address,
                                       struct cache *handle)
 {
     uintptr_t at = (uintptr_t)address;
-    struct leaf *leaf = block_leaf_if_open(heap, cache, at);
-    if (likely(leaf && block_push(cache, leaf_class(leaf, at), leaf, address))) {
-        return block_finish_push(heap, cache);
+    struct leaf *leaf = likely(cache_has_key(cache, (uintptr_t)heap))
+                            ? map_leaf_of_start(&heap->store.map, at)
+                            : NULL;
+    if (likely(leaf)) {
+        size_t guess = leaf_class(leaf, at);
+        if (likely(cache_push(cache, guess, address, leaf_state(leaf, at), guess))) {
+            return block_finish_push(heap, cache);
+        }
     }
     return block_free_slow(heap, address, handle);
 }

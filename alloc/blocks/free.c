@@ -210,9 +210,13 @@ rmh_status_t rmh_free(rmh_heap_t *heap, void *address)
 rmh_status_t rmh_free_sized(rmh_heap_t *heap, void *address, size_t size)
 {
     struct cache *cache = thread_recent_cache;
-    struct leaf *leaf = block_leaf_if_open(heap, cache, (uintptr_t)address);
-    if (likely(leaf && block_push(cache, cache_class(cache, size), leaf, address))) {
-        return block_finish_push(heap, cache);
+    block_state *state;
+    if (likely(cache_has_key(cache, (uintptr_t)heap)) &&
+        likely(map_find_state(&heap->store.map, (uintptr_t)address, &state))) {
+        size_t guess = cache_class(cache, size);
+        if (likely(cache_push(cache, guess, address, state, guess))) {
+            return block_finish_push(heap, cache);
+        }
     }
     return free_slow(heap, address, size, NULL);
 }

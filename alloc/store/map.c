@@ -35,6 +35,9 @@ bool map_prepare(struct map *map, uintptr_t base, size_t length)
         if (!map_leaf(map, index * LEAF_BYTES) && !install_leaf(map, index)) {
             return false;
         }
+        /* Even if the leaf was there: the thread that installed it may not have got this far. */
+        uintptr_t states = (uintptr_t)map_leaf(map, index * LEAF_BYTES)->states;
+        atom_store(&map->origins[index], states - index * LEAF_STATES, RELEASE);
     }
     return true;
 }

@@ -13,6 +13,7 @@
 #define LEAF_BYTES GIB
 #define CHUNK_BYTES (2 * MIB)
 #define LEAF_PAGES (LEAF_BYTES / PAGE_BYTES)
+#define LEAF_STATES (LEAF_BYTES / BLOCK_MIN)
 #define CELL_PAGES ((size_t)64)
 #define LEAF_CHUNKS (LEAF_BYTES / CHUNK_BYTES)
 
@@ -76,8 +77,8 @@ enum side_table {
 };
 
 struct leaf {
-    block_state states[LEAF_BYTES / BLOCK_MIN]; /* of the blocks that have a class */
-    _Atomic uint8_t classes[LEAF_PAGES];        /* a guess, for frees that give no size */
+    block_state states[LEAF_STATES];     /* of the blocks that have a class */
+    _Atomic uint8_t classes[LEAF_PAGES]; /* a guess, for frees that give no size */
     struct cell cells[LEAF_PAGES / CELL_PAGES];
     struct page pages[LEAF_PAGES];
     _Atomic uint32_t midpoints[LEAF_PAGES];          /* span.c */
@@ -93,6 +94,8 @@ struct leaf {
 /* Starts zeroed, but for its classes. */
 struct map {
     _Atomic(struct leaf *) leaves[ADDRESS_LIMIT / LEAF_BYTES];
+    /* For the cached paths: where each leaf's states would begin if they began at address 0. */
+    _Atomic uintptr_t origins[ADDRESS_LIMIT / LEAF_BYTES];
     struct classes classes;
     _Atomic(struct leaf *) newest;
 };
@@ -165,7 +168,24 @@ static inline block_state *leaf_state(struct leaf *leaf, uintptr_t address)
 /* The same, for a caller who holds the block. */
 static inline block_state *map_state(const struct map *map, uintptr_t address)
 {
-    return leaf_state(map_leaf(map, address), address);
+    return (block_state *)(atom_load(map->origins + address / LEAF_BYTES, RELAXED) +
+                           address / BLOCK_MIN);
+}
+
+/* The same for any address, or false if no block could start there or the origin is 0. */
+static inline bool map_find_state(const struct map *map, uintptr_t address, block_state **state)
+{
+    /* The rotation puts a misaligned address out of range too. */
+    size_t number = address / BLOCK_MIN | address << (WORD_BITS - last_bit(BLOCK_MIN));
+    size_t index = number / LEAF_STATES;
+    __asm__("" : "+r"(index)); /* Or else gcc shifts twice. */
+    if (unlikely(index >= ADDRESS_LIMIT / LEAF_BYTES)) {
+        return false;
+    }
+    /* Acquire: pairs with the release in map_prepare(). */
+    uintptr_t origin = atom_load(map->origins + index, ACQUIRE);
+    *state = (block_state *)(origin + number);
+    return origin != 0;
 }
 
 static inline unsigned leaf_class(struct leaf *leaf, uintptr_t address)

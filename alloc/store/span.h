@@ -101,7 +101,7 @@ ALWAYS_INLINE block_state *span_state(const struct map *map, uintptr_t address, 
                                       bool in_cell)
 {
     if (size_class != CLASS_NONE) {
-        return map_state(map, address);
+        return leaf_state(map_leaf(map, address), address);
     }
     size_t page = address / PAGE_BYTES;
     return in_cell ? &map_cell(map, page)->state : &map_page(map, page)->state;
