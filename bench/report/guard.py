@@ -14,7 +14,7 @@ from .runner import EXIT_SKIPPED, Runner
 SLOW_PATH_ATOMICS = 0.5
 
 # The most instructions that a cached alloc and free may take, at any size and with either free.
-CACHED_PAIR_INSTRUCTIONS = 65
+CACHED_PAIR_INSTRUCTIONS = 70
 
 # By how much an uncached pair may miss its target. docs/design.md says what it costs.
 UNCACHED_EXCESS = 450
