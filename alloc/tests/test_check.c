@@ -108,6 +108,8 @@ static void block_in_no_place_is_found(void **state)
     assert_damage(scene, *state_at(scene, scene->live), BLOCK_FREE, nowhere);
     assert_damage(scene, *state_at(scene, scene->long_block), BLOCK_FREE, nowhere);
     assert_damage(scene, *word_at(scene, scene->span.base), 0, nowhere);
+    assert_damage(scene, scene->cache->tops[scene->size_class], scene->cached, "not the block on");
+    scene->cache->nexts[scene->size_class] = NULL;
     assert_damage(scene, scene->cache->tops[scene->size_class], scene->cached, nowhere);
 }
 
