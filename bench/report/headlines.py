@@ -12,6 +12,7 @@ from .sections import cache, suite
 
 TIME = Metric("ns_per_operation", "Time")
 PINNED = Metric("registered_bytes", "Pinned")
+HELD = Metric("occupancy", "Share of the cap in use")
 MOST_THREADS = 2
 SECTIONS = ("suite", "cache", "replay", "blobstore")  # all that the ratios come from
 
@@ -86,14 +87,20 @@ def _pair(metric: Metric, cases: Sequence[Case], rival: str) -> Pair | None:
     return Pair(*(geometric_mean(side) for side in zip(*costs)))
 
 
+def _pinned(cases: Sequence[Case], rival: str) -> Pair | None:
+    """Under a cap both pin all of it, so there it is what the rival would need to hold as much."""
+    pinned = _pair(PINNED, cases, rival)
+    held = _pair(HELD, cases, rival)
+    return Pair(pinned.ours, pinned.theirs / held.advantage) if pinned and held else pinned
+
+
 def contest(cases: Sequence[Case], rivals: Iterable[str] = ALTERNATIVES) -> Contest | None:
     """Against the one rival that is fastest over all the cases, since a user picks one."""
     times = {name: pair for name in rivals if (pair := _pair(TIME, cases, name))}
     if not times:
         return None
     rival = min(times, key=lambda name: times[name].advantage)
-    return Contest(rival, times[rival], _pair(PINNED, cases, rival),
-                   _pair(TIME, cases, SERVER_PEER))
+    return Contest(rival, times[rival], _pinned(cases, rival), _pair(TIME, cases, SERVER_PEER))
 
 
 def means(results: Results) -> dict[str, float]:

@@ -23,7 +23,8 @@ def render(results: Results) -> list[str]:
     return [
         "Each line sets rmaheap against the fastest real alternative for that kind of server. "
         "Pairs are rmaheap / the alternative, and a speed above 1× means that rmaheap is faster. "
-        f"A gap under {MARGIN - 1:.0%} decides nothing.",
+        f"A gap under {MARGIN - 1:.0%} decides nothing. For a full heap, the alternative's memory "
+        "is what it would pin to hold as much.",
         table(["Your server", "Use rmaheap?", "Best alternative", "Speed", "Time, ns",
                "Pinned, MiB", f"Speed over `{SERVER_PEER}`"], lines, 3),
         means and f"In geometric mean, rmaheap's speed against `{BASELINE}` is {means}."]

@@ -112,3 +112,13 @@ def test_a_second_run_adds_its_moves_and_leaves_the_first_as_it_was(tmp_path, mo
     change(saved, "small", "rmaheap", ns_per_operation=3)
     assert "16 B to 1 KiB" not in repeat.summary(saved)
     assert "No second run" in repeat.summary(first)
+
+
+def test_a_full_heap_is_judged_by_what_it_holds():
+    def row(contender, occupancy):
+        return results.Row("full-large", 1, contender, figures={
+            "ns_per_operation": [100], "registered_bytes": [1000], "occupancy": [occupancy]})
+
+    contest = headlines.contest([{"rmaheap": row("rmaheap", 0.9),
+                                  "jemalloc-ucx": row("jemalloc-ucx", 0.6)}])
+    assert (contest.pinned.ours, contest.pinned.theirs) == pytest.approx((1000, 1500))
