@@ -369,8 +369,7 @@ void cache_make_room(struct cache *cache, unsigned size_class, struct call *call
     size_t most = only_freeing ? count : divide_up(count, 2);
     size_t batch = min_size(most, class_in(cache, size_class)->batch_blocks);
     void **top = top_of(cache, size_class) - batch;
-    /* A tray gets no more than a batch, or a bin that only allocates would be too shallow for it.
-     */
+    /* A tray gets at most a batch, which is all that a bin that only allocates can take. */
     if (only_freeing && has_trays(cache, size_class) &&
         exchange_put(cache->exchange, size_class, top, batch)) {
         set_top(cache, size_class, top);
