@@ -95,10 +95,10 @@ static void pool_that_holds_the_pages_is_used_before_growth(void **state)
 /* Teaches a cache to hold many small blocks, which makes its bins resident. */
 static void deepen_bins(rmh_cache_t *cache)
 {
-    static rmh_block_t blocks[30000];
+    static rmh_block_t blocks[60000]; /* of two classes, since one bin holds about half as many */
     for (int round = 0; round < 12; round++) {
         for (size_t i = 0; i < COUNT_OF(blocks); i++) {
-            assert_ok(rmh_cache_alloc(cache, 64, 0, 0, &blocks[i]));
+            assert_ok(rmh_cache_alloc(cache, 64 << i % 2, 0, 0, &blocks[i]));
         }
         for (size_t i = 0; i < COUNT_OF(blocks); i++) {
             assert_ok(rmh_cache_free(cache, blocks[i].address));
