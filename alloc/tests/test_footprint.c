@@ -6,6 +6,7 @@
 #include "support/random.h"
 
 #include <math.h>
+#include <unistd.h>
 
 #define STEP_BYTES (32 * MIB)
 
@@ -147,7 +148,8 @@ static void metadata_of_retained_blocks_is_small_and_truly_reported(void **state
         }
         size_t resident = process_bytes("RssAnon:") - start;
         size_t reported = stats_of(heap).metadata_bytes;
-        assert_in_range(reported, 0, fake.bytes / 32 + MIB);
+        /* Beyond the share, each table has pages that it uses only in part. */
+        assert_in_range(reported, 0, fake.bytes / 32 + 256 * (size_t)sysconf(_SC_PAGESIZE));
         /* Sanitizers and emulators add memory of their own. */
         assert_in_range(reported, RMH_SANITIZED || RMH_EMULATED ? 0 : resident / 2,
                         2 * resident + MIB);
