@@ -123,7 +123,8 @@ static void trim_gives_back_the_bins_of_idle_and_ended_caches(void **state)
     size_t before = stats_of(heap).metadata_bytes;
     assert_true(before > COUNT_OF(caches) * 256 * KIB);
     rmh_trim(heap, 0);
-    assert_in_range(stats_of(heap).metadata_bytes, 0, before / 3);
+    /* An emulator of large pages reports each small page that stays as a whole large one. */
+    assert_in_range(stats_of(heap).metadata_bytes, 0, before / (RMH_EMULATED ? 2 : 3));
     deepen_bins(caches[COUNT_OF(caches) - 1]);
     heap_close(heap, &fake);
 }
