@@ -30,6 +30,15 @@ typedef struct contender_usage {
     uint64_t registrations;
 } contender_usage_t;
 
+/* The `usage` of a contender whose metadata is all in its registered memory. */
+static inline contender_usage_t usage_of_source(void)
+{
+    return (contender_usage_t){
+        .registered_bytes = source_registered_bytes(),
+        .registrations = source_registrations(),
+    };
+}
+
 typedef struct contender {
     const char *name;
     const char *summary;

@@ -79,12 +79,6 @@ static void free_block(void *local, void *block, size_t size)
     private_sdallocx(block, size, 0);
 }
 
-static const rmh_region_t *region_of(void *local, const void *address)
-{
-    (void)local;
-    return keymap_find(address);
-}
-
 static contender_usage_t usage(void)
 {
     contender_usage_t total = {
@@ -112,7 +106,7 @@ static const contender_t jemalloc_ucx = {
     .attach = attach,
     .alloc = alloc_block,
     .free = free_block,
-    .region_of = region_of,
+    .region_of = keymap_region_of,
     .usage = usage,
 };
 

@@ -137,20 +137,6 @@ static void free_block(void *local, void *block, size_t size)
     calls.free(block);
 }
 
-static const rmh_region_t *region_of(void *local, const void *address)
-{
-    (void)local;
-    return keymap_find(address);
-}
-
-static contender_usage_t usage(void)
-{
-    return (contender_usage_t){
-        .registered_bytes = source_registered_bytes(),
-        .registrations = source_registrations(),
-    };
-}
-
 static const contender_t mimalloc_ucx = {
     .name = "mimalloc-ucx",
     .summary = "mimalloc with a heap per thread, confined to UCX-registered arenas that are added "
@@ -163,7 +149,7 @@ static const contender_t mimalloc_ucx = {
     .attach = attach,
     .alloc = alloc_block,
     .free = free_block,
-    .region_of = region_of,
-    .usage = usage,
+    .region_of = keymap_region_of,
+    .usage = usage_of_source,
 };
 CONTENDER(mimalloc_ucx)

@@ -273,12 +273,6 @@ static void collect_now(void *local)
     collect(local);
 }
 
-static const rmh_region_t *region_of(void *local, const void *address)
-{
-    (void)local;
-    return keymap_find(address);
-}
-
 static contender_usage_t usage(void)
 {
     contender_usage_t total = {
@@ -302,7 +296,7 @@ static const contender_t owner_collected = {
     .attach = attach,
     .alloc = alloc_block,
     .free = free_block,
-    .region_of = region_of,
+    .region_of = keymap_region_of,
     .collect = collect_now,
     .usage = usage,
 };

@@ -156,20 +156,6 @@ static void free_block(void *local, void *block, size_t size)
     }
 }
 
-static const rmh_region_t *region_of(void *local, const void *address)
-{
-    (void)local;
-    return keymap_find(address);
-}
-
-static contender_usage_t usage(void)
-{
-    return (contender_usage_t){
-        .registered_bytes = source_registered_bytes(),
-        .registrations = source_registrations(),
-    };
-}
-
 static const contender_t ucx_mpool = {
     .name = "ucx-mpool",
     .summary = "UCX's ucs_mpool on registered chunks of 2 MiB, for blocks of one size; a pool per "
@@ -180,7 +166,7 @@ static const contender_t ucx_mpool = {
     .attach = attach,
     .alloc = alloc_block,
     .free = free_block,
-    .region_of = region_of,
-    .usage = usage,
+    .region_of = keymap_region_of,
+    .usage = usage_of_source,
 };
 CONTENDER(ucx_mpool)

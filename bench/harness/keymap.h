@@ -15,6 +15,13 @@ void keymap_add(const rmh_region_t *region);
 /* NULL for an address in no region. */
 const rmh_region_t *keymap_find(const void *address);
 
+/* The same, as a contender's `region_of`. */
+static inline const rmh_region_t *keymap_region_of(void *local, const void *address)
+{
+    (void)local;
+    return keymap_find(address);
+}
+
 /* Gives every region back to `source`. No call may overlap or follow this one. */
 void keymap_release_all(const rmh_provider_t *source);
 

@@ -1,4 +1,4 @@
-/* Sitting out: for a contender that finds, as it opens, that it cannot run this sample. */
+/* Sitting out: for a contender that finds that it cannot run this sample. */
 #ifndef BENCH_SKIP_H
 #define BENCH_SKIP_H
 

@@ -5,6 +5,7 @@
 #include "harness/output.h"
 #include "harness/preload.h"
 #include "harness/process.h"
+#include "harness/skip.h"
 
 #include <limits.h>
 #include <math.h>
@@ -34,14 +35,6 @@ typedef struct player {
     double timed_seconds;
 } player_t;
 
-static _Noreturn void skip(const char *reason)
-{
-    output_claim();
-    printf("skipped %s\n", reason);
-    fflush(stdout);
-    _exit(EXIT_SKIPPED);
-}
-
 static void play(const player_t *player, size_t from, size_t to)
 {
     const contender_t *contender = player->contender;
@@ -54,7 +47,7 @@ static void play(const player_t *player, size_t from, size_t to)
         }
         *block = contender->alloc(player->local, step.size);
         if (*block == NULL) {
-            skip("it could not serve every request");
+            skip_sample("it could not serve every request");
         }
     }
 }
@@ -202,7 +195,7 @@ int play_main(int argc, char **argv)
     player_t player = {.contender = registry_find(&contenders, argv[3])};
     const char *obstacle = preload_enter(player.contender, argv);
     if (obstacle != NULL) {
-        skip(obstacle);
+        skip_sample(obstacle);
     }
     player.tape = tape_open((int)option_number("the tape", argv[2], 0, INT_MAX));
     player.blocks = zeroed(player.tape->blocks * sizeof(void *));
