@@ -46,6 +46,8 @@ static void load(void)
         }
         memcpy(functions[i].field, &function, sizeof function);
     }
+    void *optional = dlsym(library, "cuMemGetHandleForAddressRange");
+    memcpy(&driver.export_range, &optional, sizeof optional);
     int result = driver.init(0);
     if (result == CUDA_NO_DEVICE) {
         problem = "the CUDA driver has no device: check nvidia-smi and CUDA_VISIBLE_DEVICES";

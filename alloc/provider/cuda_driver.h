@@ -50,6 +50,9 @@ struct cuda_driver {
     int (*unpin)(void *address);
     int (*device_address)(uint64_t *on_device, void *pinned, unsigned flags);
     int (*error_text)(int result, const char **text);
+    /* NULL before CUDA 11.7. */
+    int (*export_range)(void *handle, uint64_t address, size_t length, int type,
+                        unsigned long long flags);
 };
 
 /* NULL if the machine has no driver, or the driver no device. */

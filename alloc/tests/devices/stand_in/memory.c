@@ -319,6 +319,22 @@ int cuPointerGetAttributes(unsigned count, const int *attributes, void **values,
 ANSWER(cuPointerSetAttribute, SUCCESS)
 ANSWER(cuMemRangeGetAttribute, NOT_SUPPORTED)
 
+/* A descriptor of the allocation's memfd stands for a dma-buf. */
+int cuMemGetHandleForAddressRange(int *descriptor, uint64_t address, size_t length, int type)
+{
+    if (stand_in_device() < 0 || !stand_in.dmabuf) {
+        return stand_in_device() < 0 ? INVALID_CONTEXT : NOT_SUPPORTED;
+    }
+    struct allocation found = find(address, false);
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    if (type != 1 || (found.kind != PLAIN && found.kind != FABRIC) || address % page != 0 ||
+        length % page != 0 || address + length >= found.address + found.length + page) {
+        return INVALID_VALUE;
+    }
+    *descriptor = fcntl(found.file, F_DUPFD_CLOEXEC, 0);
+    return *descriptor < 0 ? OUT_OF_MEMORY : SUCCESS;
+}
+
 /* Other processes. */
 
 int cuIpcGetMemHandle(void *handle, uint64_t address)

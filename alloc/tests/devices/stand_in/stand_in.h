@@ -40,6 +40,7 @@ struct stand_in {
     size_t capacity;     /* of each device */
     size_t offset;       /* of each cuMemAlloc, from a page boundary */
     bool fabric;         /* cuMemCreate works, so UCX 1.18 and later round up to 2 MiB */
+    bool dmabuf;         /* cuMemGetHandleForAddressRange works */
     int failure;         /* if not 0, what every allocation and every pin returns */
     int map_failure;     /* the same for a device pointer to pinned memory */
     int context_failure; /* and for a reference to a primary context */
