@@ -8,6 +8,15 @@ static void *current_context(const struct cuda_driver *cuda)
     return cuda->current_context(&context) == 0 ? context : NULL;
 }
 
+void cuda_relax(struct cuda_visit *visit)
+{
+    const struct cuda_driver *cuda = cuda_driver();
+    if (cuda && !visit->relaxed) {
+        visit->earlier_mode = CUDA_CAPTURE_RELAXED;
+        visit->relaxed = cuda->exchange_capture_mode(&visit->earlier_mode) == 0;
+    }
+}
+
 void cuda_home_open(struct cuda_home *home)
 {
     const struct cuda_driver *cuda = cuda_driver();
@@ -19,7 +28,9 @@ void cuda_home_open(struct cuda_home *home)
 void cuda_home_close(struct cuda_home *home)
 {
     if (home->retained) {
-        cuda_driver()->primary_release(home->device);
+        struct cuda_visit visit = {.retained = true, .device = home->device};
+        cuda_relax(&visit);
+        cuda_leave(&visit);
     }
     *home = (struct cuda_home){0};
 }
@@ -69,6 +80,7 @@ static int choose_home(const struct cuda_driver *cuda, struct cuda_home *home)
 int cuda_enter_home(struct cuda_home *home, struct cuda_visit *visit)
 {
     const struct cuda_driver *cuda = cuda_driver();
+    cuda_relax(visit);
     int result = atom_load(&home->context, SEQ_CST) ? 0 : choose_home(cuda, home);
     if (result == 0) {
         result = cuda->push_context((void *)atom_load(&home->context, SEQ_CST));
@@ -80,6 +92,7 @@ int cuda_enter_home(struct cuda_home *home, struct cuda_visit *visit)
 int cuda_enter_primary(int device, struct cuda_visit *visit)
 {
     const struct cuda_driver *cuda = cuda_driver();
+    cuda_relax(visit);
     void *context;
     int result = cuda->primary_retain(&context, device);
     visit->device = device;
@@ -92,6 +105,7 @@ int cuda_enter_primary(int device, struct cuda_visit *visit)
 void cuda_enter_owner(const void *address, struct cuda_visit *visit)
 {
     const struct cuda_driver *cuda = cuda_driver();
+    cuda_relax(visit);
     int ordinal;
     if (!cuda || cuda->pointer_attribute(&ordinal, CUDA_POINTER_DEVICE, (uintptr_t)address) != 0) {
         return;
@@ -115,5 +129,9 @@ void cuda_leave(const struct cuda_visit *visit)
     }
     if (visit->retained) {
         cuda_driver()->primary_release(visit->device);
+    }
+    if (visit->relaxed) {
+        int mode = visit->earlier_mode;
+        cuda_driver()->exchange_capture_mode(&mode);
     }
 }

@@ -1,6 +1,9 @@
 /*
  * Which CUDA context a call runs in. UCX works in the calling thread's, so the library visits the
  * right one for the length of a call, and leaves the thread with the context that it came with.
+ *
+ * A visit also puts the thread in CUDA's relaxed capture mode. Otherwise, while any thread captures
+ * a graph in global mode, a pin, an allocation or a wait would fail and spoil that capture.
  */
 #ifndef ALLOC_CUDA_CONTEXT_H
 #define ALLOC_CUDA_CONTEXT_H
@@ -16,8 +19,10 @@ struct cuda_home {
     int device;
 };
 
-/* Starts zeroed. */
+/* Starts zeroed, and is left even after a failure to enter. */
 struct cuda_visit {
+    bool relaxed;
+    int earlier_mode; /* of capture, if `relaxed` */
     bool entered;
     bool retained; /* as in a home */
     int device;
@@ -37,11 +42,13 @@ int cuda_default_device(int *device);
 /* A home that is not chosen becomes this thread's context, or else the default device's primary. */
 int cuda_enter_home(struct cuda_home *home, struct cuda_visit *visit);
 
-/* Leave it even after a failure. */
 int cuda_enter_primary(int device, struct cuda_visit *visit);
 
-/* Enters the context that owns `address`. Does nothing if CUDA does not know the address. */
+/* Enters the context that owns `address`. Only relaxes if CUDA does not know the address. */
 void cuda_enter_owner(const void *address, struct cuda_visit *visit);
+
+/* Relaxes the capture mode, and enters no context. Does nothing without a driver. */
+void cuda_relax(struct cuda_visit *visit);
 
 void cuda_leave(const struct cuda_visit *visit);
 

@@ -23,6 +23,7 @@ static void load(void)
         {"cuCtxGetDevice", &driver.current_device},
         {"cuCtxPushCurrent_v2", &driver.push_context},
         {"cuCtxPopCurrent_v2", &driver.pop_context},
+        {"cuThreadExchangeStreamCaptureMode", &driver.exchange_capture_mode},
         {"cuPointerGetAttribute", &driver.pointer_attribute},
         {"cuMemAlloc_v2", &driver.allocate},
         {"cuMemAllocManaged", &driver.allocate_managed},

@@ -17,6 +17,7 @@ enum {
     CUDA_MEMORY_OF_HOST = 1,      /* CU_MEMORYTYPE_HOST */
     CUDA_PIN_PORTABLE = 1,        /* CU_MEMHOSTREGISTER_PORTABLE */
     CUDA_PIN_DEVICE_MAP = 2,      /* CU_MEMHOSTREGISTER_DEVICEMAP */
+    CUDA_CAPTURE_RELAXED = 2,     /* CU_STREAM_CAPTURE_MODE_RELAXED */
 };
 
 /* CUresult, whose names start with CUDA_ERROR_. */
@@ -27,6 +28,7 @@ enum {
     CUDA_NO_DEVICE = 100,
     CUDA_OPERATING_SYSTEM = 304,
     CUDA_HOST_MEMORY_ALREADY_REGISTERED = 712,
+    CUDA_HOST_MEMORY_NOT_REGISTERED = 713,
     CUDA_NOT_PERMITTED = 800,
     CUDA_NOT_SUPPORTED = 801,
 };
@@ -42,6 +44,7 @@ struct cuda_driver {
     int (*current_device)(int *device);
     int (*push_context)(void *context);
     int (*pop_context)(void **context);
+    int (*exchange_capture_mode)(int *mode);
     int (*pointer_attribute)(void *value, int attribute, uint64_t address);
     int (*allocate)(uint64_t *address, size_t length);
     int (*allocate_managed)(uint64_t *address, size_t length, unsigned flags);

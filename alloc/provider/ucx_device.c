@@ -76,6 +76,7 @@ rmh_status_t ucx_device_map(struct source *source, rmh_region_t *region)
     struct cuda_visit visit = {0};
     int result = is_cuda_memory(type) ? cuda_enter_home(&source->cuda, &visit) : 0;
     if (result != 0) {
+        cuda_leave(&visit);
         return fail_in_cuda(region->length, result);
     }
     ucs_status_t mapped = ucx_map(source->context, 0, (ucs_memory_type_t)type, region);

@@ -1,5 +1,5 @@
 set(provider ${PROJECT_SOURCE_DIR}/alloc/provider)
-rmh_add_kind(cuda SOURCES registration.c ${provider}/cuda_context.c ${provider}/cuda_driver.c)
+rmh_add_kind(cuda SOURCES registration.c pin.c ${provider}/cuda_context.c ${provider}/cuda_driver.c)
 if(NOT TARGET rmaheap_cuda)
     return()
 endif()

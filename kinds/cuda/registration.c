@@ -11,6 +11,7 @@
 
 #include "alloc/provider/cuda_context.h"
 #include "alloc/provider/cuda_driver.h"
+#include "pin.h"
 
 #include <unistd.h>
 
@@ -74,31 +75,28 @@ static bool is_pinned(const rmh_region_t *region)
     return true;
 }
 
-static void unpin(const rmh_keys_t *keys)
+static rmh_status_t pin(const rmh_region_t *region, int device, bool mapped, rmh_keys_t *keys)
 {
-    if (keys->handle) {
-        cuda_driver()->unpin(keys->handle);
+    if (!pin_clear_stale(region)) {
+        return rmh_fail(RMH_ERR_REGISTER,
+                        "CUDA would not unpin an earlier pool at this address; look for an earlier "
+                        "CUDA error, after which the process may need a restart",
+                        0);
     }
-}
-
-static rmh_status_t pin(const rmh_region_t *region, bool mapped, rmh_keys_t *keys)
-{
-    const struct cuda_driver *cuda = cuda_driver();
-    if (!is_pinned(region)) {
-        int result = cuda->pin(region->base, region->length,
-                               CUDA_PIN_PORTABLE | (mapped ? CUDA_PIN_DEVICE_MAP : 0));
-        if (result != 0) {
-            return fail_to_pin(result);
-        }
-        keys->handle = region->base;
+    struct pin *ours = NULL;
+    unsigned flags = CUDA_PIN_PORTABLE | (mapped ? CUDA_PIN_DEVICE_MAP : 0);
+    int result = is_pinned(region) ? 0 : pin_make(region, device, flags, &ours);
+    if (result != 0) {
+        return fail_to_pin(result);
     }
-    if (mapped && cuda->device_address(&keys->local_key, region->base, 0) != 0) {
-        unpin(keys);
+    if (mapped && cuda_driver()->device_address(&keys->local_key, region->base, 0) != 0) {
+        pin_end(ours);
         return rmh_fail(RMH_ERR_UNSUPPORTED,
                         "CUDA gives no device pointer for the range; do without "
                         "RMH_CUDA_DEVICE_MAP, or keep others from pinning it first (RMH_NO_UCX)",
                         0);
     }
+    keys->handle = ours;
     return RMH_OK;
 }
 
@@ -109,11 +107,11 @@ static rmh_status_t attach(const rmh_registration_t *self, const rmh_region_t *r
         return rmh_fail(RMH_ERR_UNSUPPORTED,
                         "CUDA pins only the host's memory; give a device's a heap of its own", 0);
     }
-    struct cuda_visit visit;
-    int result = cuda_enter_primary((int)self->arguments[DEVICE], &visit);
-    rmh_status_t status = result == 0
-                              ? pin(region, self->arguments[FLAGS] & RMH_CUDA_DEVICE_MAP, keys)
-                              : fail_to_enter(result);
+    int device = (int)self->arguments[DEVICE];
+    bool mapped = self->arguments[FLAGS] & RMH_CUDA_DEVICE_MAP;
+    struct cuda_visit visit = {0};
+    int result = cuda_enter_primary(device, &visit);
+    rmh_status_t status = result == 0 ? pin(region, device, mapped, keys) : fail_to_enter(result);
     if (status == RMH_OK) {
         visit.retained = false; /* the reference is now the pool's */
     }
@@ -125,11 +123,11 @@ static void detach(const rmh_registration_t *self, const rmh_region_t *region,
                    const rmh_keys_t *keys)
 {
     (void)region;
-    struct cuda_visit visit;
-    cuda_enter_primary((int)self->arguments[DEVICE], &visit);
-    unpin(keys);
+    /* Leaving it drops the pool's reference. */
+    struct cuda_visit visit = {.retained = true, .device = (int)self->arguments[DEVICE]};
+    cuda_relax(&visit);
+    pin_end(keys->handle);
     cuda_leave(&visit);
-    cuda_driver()->primary_release(visit.device);
 }
 
 rmh_status_t rmh_cuda_registration(unsigned flags, rmh_registration_t *registration)

@@ -2,7 +2,8 @@
  * Pools as CUDA's pinned host memory, for every context. See docs/providers.md.
  *
  * Link librmaheap-cuda, which loads the driver at run time and needs no part of CUDA to build. Any
- * thread may grow or trim the heap, and keeps the context that it had, or none.
+ * thread may grow or trim the heap, even while a graph is being captured, and keeps the context and
+ * the capture mode that it had.
  */
 #ifndef RMAHEAP_CUDA_H
 #define RMAHEAP_CUDA_H

@@ -1,4 +1,5 @@
-# Tests of device memory. ci/gpu builds and runs test_gpu and test_pinned; the others need no device.
+# Tests of device memory. ci/gpu builds and runs test_gpu, test_pinned and test_capture; the others
+# need no device.
 
 get_directory_property(sanitized DIRECTORY .. DEFINITION sanitized)
 
@@ -18,7 +19,10 @@ target_link_libraries(test_gpu PRIVATE rmh_test_support ${CMAKE_DL_LIBS})
 if(RMH_WITH_CUDA)
     rmh_add_unit_test(no_cuda test_no_cuda.c gpu.c)
     add_executable(test_pinned test_pinned.c gpu.c)
-    foreach(name no_cuda pinned)
+    add_executable(test_capture test_capture.c gpu.c)
+    add_dependencies(test_capture stand_in_driver)
+    rmh_add_test(NAME alloc.capture COMMAND test_capture $<TARGET_FILE:stand_in_driver> LABELS unit)
+    foreach(name no_cuda pinned capture)
         target_link_libraries(test_${name} PRIVATE rmaheap::cuda rmh_test_support ${CMAKE_DL_LIBS})
     endforeach()
 endif()
@@ -34,7 +38,8 @@ function(add_stand_in target file)
 endfunction()
 
 add_custom_target(cuda_stand_in)
-add_stand_in(stand_in_driver libcuda.so.1 stand_in/contexts.c stand_in/memory.c stand_in/streams.c)
+add_stand_in(stand_in_driver libcuda.so.1 stand_in/capture.c stand_in/contexts.c stand_in/memory.c
+             stand_in/streams.c)
 target_link_options(stand_in_driver PRIVATE LINKER:-z,nodelete)
 add_stand_in(stand_in_nvml libnvidia-ml.so.1 stand_in/nvml.c)
 foreach(version 11.0 12 13)

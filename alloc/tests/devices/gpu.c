@@ -11,6 +11,7 @@ enum {
     POINTER_DEVICE = 9,
     MEMORY_OF_HOST = 1,
     MEMORY_OF_DEVICE = 2,
+    STREAM_NON_BLOCKING = 1,
 };
 
 static void *driver;
@@ -119,4 +120,28 @@ bool gpu_holds_only(const void *address, int byte, size_t length)
     bool only = bytes[0] == byte && memcmp(bytes, bytes + 1, length - 1) == 0;
     free(bytes);
     return only;
+}
+
+void *gpu_begin_capture(void)
+{
+    void *stream;
+    require(CUDA(cuStreamCreate, void **, unsigned)(&stream, STREAM_NON_BLOCKING) == 0);
+    require(CUDA(cuStreamBeginCapture_v2, void *, int)(stream, CAPTURE_GLOBAL) == 0);
+    return stream;
+}
+
+bool gpu_end_capture(void *capture)
+{
+    void *graph;
+    bool whole = CUDA(cuStreamEndCapture, void *, void **)(capture, &graph) == 0;
+    require(!whole || CUDA(cuGraphDestroy, void *)(graph) == 0);
+    require(CUDA(cuStreamDestroy_v2, void *)(capture) == 0);
+    return whole;
+}
+
+bool gpu_capture_mode_is_global(void)
+{
+    int mode = CAPTURE_GLOBAL;
+    require(CUDA(cuThreadExchangeStreamCaptureMode, int *)(&mode) == 0);
+    return mode == CAPTURE_GLOBAL;
 }

@@ -32,4 +32,11 @@ void gpu_copy(void *to, const void *from, size_t length);
 void gpu_fill(void *address, int byte, size_t length);
 bool gpu_holds_only(const void *address, int byte, size_t length);
 
+/* A graph capture in global mode. Its end returns whether no call has spoiled it. */
+void *gpu_begin_capture(void);
+bool gpu_end_capture(void *capture);
+
+/* Whether this thread is in the default mode, in which it then stays. */
+bool gpu_capture_mode_is_global(void);
+
 #endif

@@ -119,10 +119,19 @@ static struct allocation find(uint64_t address, bool remove)
     return found;
 }
 
+/* Why an allocation or a pin fails, or SUCCESS. */
+static int refusal(int device)
+{
+    return device < 0         ? INVALID_CONTEXT
+           : stand_in.failure ? stand_in.failure
+                              : stand_in_unsafe_call();
+}
+
 static int create(enum kind kind, int device, size_t length, struct allocation **made)
 {
-    if (device < 0 || stand_in.failure) {
-        return device < 0 ? INVALID_CONTEXT : stand_in.failure;
+    int result = refusal(device);
+    if (result != SUCCESS) {
+        return result;
     }
     int file = memfd_create("stand-in", MFD_CLOEXEC);
     if (ftruncate(file, (off_t)length) != 0 ||
@@ -176,7 +185,8 @@ int cuMemAllocManaged(uint64_t *address, size_t length)
 int cuMemFree_v2(uint64_t address)
 {
     HOOKED;
-    return stand_in_device() < 0 ? INVALID_CONTEXT : destroy(address);
+    int result = stand_in_device() < 0 ? INVALID_CONTEXT : stand_in_unsafe_call();
+    return result == SUCCESS ? destroy(address) : result;
 }
 
 int cuDeviceTotalMem_v2(size_t *bytes)
@@ -187,8 +197,9 @@ int cuDeviceTotalMem_v2(size_t *bytes)
 
 int cuMemHostRegister_v2(void *address, size_t length)
 {
-    if (stand_in_device() < 0 || stand_in.failure) {
-        return stand_in_device() < 0 ? INVALID_CONTEXT : stand_in.failure;
+    int result = refusal(stand_in_device());
+    if (result != SUCCESS) {
+        return result;
     }
     uint64_t first = (uintptr_t)address;
     if (find(first, false).kind || find(first + length - 1, false).kind) {
@@ -210,7 +221,11 @@ int cuMemHostGetDevicePointer_v2(uint64_t *on_device, void *address)
 
 int cuMemHostUnregister(void *address)
 {
-    return destroy((uintptr_t)address);
+    int result = stand_in.unpin_failure ? stand_in.unpin_failure : stand_in_unsafe_call();
+    if (result != SUCCESS) {
+        return result;
+    }
+    return destroy((uintptr_t)address) == SUCCESS ? SUCCESS : NOT_REGISTERED;
 }
 
 static void *bytes_at(uint64_t address)

@@ -50,8 +50,8 @@ int cudaEventCreateWithFlags(void **event)
 }
 
 ANSWER(cudaEventDestroy, SUCCESS)
-ANSWER(cudaEventQuery, SUCCESS)
+ANSWER(cudaEventQuery, stand_in_unsafe_call())
 ANSWER(cudaEventRecord, SUCCESS)
 ANSWER(cudaStreamDestroy, SUCCESS)
-ANSWER(cudaStreamSynchronize, SUCCESS)
+ANSWER(cudaStreamSynchronize, stand_in_unsafe_call())
 ANSWER(cudaGetSymbolSize, INVALID_VALUE)

@@ -25,7 +25,16 @@ enum {
     INVALID_CONTEXT = 201,
     NOT_FOUND = 500,
     ALREADY_REGISTERED = 712,
+    NOT_REGISTERED = 713,
     NOT_SUPPORTED = 801,
+    CAPTURE_UNSUPPORTED = 900,
+    CAPTURE_INVALIDATED = 901,
+};
+
+/* CUstreamCaptureMode */
+enum {
+    CAPTURE_GLOBAL = 0,
+    CAPTURE_RELAXED = 2,
 };
 
 /* A function that only has to exist. It ignores whatever it is passed. */
@@ -44,6 +53,7 @@ struct stand_in {
     int failure;         /* if not 0, what every allocation and every pin returns */
     int map_failure;     /* the same for a device pointer to pinned memory */
     int context_failure; /* and for a reference to a primary context */
+    int unpin_failure;   /* and for every unpin */
     size_t used[DEVICES];
     size_t pinned; /* bytes of host memory that are registered */
 };
@@ -53,6 +63,9 @@ extern struct stand_in stand_in;
 /* The calling thread's device, or -1. */
 int stand_in_device(void);
 void *stand_in_context(int device);
+
+/* For a call that a graph capture forbids: SUCCESS if it may go ahead. */
+int stand_in_unsafe_call(void);
 
 /* Copies between any two kinds of memory. */
 int stand_in_copy(uint64_t to, uint64_t from, size_t length);

@@ -19,9 +19,9 @@ int cuEventCreate(void **event)
 }
 
 ANSWER(cuStreamDestroy_v2, SUCCESS)
-ANSWER(cuStreamSynchronize, SUCCESS)
+ANSWER(cuStreamSynchronize, stand_in_unsafe_call())
 ANSWER(cuEventDestroy_v2, SUCCESS)
-ANSWER(cuEventQuery, SUCCESS)
+ANSWER(cuEventQuery, stand_in_unsafe_call())
 ANSWER(cuEventRecord, SUCCESS)
 
 int cuStreamAddCallback(void *stream, void (*callback)(void *, int, void *), void *argument)
