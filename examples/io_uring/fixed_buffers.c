@@ -4,17 +4,24 @@
  * The program writes blocks to a file and reads them back, while the heap grows and is trimmed. It
  * fails unless every byte comes back, and exits with 77 where the system refuses io_uring.
  */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+
 #include <rmaheap.h>
 
+#include <errno.h>
 #include <liburing.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 enum {
     SLOTS = 64, /* the kernel allows 16,384 */
     BLOCKS = 12,
     BLOCK_BYTES = 64 << 10,
+    UNPIN_MILLISECONDS = 2000, /* Linux 6.1 unpins a cleared slot about a second later */
     SKIPPED = 77,
 };
 
@@ -22,13 +29,33 @@ enum {
 struct buffers {
     struct io_uring ring;
     atomic_bool taken[SLOTS];
+    atomic_llong unpinned_by; /* the time by which the kernel has unpinned every cleared slot */
 };
+
+static long long milliseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+}
 
 /* An empty range clears the slot. Returns an errno, or 0. */
 static int set_slot(struct buffers *buffers, unsigned slot, struct iovec range)
 {
     int result = io_uring_register_buffers_update_tag(&buffers->ring, slot, &range, NULL, 1);
     return result < 0 ? -result : 0;
+}
+
+/* Cleared slots may still count against ulimit -l, so wait for them, but no longer than they need.
+ */
+static int fill_slot(struct buffers *buffers, unsigned slot, struct iovec range)
+{
+    long long deadline = buffers->unpinned_by;
+    int error;
+    while ((error = set_slot(buffers, slot, range)) == ENOMEM && milliseconds() < deadline) {
+        nanosleep(&(struct timespec){.tv_nsec = 10L * 1000 * 1000}, NULL);
+    }
+    return error;
 }
 
 static rmh_status_t attach(const rmh_registration_t *self, const rmh_region_t *region,
@@ -42,7 +69,7 @@ static rmh_status_t attach(const rmh_registration_t *self, const rmh_region_t *r
     if (slot == SLOTS) {
         return rmh_fail(RMH_ERR_REGISTER, "io_uring's table of buffers is full; raise SLOTS", 0);
     }
-    int error = set_slot(buffers, slot, (struct iovec){region->base, region->length});
+    int error = fill_slot(buffers, slot, (struct iovec){region->base, region->length});
     if (error) {
         buffers->taken[slot] = false;
         return rmh_fail(RMH_ERR_REGISTER,
@@ -60,6 +87,7 @@ static void detach(const rmh_registration_t *self, const rmh_region_t *region,
     (void)region;
     struct buffers *buffers = self->context;
     set_slot(buffers, (unsigned)keys->local_key, (struct iovec){0});
+    buffers->unpinned_by = milliseconds() + UNPIN_MILLISECONDS;
     buffers->taken[keys->local_key] = false;
 }
 
