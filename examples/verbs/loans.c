@@ -119,8 +119,9 @@ static void read_and_free(struct ibv_qp *qp, rmh_remote_t *remote, const rmh_des
                                             .num_sge = 1,
                                             .wr.rdma = {from.address, from.key}};
     CHECK(ibv_post_send(qp, &request, &refused) == 0);
-    CHECK(rmh_remote_free(remote, loan) == RMH_OK); /* it cannot overtake the read */
-    connection_wait(qp, 2);
+    connection_wait(qp, 1); /* free a block once its transfers have completed */
+    CHECK(rmh_remote_free(remote, loan) == RMH_OK);
+    connection_wait(qp, 1);
 }
 
 static void run_peer(struct ibv_qp *qp, int link)

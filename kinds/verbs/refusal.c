@@ -31,22 +31,31 @@ static bool exceeds_memlock(size_t length)
            pinned_bytes(limit.rlim_cur) + length > limit.rlim_cur;
 }
 
-rmh_status_t refusal_explain(int error, size_t length)
+/* bnxt_re gives EIO for a region that does not fit, and the kernel gives it once a device is gone.
+ */
+static bool lacks_room(struct ibv_context *device, int error)
 {
-    if (error == ENOMEM && exceeds_memlock(length)) {
+    struct ibv_device_attr_ex unused;
+    return error == ENOMEM || error == ENOSPC || error == EAGAIN ||
+           (error == EIO && ibv_query_device_ex(device, NULL, &unused) == 0);
+}
+
+rmh_status_t refusal_explain(struct ibv_context *device, int error, size_t length)
+{
+    /* In older kernels, bnxt_re gives EFAULT for every failure to pin. */
+    if ((error == ENOMEM || error == EFAULT) && exceeds_memlock(length)) {
         return rmh_fail(RMH_ERR_REGISTER,
                         "ibv_reg_mr would pin more than RLIMIT_MEMLOCK allows, and each "
                         "registration counts; raise it (ulimit -l) or lower RMH_MAX_BYTES",
                         error);
     }
-    switch (error) {
-    case ENOMEM:
-    case ENOSPC:
-    case EAGAIN:
+    if (lacks_room(device, error)) {
         return rmh_fail(RMH_ERR_REGISTER,
                         "ibv_reg_mr has run out of memory, or of the device's or the cgroup's "
                         "regions; lower RMH_MAX_BYTES or RMH_MAX_POOLS, or use huge pages",
                         error);
+    }
+    switch (error) {
     case EPERM:
         return rmh_fail(RMH_ERR_UNSUPPORTED,
                         "ibv_reg_mr may pin nothing, as when RLIMIT_MEMLOCK is 0; raise it "
@@ -54,8 +63,7 @@ rmh_status_t refusal_explain(int error, size_t length)
                         error);
     case EFAULT:
         return rmh_fail(RMH_ERR_UNSUPPORTED,
-                        "ibv_reg_mr cannot pin these pages; use memory that is mapped and "
-                        "writable, or for a GPU's load its peer-memory driver",
+                        "ibv_reg_mr cannot pin these pages; use memory that is mapped and writable",
                         error);
     case EINVAL:
     case EOPNOTSUPP:
@@ -69,4 +77,25 @@ rmh_status_t refusal_explain(int error, size_t length)
                         "this process, not its parent, opened it",
                         error);
     }
+}
+
+rmh_status_t refusal_explain_gpu(struct ibv_context *device, int error, int dmabuf_error,
+                                 size_t length)
+{
+    if (lacks_room(device, dmabuf_error)) {
+        return rmh_fail(RMH_ERR_REGISTER,
+                        "ibv_reg_dmabuf_mr has run out of the GPU's BAR1 space or of the device's "
+                        "regions; lower RMH_MAX_BYTES or RMH_MAX_POOLS",
+                        dmabuf_error);
+    }
+    /* Without a peer-memory module the kernel takes the range for the host's, and checks the limit.
+     */
+    if (error == EFAULT || (error == ENOMEM && exceeds_memlock(length))) {
+        return rmh_fail(error == EFAULT ? RMH_ERR_UNSUPPORTED : RMH_ERR_REGISTER,
+                        "the NIC cannot reach this GPU memory; for dma-buf use unmanaged memory, "
+                        "NVIDIA's open kernel module, CUDA 11.7, Linux 5.12 and rdma-core 34, or "
+                        "else load a peer-memory module such as nvidia-peermem",
+                        error);
+    }
+    return refusal_explain(device, error, length);
 }

@@ -1,7 +1,6 @@
 /* The registration: one memory region for each pool or ring, on one protection domain. */
-#include "refusal.h"
+#include "region.h"
 
-#include <errno.h>
 #include <infiniband/verbs.h>
 #include <rmaheap_verbs.h>
 
@@ -14,6 +13,8 @@ enum {
 
     /* With relaxed ordering, a free could reach memory before the writes to its block. */
     RING_ACCESS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE,
+
+    SIW_VENDOR = 0x626d74, /* the vendor_id of Linux's software iWARP */
 };
 
 static unsigned access_for(const rmh_region_t *region, unsigned asked)
@@ -29,16 +30,15 @@ static rmh_status_t attach(const rmh_registration_t *self, const rmh_region_t *r
                            rmh_keys_t *keys)
 {
     unsigned access = access_for(region, (unsigned)self->arguments[0]);
-    /* A base of 0 means the same as the flag, and does not depend on a driver's heeding it. */
+    /* A base of 0 means the same as the flag, and more drivers heed it. */
     if (access & IBV_ACCESS_ZERO_BASED) {
         access &= ~(unsigned)IBV_ACCESS_ZERO_BASED;
         keys->remote_base = 0;
     }
-    errno = 0;
-    struct ibv_mr *mr =
-        ibv_reg_mr_iova2(self->context, region->base, region->length, keys->remote_base, access);
-    if (!mr) {
-        return refusal_explain(errno, region->length);
+    struct ibv_mr *mr;
+    rmh_status_t status = region_register(self->context, region, keys->remote_base, access, &mr);
+    if (status != RMH_OK) {
+        return status;
     }
     keys->handle = mr;
     keys->local_key = mr->lkey;
@@ -83,6 +83,11 @@ static rmh_status_t check_device(const struct ibv_device_attr_ex *device, unsign
     if (access & IBV_ACCESS_ON_DEMAND && !(device->odp_caps.general_caps & IBV_ODP_SUPPORT)) {
         return rmh_fail(RMH_ERR_UNSUPPORTED,
                         "the device has no on-demand paging: clear IBV_ACCESS_ON_DEMAND", 0);
+    }
+    /* It accepts a base of 0, and then finds every offset out of bounds. */
+    if (access & IBV_ACCESS_ZERO_BASED && device->orig_attr.vendor_id == SIW_VENDOR) {
+        return rmh_fail(RMH_ERR_UNSUPPORTED,
+                        "siw's keys take only virtual addresses: clear IBV_ACCESS_ZERO_BASED", 0);
     }
     return RMH_OK;
 }

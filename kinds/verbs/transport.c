@@ -1,9 +1,9 @@
 /*
  * The transport: a free is one RDMA write on the caller's queue pair.
  *
- * It overtakes nothing that was posted there earlier. A reliable connection executes writes in
- * order, and the ring has no relaxed ordering. Reads and atomics may be passed by a later write,
- * unless it has a fence.
+ * Its fence holds it back until the earlier reads and atomics have completed. No flag does that for
+ * writes, which a device may place out of order (MLX5DV_QP_CREATE_OOO_DP, adaptive routing), so the
+ * caller waits for those.
  */
 #include <errno.h>
 #include <infiniband/verbs.h>
@@ -78,7 +78,9 @@ static rmh_status_t check_suitable(struct ibv_qp *qp)
 {
     if (qp->qp_type != IBV_QPT_RC) {
         return rmh_fail(RMH_ERR_INVALID,
-                        "the queue pair cannot keep a free in order: create it as IBV_QPT_RC", 0);
+                        "the queue pair cannot keep a free in order: create it as IBV_QPT_RC; "
+                        "EFA has no such type, so use rmh_fabric_remote_create there",
+                        0);
     }
     struct ibv_qp_attr has;
     rmh_status_t status = query(qp, IBV_QP_CAP, &has);
@@ -86,7 +88,8 @@ static rmh_status_t check_suitable(struct ibv_qp *qp)
                              has.cap.max_inline_data < sizeof(uint64_t))) {
         return rmh_fail(RMH_ERR_INVALID,
                         "the queue pair has no room for a free: create it with a max_inline_data "
-                        "of at least 8, and a max_send_wr and max_send_sge of at least 1",
+                        "of at least 8, and a max_send_wr and max_send_sge of at least 1; "
+                        "Omni-Path has no inline data, so use rmh_fabric_remote_create there",
                         0);
     }
     return status;
