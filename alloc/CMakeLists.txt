@@ -4,7 +4,9 @@ file(GLOB sources CONFIGURE_DEPENDS */*.c remote/*/*.c)
 list(FILTER sources EXCLUDE REGEX "/alloc/(remote/)?(tests|fuzz)/[^/]*$")
 if(RMH_WITH_UCX)
     list(FILTER sources EXCLUDE REGEX "/alloc/without_ucx/[^/]*$")
-    set(ucx PkgConfig::RMH_UCX)
+    set(rmh_ucx_scope GLOBAL)
+    include(${PROJECT_SOURCE_DIR}/cmake/UcxAsNeeded.cmake)
+    set(ucx rmh::ucx)
 else()
     list(FILTER sources EXCLUDE REGEX "/alloc/(provider/ucx|remote/ucx/|symmetric/)[^/]*$")
     set(ucx "")
@@ -25,6 +27,11 @@ add_library(rmaheap SHARED $<TARGET_OBJECTS:rmh_objects>)
 target_link_options(rmaheap PRIVATE LINKER:--version-script=${version_script} LINKER:-z,nodelete)
 set_target_properties(rmaheap PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
                       LINK_DEPENDS ${version_script} INSTALL_RPATH_USE_LINK_PATH ON)
+# It loads UCX on demand, through its run path if UCX is under another prefix.
+target_link_directories(rmaheap PRIVATE ${RMH_UCX_LIBRARY_DIRS})
+if(RMH_WERROR AND NOT RMH_SANITIZE) # This catches a function that provider/ucx_calls.c lacks.
+    target_link_options(rmaheap PRIVATE LINKER:--no-undefined)
+endif()
 
 # One object whose internal names are local, so that they cannot clash with a program's.
 add_custom_command(OUTPUT rmaheap.o
@@ -38,8 +45,8 @@ foreach(target rmaheap rmaheap_static)
     add_library(rmaheap::${target} ALIAS ${target})
     target_include_directories(${target} PUBLIC
         $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-    # Programs pass the heap's handles to UCX, so they get it too.
-    target_link_libraries(${target} PUBLIC ${ucx}
+    # Programs pass the heap's handles to UCX, so those that call it get it.
+    target_link_libraries(${target} INTERFACE ${ucx}
                           PRIVATE PkgConfig::RMH_URCU Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
 

@@ -25,9 +25,13 @@ function(rmh_install_library)
 
     set(with_ucx FALSE)
     set(requires "")
+    set(as_needed "")
     if(RMH_WITH_UCX)
         set(with_ucx TRUE)
         set(requires "ucx >= 1.13")
+        # UCX's flags follow ours, so a program that does not call UCX is linked without it.
+        set(as_needed " -Wl,--as-needed")
+        install(FILES ${PROJECT_SOURCE_DIR}/cmake/UcxAsNeeded.cmake DESTINATION ${rmh_package_dir})
     endif()
     configure_file(${PROJECT_SOURCE_DIR}/cmake/rmaheap-config.cmake.in rmaheap-config.cmake @ONLY)
     # Later releases keep every program working, so any newer version will do.

@@ -17,7 +17,8 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "liburcu-dev, pkgconf | pkg-config")
 if(RMH_WITH_UCX)
-    string(PREPEND CPACK_DEBIAN_PACKAGE_DEPENDS "libucx-dev (>= 1.13), ")
+    # The library loads libucx0 on demand, which dpkg-shlibdeps cannot see.
+    string(PREPEND CPACK_DEBIAN_PACKAGE_DEPENDS "libucx0 (>= 1.13), libucx-dev (>= 1.13), ")
 endif()
 
 # Only those who build against a kind need its headers.

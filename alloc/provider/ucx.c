@@ -3,7 +3,9 @@
 #include "alloc/base/error.h"
 #include "alloc/provider/provider.h"
 #include "alloc/provider/ucx_bytes.h"
+#include "alloc/provider/ucx_calls.h"
 #include "alloc/provider/ucx_device.h"
+#include "alloc/provider/ucx_load.h"
 #include "alloc/provider/ucx_log.h"
 #include "alloc/provider/ucx_pool.h"
 #include "alloc/provider/ucx_version.h"
@@ -31,18 +33,24 @@ static bool has_verbs_device(void)
     return found;
 }
 
+/* Without its memory events UCX can have no cache, and would fail if it were told to. */
+static bool user_chooses(const char *variable)
+{
+    return getenv(variable) && !ucx_load_stopped_events();
+}
+
 /* With a registration cache, unmapping would neither unpin a pool nor revoke its key. */
 static void turn_off_registration_cache(ucp_config_t *config)
 {
-    if (!getenv("UCX_RCACHE_ENABLE")) {
+    if (!user_chooses("UCX_RCACHE_ENABLE")) {
         ucp_config_modify(config, "RCACHE_ENABLE", "n");
     }
     /*
      * Before 1.16 a verbs device has a second cache. Without such a device, UCX would warn of an
      * unused setting when a worker is created.
      */
-    if (!ucx_is_at_least(1, 16) && !getenv("UCX_IB_REG_METHODS") && !getenv("UCX_REG_METHODS") &&
-        has_verbs_device()) {
+    if (!ucx_is_at_least(1, 16) && !user_chooses("UCX_IB_REG_METHODS") &&
+        !user_chooses("UCX_REG_METHODS") && has_verbs_device()) {
         ucp_config_modify(config, "REG_METHODS", "direct");
     }
 }
@@ -90,7 +98,10 @@ rmh_status_t ucx_check_context(struct ucp_context *context)
 rmh_status_t ucx_open(struct source *source, struct ucp_context *context, rmh_provider_t *provider)
 {
     bool own = !context;
-    rmh_status_t status = own ? open_context(&context) : RMH_OK;
+    rmh_status_t status = ucx_calls_open();
+    if (status == RMH_OK && own) {
+        status = open_context(&context);
+    }
     if (status != RMH_OK) {
         return status;
     }

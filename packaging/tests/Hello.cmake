@@ -1,3 +1,5 @@
+add_link_options(LINKER:--no-as-needed) # the default of most toolchains
+
 # The program in LANGUAGE, linked with each library.
 if(LANGUAGE STREQUAL C)
     set(source hello.c)
@@ -9,6 +11,13 @@ add_executable(hello ${source})
 target_link_libraries(hello PRIVATE rmaheap::rmaheap)
 add_executable(hello_static ${source})
 target_link_libraries(hello_static PRIVATE rmaheap::rmaheap_static)
+
+if(LANGUAGE STREQUAL C AND TARGET rmh::ucx)
+    add_executable(on_demand on_demand.c)
+    target_link_libraries(on_demand PRIVATE rmaheap::rmaheap ${CMAKE_DL_LIBS})
+    add_executable(on_demand_static on_demand.c)
+    target_link_libraries(on_demand_static PRIVATE rmaheap::rmaheap_static)
+endif()
 
 # A program for each of KINDS.
 foreach(kind IN LISTS KINDS)

@@ -7,6 +7,7 @@ set -euo pipefail
 export LC_ALL=C
 source_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 hello=$source_dir/examples/hello.c
+with_ucx=true
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
@@ -31,7 +32,7 @@ need_commands() {
 # copy_project NAME: that project, with the programs that it builds.
 copy_project() {
     cp -r "$source_dir/packaging/tests/$1" .
-    cp "$source_dir"/packaging/tests/{Hello.cmake,kind.c} "$1"
+    cp "$source_dir"/packaging/tests/{Hello.cmake,kind.c,on_demand.c} "$1"
     cp "$hello" "$1/hello.c"
     cat >"$1/hello.cpp" <<'END'
 #include <rmaheap.hpp>
@@ -103,8 +104,22 @@ run_hello() {
     echo "$1: $output"
 }
 
+# run_on_demand PROGRAM [LIBRARY_DIR]: it also says why, if UCX is there but cannot be loaded.
+run_on_demand() {
+    local path=${2:+$2:}$DEPENDENCY_PATH output
+    LD_LIBRARY_PATH=$path "$1" || fail "$1 failed"
+    mkdir -p broken && touch broken/libucp.so.0
+    if output=$(LD_LIBRARY_PATH=$work/broken:$path "$1" 2>&1) ||
+        [[ $output != *"cannot load UCX ($work/broken/libucp.so.0"* ]]; then
+        fail "without UCX, $1 printed '$output'"
+    fi
+}
+
 # run_kind PROGRAM LIBRARY_DIR
 run_kind() {
+    if LD_LIBRARY_PATH=$2:$DEPENDENCY_PATH ldd "$1" | grep 'libuc[mps]\.'; then
+        fail "$1 loads UCX"
+    fi
     LD_LIBRARY_PATH=$2:$DEPENDENCY_PATH "$1" || fail "$1 failed"
 }
 
@@ -118,6 +133,10 @@ through_find_package() {
     "$CMAKE" --build "found-$2"
     run_hello "found-$2/hello" shared "$3"
     run_hello "found-$2/hello_static" static
+    if [[ $2 == C ]] && $with_ucx; then
+        run_on_demand found-C/on_demand "$3"
+        run_on_demand found-C/on_demand_static
+    fi
     for kind in ${4-}; do
         run_kind "found-$2/$kind" "$3"
     done
@@ -127,18 +146,27 @@ through_find_package() {
 through_pkg_config() {
     local -x PKG_CONFIG_PATH=$1/pkgconfig:$PKG_CONFIG_PATH
     local kind flags compile=("$CC" -std=c11 -Wall -Wextra -Werror)
+    compile+=('-Wl,--no-as-needed') # the default of most toolchains
     cp "$hello" hello.c
-    cp "$source_dir/packaging/tests/kind.c" .
+    cp "$source_dir"/packaging/tests/{kind.c,on_demand.c} .
     pkg-config --exact-version="$VERSION" rmaheap || fail "rmaheap.pc is not of version $VERSION"
 
     read -ra flags <<<"$(pkg-config --cflags --libs rmaheap)"
     [[ ${flags[*]} == *"-L$1"* ]] || fail "rmaheap.pc does not point into $1: ${flags[*]}"
     "${compile[@]}" hello.c "${flags[@]}" -Wl,-rpath-link,"$DEPENDENCY_PATH" -o hello
     run_hello ./hello shared "$1"
+    if $with_ucx; then
+        "${compile[@]}" on_demand.c "${flags[@]}" -ldl -o on_demand
+        run_on_demand ./on_demand "$1"
+    fi
 
     read -ra flags <<<"$(pkg-config --cflags --libs --static rmaheap)"
     "${compile[@]}" hello.c "${flags[@]/#-lrmaheap/-l:librmaheap.a}" -o hello_static
     run_hello ./hello_static static
+    if $with_ucx; then
+        "${compile[@]}" on_demand.c "${flags[@]/#-lrmaheap/-l:librmaheap.a}" -o on_demand_static
+        run_on_demand ./on_demand_static
+    fi
 
     for kind in ${2-}; do
         read -ra flags <<<"$(pkg-config --cflags --libs "rmaheap-$kind")"

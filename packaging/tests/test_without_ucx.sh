@@ -44,5 +44,6 @@ FI_PROVIDER=shm prefix/bin/rmh-info --size 1M >log || fail "rmh-info failed: $(c
 grep -E '^  UCX +not built$' log || fail "rmh-info does not say that UCX is missing: $(cat log)"
 
 hello=$source_dir/packaging/tests/without_ucx.c
+with_ucx=false
 through_find_package "$work/prefix" C "$libdir" "$KINDS"
 through_pkg_config "$libdir"
