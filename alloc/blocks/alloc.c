@@ -121,10 +121,11 @@ ALWAYS_INLINE rmh_status_t allocate(rmh_heap_t *heap, size_t size, size_t alignm
         return status;
     }
     if (heap->tracker) {
-        track_alloc(heap->tracker, &heap->store.map, (uintptr_t)got.address, size, got.size);
+        track_alloc(heap->tracker, &heap->store.map, (uintptr_t)got.address, size, alignment,
+                    got.size);
     }
     if (flags & RMH_ZERO &&
-        (status = provider_zero(&heap->settings.provider, &got, 0, size)) != RMH_OK) {
+        (status = provider_zero(&heap->settings.provider, &got, 0, got.size)) != RMH_OK) {
         block_free_slow(heap, got.address, cache);
         return status;
     }

@@ -23,7 +23,7 @@ static rmh_status_t find_own_block(rmh_heap_t *heap, void *address, rmh_block_t 
 }
 
 /* Updates `block` and returns true, or changes nothing. */
-static bool resize_in_place(rmh_heap_t *heap, rmh_block_t *block, size_t size)
+static bool resize_in_place(rmh_heap_t *heap, rmh_block_t *block, size_t size, size_t alignment)
 {
     struct map *map = &heap->store.map;
     uintptr_t at = (uintptr_t)block->address;
@@ -41,8 +41,7 @@ static bool resize_in_place(rmh_heap_t *heap, rmh_block_t *block, size_t size)
         slow_end(&slow, RMH_OK);
     }
     if (size <= block->size && heap->tracker) {
-        track_free(heap->tracker, map, at, old_size);
-        track_alloc(heap->tracker, map, at, size, block->size);
+        track_resize(heap->tracker, map, at, old_size, size, alignment, block->size);
     }
     return size <= block->size;
 }
@@ -57,7 +56,7 @@ rmh_status_t rmh_resize(rmh_heap_t *heap, void *address, size_t size, rmh_block_
     if (status != RMH_OK) {
         return status;
     }
-    if (!resize_in_place(heap, &found, size)) {
+    if (!resize_in_place(heap, &found, size, 0)) {
         return fail(RMH_ERR_MUST_MOVE,
                     "cannot grow the block at {hex} from {size} to {size}: the memory after it is "
                     "not free; use rmh_realloc",
@@ -86,7 +85,7 @@ static rmh_status_t move(rmh_heap_t *heap, const rmh_block_t *old, size_t size, 
     size_t length = min_size(size, old->size);
     status = provider_copy(provider, &moved, old, length);
     if (status == RMH_OK && flags & RMH_ZERO) {
-        status = provider_zero(provider, &moved, length, size);
+        status = provider_zero(provider, &moved, length, moved.size);
     }
     uintptr_t at = (uintptr_t)old->address;
     uint64_t tag = tag_of(&heap->store.map, at, old->size, span_state_now(&heap->store.map, at));
@@ -98,6 +97,19 @@ static rmh_status_t move(rmh_heap_t *heap, const rmh_block_t *old, size_t size, 
         *block = moved;
     }
     return status;
+}
+
+/*
+ * Zeroes what a block will keep beyond `size`, so that a later growth finds zeros there. This comes
+ * before the shrinking, which could not be undone if the provider failed.
+ */
+static rmh_status_t zero_before_shrinking(rmh_heap_t *heap, const rmh_block_t *block, size_t size)
+{
+    size_t kept = block->size;
+    if (!span_is_slab(span_of_block(&heap->store.map, (uintptr_t)block->address))) {
+        kept = min_size(kept, round_up(max_size(size, 1), PAGE_BYTES));
+    }
+    return provider_zero(&heap->settings.provider, block, size, kept);
 }
 
 rmh_status_t rmh_realloc(rmh_heap_t *heap, void *address, size_t size, size_t alignment,
@@ -118,13 +130,17 @@ rmh_status_t rmh_realloc(rmh_heap_t *heap, void *address, size_t size, size_t al
     bool may_stay = (uintptr_t)address % max_size(alignment, 1) == 0 &&
                     (size <= old.size || flags & RMH_USE_HEADROOM ||
                      ((const struct pool *)old.region)->kind != POOL_HEADROOM);
+    if (may_stay && flags & RMH_ZERO &&
+        (status = zero_before_shrinking(heap, &old, size)) != RMH_OK) {
+        return status;
+    }
     rmh_block_t resized = old;
-    if (!may_stay || !resize_in_place(heap, &resized, size)) {
+    if (!may_stay || !resize_in_place(heap, &resized, size, alignment)) {
         return move(heap, &old, size, alignment, flags, block);
     }
-    if (flags & RMH_ZERO &&
-        (status = provider_zero(&heap->settings.provider, &resized, old.size, size)) != RMH_OK) {
-        resize_in_place(heap, &resized, old.size);
+    if (flags & RMH_ZERO && (status = provider_zero(&heap->settings.provider, &resized, old.size,
+                                                    resized.size)) != RMH_OK) {
+        resize_in_place(heap, &resized, old.size, 0);
         return status;
     }
     *block = resized;

@@ -208,11 +208,9 @@ static rmh_status_t allocate_pieces(struct vector *vector, rmh_status_t whole)
 static rmh_status_t zero_pieces(struct vector *vector)
 {
     rmh_status_t status = RMH_OK;
-    for (size_t i = 0, left = vector->size; i < vector->count && status == RMH_OK; i++) {
-        size_t length = min_size(left, vector->pieces[i].size);
-        status =
-            provider_zero(&vector->slow.heap->settings.provider, &vector->pieces[i], 0, length);
-        left -= length;
+    for (size_t i = 0; i < vector->count && status == RMH_OK; i++) {
+        const rmh_block_t *piece = &vector->pieces[i];
+        status = provider_zero(&vector->slow.heap->settings.provider, piece, 0, piece->size);
     }
     if (status != RMH_OK) {
         give_back(vector);

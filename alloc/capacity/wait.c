@@ -209,7 +209,7 @@ rmh_status_t rmh_alloc_wait(rmh_heap_t *heap, size_t size, size_t alignment, uns
     rmh_block_t got = {0};
     status = serve(&waiter, timeout_ns, &got);
     if (status == RMH_OK && flags & RMH_ZERO &&
-        (status = provider_zero(&heap->settings.provider, &got, 0, size)) != RMH_OK) {
+        (status = provider_zero(&heap->settings.provider, &got, 0, got.size)) != RMH_OK) {
         rmh_free(heap, got.address);
     }
     if (status == RMH_OK) {

@@ -161,7 +161,7 @@ static void realloc_and_zero_go_through_the_hooks(void **state)
     rmh_block_t block;
     assert_ok(rmh_realloc(heap, NULL, 100, 0, RMH_ZERO, &old));
     assert_ptr_equal(hooks.zeroed.address, old.address);
-    assert_in_range(hooks.zero_length, 100, old.size);
+    assert_int_equal(hooks.zero_length, old.size);
     assert_ok(rmh_realloc(heap, old.address, 5000, 8 * KIB, 0, &block));
     assert_int_equal((uintptr_t)block.address % (8 * KIB), 0);
     assert_ptr_equal(hooks.from.address, old.address);
@@ -171,7 +171,7 @@ static void realloc_and_zero_go_through_the_hooks(void **state)
     free_and_close(heap, &fake, block.address);
 }
 
-/* Each request needs a hook: to move, to zero a new block, and to zero what growth has added. */
+/* Each request needs a hook: to move, to zero a new block, or to zero the end of a resized one. */
 static void assert_refused(rmh_heap_t *heap, const fake_provider_t *fake, rmh_status_t status)
 {
     void *small = rmh_alloc(heap, 64);
@@ -180,6 +180,7 @@ static void assert_refused(rmh_heap_t *heap, const fake_provider_t *fake, rmh_st
     assert_status(rmh_realloc(heap, small, KIB, 0, 0, &block), status);
     assert_status(try_alloc(heap, 64, 0, RMH_ZERO), status);
     assert_status(rmh_realloc(heap, large, 6 * MIB, 0, RMH_ZERO, &block), status);
+    assert_status(rmh_realloc(heap, large, MIB + 1, 0, RMH_ZERO, &block), status);
     assert_int_equal(usable_size(heap, small), 64);
     assert_int_equal(usable_size(heap, large), 5 * MIB);
     assert_ok(rmh_free(heap, small));
@@ -225,10 +226,78 @@ static void realloc_on_ucx_keeps_old_bytes_and_zeroes_new_ones(void **state)
         if (kept != 0) {
             assert_filled(block.address, 0, kept, 0x5a);
         }
-        assert_filled(block.address, kept, size, 0);
+        assert_filled(block.address, kept, block.size, 0);
         memset(block.address, 0x5a, block.size);
     }
     assert_ok(rmh_free(heap, block.address));
+    assert_ok(rmh_heap_destroy(heap, 0));
+}
+
+/* Every byte of its one pool has been some earlier block's. */
+static rmh_heap_t *open_used_heap(void)
+{
+    rmh_heap_t *heap = heap_open_with(CONFIG(.initial_bytes = 4 * MIB, .max_bytes = 4 * MIB));
+    rmh_block_t all = must_alloc_block(heap, 4 * MIB);
+    memset(all.address, 0xff, all.size);
+    assert_ok(rmh_free(heap, all.address));
+    return heap;
+}
+
+static void assert_zero_then_spoil(rmh_heap_t *heap, void *address)
+{
+    size_t size = usable_size(heap, address);
+    assert_filled(address, 0, size, 0);
+    memset(address, 0xff, size);
+    assert_ok(rmh_free(heap, address));
+}
+
+static void every_allocation_zeroes_the_whole_usable_size(void **state)
+{
+    (void)state;
+    rmh_heap_t *heap = open_used_heap();
+    rmh_cache_t *cache;
+    assert_ok(rmh_cache_create(heap, &cache));
+    for (size_t size = 0; size < MIB; size = 5 * size + 1) {
+        rmh_block_t block;
+        assert_ok(rmh_alloc_block(heap, size, 0, RMH_ZERO, &block));
+        assert_zero_then_spoil(heap, block.address);
+        assert_ok(rmh_alloc_block(heap, size, 8 * KIB, RMH_ZERO, &block));
+        assert_zero_then_spoil(heap, block.address);
+        assert_ok(rmh_alloc_wait(heap, size, 0, RMH_ZERO, RMH_FOREVER, &block));
+        assert_zero_then_spoil(heap, block.address);
+        assert_ok(rmh_cache_alloc(cache, size, 0, RMH_ZERO, &block));
+        assert_zero_then_spoil(heap, block.address);
+        size_t count;
+        assert_ok(rmh_alloc_vector(heap, size, 0, 0, RMH_ZERO, &block, 1, &count));
+        assert_zero_then_spoil(heap, block.address);
+        void *batch[2];
+        assert_ok(rmh_alloc_batch(heap, size, 0, RMH_ZERO, 2, batch));
+        assert_zero_then_spoil(heap, batch[0]);
+        assert_zero_then_spoil(heap, batch[1]);
+    }
+    rmh_cache_destroy(cache);
+    assert_ok(rmh_heap_destroy(heap, 0));
+}
+
+static void zeroing_realloc_shows_only_what_was_kept_through_shrinks_and_growths(void **state)
+{
+    (void)state;
+    rmh_heap_t *heap = open_used_heap();
+    const size_t sizes[] = {100, 10, 120, 5000, 70, 5001, 70001, 900001, 40001, 40100, 1, 700001};
+    for (size_t alignment = 0; alignment <= 8 * KIB; alignment += 8 * KIB) {
+        rmh_block_t block = {0};
+        for (size_t i = 0, kept = 0; i < COUNT_OF(sizes); kept = sizes[i++]) {
+            assert_ok(
+                rmh_realloc(heap, block.address, sizes[i], i % 2 * alignment, RMH_ZERO, &block));
+            kept = kept < sizes[i] ? kept : sizes[i];
+            if (kept != 0) {
+                assert_filled(block.address, 0, kept, 0x5a);
+            }
+            assert_filled(block.address, kept, block.size, 0);
+            memset(block.address, 0x5a, sizes[i]);
+        }
+        assert_ok(rmh_free(heap, block.address));
+    }
     assert_ok(rmh_heap_destroy(heap, 0));
 }
 
@@ -244,6 +313,8 @@ int main(void)
         cmocka_unit_test(failing_hook_leaves_the_block_as_it_was),
         cmocka_unit_test(missing_hook_is_unsupported),
         cmocka_unit_test(realloc_on_ucx_keeps_old_bytes_and_zeroes_new_ones),
+        cmocka_unit_test(every_allocation_zeroes_the_whole_usable_size),
+        cmocka_unit_test(zeroing_realloc_shows_only_what_was_kept_through_shrinks_and_growths),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

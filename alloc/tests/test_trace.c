@@ -1,4 +1,4 @@
-/* Recording: the file holds every block's lifetime, and no failure passes in silence. */
+/* Recording: the file holds every call, and no failure passes in silence. */
 #include "support/fixture.h"
 
 #include <stdlib.h>
@@ -7,7 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define HEADING "# rmaheap trace, format 1\nid,lower,upper,size\n"
+#define HEADING_OF(state) "# rmaheap trace, format 2, " state "\ntime,block,size,alignment,call\n"
+#define HEADING HEADING_OF("intact")
+#define OLD_TRACE "# rmaheap trace, format 1\nid,lower,upper,size\n1,1,2,10\n"
 #define PATH "trace.csv"
 #define TRACE_TEST(test) cmocka_unit_test_teardown(test, remove_trace)
 
@@ -24,6 +26,14 @@ static const char *contents(const char *path)
     text[fread(text, 1, sizeof text - 1, file)] = '\0';
     fclose(file);
     return text;
+}
+
+static void write_file(const char *text)
+{
+    FILE *file = fopen(PATH, "w");
+    assert_non_null(file);
+    fputs(text, file);
+    fclose(file);
 }
 
 static int remove_trace(void **state)
@@ -46,21 +56,45 @@ static rmh_status_t create(fake_provider_t *fake, rmh_config_t config, rmh_heap_
     return rmh_heap_create(&config, heap);
 }
 
-static void lifetimes_are_recorded_with_those_that_outlast_the_heap(void **state)
+static void each_call_is_in_the_file_when_it_returns(void **state)
 {
     (void)state;
     fake_provider_t fake;
     rmh_heap_t *heap = heap_open(&fake, CONFIG(.trace_path = PATH));
     void *first = take(heap, 100);
-    take(heap, 3000000);
+    rmh_block_t block;
+    assert_ok(rmh_alloc_block(heap, 3000000, 8 * KIB, 0, &block));
     assert_ok(rmh_free(heap, first));
     void *resized = take(heap, 100);
-    rmh_block_t block;
     assert_ok(rmh_resize(heap, resized, 99, &block));
     assert_ok(rmh_free(heap, resized));
+    const char *expected = HEADING "1,1,100,0,alloc\n2,2,3000000,8192,alloc\n3,1,0,0,free\n"
+                                   "4,4,100,0,alloc\n5,4,99,0,resize\n6,4,0,0,free\n";
+    assert_string_equal(contents(PATH), expected);
     assert_status(rmh_heap_destroy(heap, 0), RMH_ERR_BUSY);
     assert_ok(rmh_heap_destroy(heap, RMH_FORCE));
-    assert_string_equal(contents(PATH), HEADING "1,1,3,100\n4,4,5,100\n6,6,7,99\n2,2,8,3000000\n");
+    assert_string_equal(contents(PATH), expected);
+}
+
+static void only_a_trace_or_an_empty_file_is_replaced(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    fake_provider_init(&fake);
+    const char *others[] = {"precious", "#", "id,lower,upper,size\n1,1,2,10\n"};
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        write_file(others[i]);
+        rmh_heap_t *heap;
+        assert_status(create(&fake, CONFIG(.trace_path = PATH), &heap), RMH_ERR_INVALID);
+        assert_error_mentions("not a trace");
+        assert_string_equal(contents(PATH), others[i]);
+    }
+    const char *traces[] = {"", OLD_TRACE, HEADING_OF("broken") "1,1,10,0,alloc\n"};
+    for (size_t i = 0; i < COUNT_OF(traces); i++) {
+        write_file(traces[i]);
+        heap_close(heap_open(&fake, CONFIG(.trace_path = PATH)), &fake);
+        assert_string_equal(contents(PATH), HEADING);
+    }
 }
 
 static void *churn(void *heap)
@@ -85,17 +119,22 @@ static void rows_of_many_threads_stay_whole(void **state)
     }
     heap_close(heap, &fake);
     size_t bytes = 0;
+    size_t rows = 0;
     for (const char *at = contents(PATH) + strlen(HEADING); *at;) {
         size_t fields[4];
         for (size_t i = 0; i < COUNT_OF(fields); i++) {
             char *end;
             fields[i] = strtoul(at, &end, 10);
-            assert_int_equal(*end, i < 3 ? ',' : '\n');
+            assert_int_equal(*end, ',');
             at = end + 1;
         }
-        assert_true(fields[1] < fields[2]);
-        bytes += fields[3];
+        const char *call = fields[0] == fields[1] ? "alloc\n" : "free\n";
+        assert_memory_equal(at, call, strlen(call));
+        at += strlen(call);
+        bytes += fields[2];
+        rows++;
     }
+    assert_int_equal(rows, 2 * THREADS * ROUNDS);
     assert_int_equal(bytes, THREADS * 37 * ROUNDS * (ROUNDS + 1) / 2);
 }
 
@@ -125,12 +164,9 @@ static void failed_creation_leaves_the_path_as_it_was(void **state)
     assert_status(create(&fake, config, &heap), RMH_ERR_REGISTER);
     assert_int_equal(access(PATH, F_OK), -1);
 
-    FILE *file = fopen(PATH, "w");
-    assert_non_null(file);
-    fputs("precious", file);
-    fclose(file);
+    write_file(OLD_TRACE);
     assert_status(create(&fake, config, &heap), RMH_ERR_REGISTER);
-    assert_string_equal(contents(PATH), "precious");
+    assert_string_equal(contents(PATH), OLD_TRACE);
     heap_close(heap_open(&fake, config), &fake);
     assert_string_equal(contents(PATH), HEADING);
 }
@@ -151,7 +187,7 @@ static void file_size_limit_ends_the_trace_and_not_the_process(void **state)
     (void)state;
     struct rlimit usual;
     assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual), 0);
-    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){sizeof HEADING + 12, usual.rlim_max}),
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){sizeof HEADING + 20, usual.rlim_max}),
                      0);
     fake_provider_t fake;
     rmh_heap_t *heap = heap_open(&fake, CONFIG(.trace_path = PATH));
@@ -159,7 +195,7 @@ static void file_size_limit_ends_the_trace_and_not_the_process(void **state)
     rmh_status_t status = rmh_heap_destroy(heap, 0);
     assert_int_equal(setrlimit(RLIMIT_FSIZE, &usual), 0);
     assert_status(status, RMH_ERR_IO);
-    assert_string_equal(contents(PATH), HEADING "1,1,2,37\n");
+    assert_string_equal(contents(PATH), HEADING_OF("broken") "1,1,37,0,alloc\n");
 }
 
 static void second_heap_and_forked_child_leave_the_file_alone(void **state)
@@ -183,7 +219,8 @@ static void second_heap_and_forked_child_leave_the_file_alone(void **state)
     assert_error_mentions("another heap");
     assert_ok(rmh_free(heap, block));
     heap_close(heap, &fake);
-    assert_string_equal(contents(PATH), HEADING "1,1,2,10\n3,3,4,20\n");
+    assert_string_equal(contents(PATH),
+                        HEADING "1,1,10,0,alloc\n2,1,0,0,free\n3,3,20,0,alloc\n4,3,0,0,free\n");
 }
 
 static void environment_gives_each_heap_a_file(void **state)
@@ -211,7 +248,8 @@ int main(void)
     char directory[] = "/tmp/rmh-trace-XXXXXX";
     require(mkdtemp(directory) && chdir(directory) == 0);
     const struct CMUnitTest tests[] = {
-        TRACE_TEST(lifetimes_are_recorded_with_those_that_outlast_the_heap),
+        TRACE_TEST(each_call_is_in_the_file_when_it_returns),
+        TRACE_TEST(only_a_trace_or_an_empty_file_is_replaced),
         TRACE_TEST(rows_of_many_threads_stay_whole),
         TRACE_TEST(path_that_cannot_be_opened_fails_the_creation),
         TRACE_TEST(failed_creation_leaves_the_path_as_it_was),

@@ -229,7 +229,7 @@ static void thousand_pieces_are_zeroed_and_counted_as_one_request(void **state)
     assert_int_equal(stats_of(heap).requested_bytes - before, PIECES * PAGE - 10);
     static const char zeros[PAGE];
     for (size_t i = 0; i < count; i++) {
-        assert_memory_equal(pieces[i].address, zeros, i + 1 < count ? PAGE : PAGE - 10);
+        assert_memory_equal(pieces[i].address, zeros, PAGE);
     }
     assert_ok(rmh_heap_destroy(heap, RMH_FORCE));
     free(blocks.items);

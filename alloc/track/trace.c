@@ -12,7 +12,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static const char HEADING[] = "# rmaheap trace, format 1\nid,lower,upper,size\n";
+#define STAMP "# rmaheap trace, format "
+#define BEFORE_STATE STAMP "2, "
+
+/* The call comes last, so that a reader can tell half a row from a whole one. */
+static const char HEADING[] = BEFORE_STATE "intact\ntime,block,size,alignment,call\n";
+static const char BROKEN[] = "broken";
 
 static atom_u64 numbered_traces;
 
@@ -47,11 +52,17 @@ static bool expand_path(struct trace *trace, const char *pattern)
     return length < sizeof trace->path;
 }
 
+static bool is_empty_or_a_trace(int file)
+{
+    char start[sizeof STAMP] = "";
+    return pread(file, start, sizeof start - 1, 0) == 0 || strcmp(start, STAMP) == 0;
+}
+
 static rmh_status_t claim(struct trace *trace)
 {
     struct stat about;
-    if (fstat(trace->file, &about) != 0 || S_ISFIFO(about.st_mode)) {
-        /* A write to a pipe whose reader has gone would kill the process. */
+    if (fstat(trace->file, &about) != 0 || !(S_ISREG(about.st_mode) || S_ISCHR(about.st_mode))) {
+        /* A write would kill the process if a pipe's reader had gone, and would ruin a disk. */
         return refuse(RMH_ERR_INVALID, trace->path, "it is not a file; name one");
     }
     trace->regular = S_ISREG(about.st_mode);
@@ -59,6 +70,10 @@ static rmh_status_t claim(struct trace *trace)
         return refuse(
             RMH_ERR_BUSY, trace->path,
             "another heap is recording there; put %p (process) and %n (heap) in the path");
+    }
+    if (trace->regular && !is_empty_or_a_trace(trace->file)) {
+        return refuse(RMH_ERR_INVALID, trace->path,
+                      "the file exists and is not a trace; remove it, or name another");
     }
     struct rlimit limit;
     bool limited = trace->regular && getrlimit(RLIMIT_FSIZE, &limit) == 0;
@@ -72,7 +87,8 @@ rmh_status_t trace_open(struct trace *trace, const char *pattern)
     if (!expand_path(trace, pattern)) {
         return refuse(RMH_ERR_INVALID, pattern, error_text(ENAMETOOLONG));
     }
-    const int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+    /* No O_APPEND, which would move trace_stop()'s write. Linux keeps each write() whole. */
+    const int flags = O_RDWR | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
     trace->file = open(trace->path, flags | O_EXCL, 0666);
     trace->provisional = trace->file >= 0;
     if (trace->file < 0 && errno == EEXIST) {
@@ -91,15 +107,10 @@ rmh_status_t trace_open(struct trace *trace, const char *pattern)
 void trace_stop(struct trace *trace, int error)
 {
     uint64_t none = 0;
-    atom_cas(&trace->error, &none, (uint64_t)error);
-}
-
-/* Half a row could be read as a block of another size, so it is cut off again. */
-static void drop_tail(const struct trace *trace, long length)
-{
-    off_t end = lseek(trace->file, 0, SEEK_END);
-    if (end >= length) {
-        (void)!ftruncate(trace->file, end - length);
+    if (atom_cas(&trace->error, &none, (uint64_t)error) && trace->has_heading &&
+        getpid() == trace->owner) {
+        /* In place, since the disk may be full. */
+        syscall(SYS_pwrite64, trace->file, BROKEN, sizeof BROKEN - 1, sizeof BEFORE_STATE - 1);
     }
 }
 
@@ -117,11 +128,7 @@ static int write_whole(struct trace *trace, const char *text, size_t length)
     if (written < 0) {
         return errno;
     }
-    if ((size_t)written < length) {
-        drop_tail(trace, written);
-        return ENOSPC;
-    }
-    return 0;
+    return (size_t)written < length ? ENOSPC : 0;
 }
 
 static void append(struct trace *trace, const char *text, size_t length)
@@ -144,13 +151,15 @@ void trace_start(struct trace *trace)
         trace_stop(trace, errno);
     }
     append(trace, HEADING, sizeof HEADING - 1);
+    trace->has_heading = !atom_load(&trace->error, RELAXED);
 }
 
-void trace_row(struct trace *trace, uint64_t birth, uint64_t death, uint64_t size)
+void trace_row(struct trace *trace, uint64_t time, uint64_t block, size_t size, size_t alignment,
+               const char *call)
 {
-    char row[4 * sizeof "18446744073709551615" + 1];
-    int length = snprintf(row, sizeof row, "%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 "\n",
-                          birth, birth, death, size);
+    char row[4 * sizeof "18446744073709551615" + sizeof "resize\n"];
+    int length = snprintf(row, sizeof row, "%" PRIu64 ",%" PRIu64 ",%zu,%zu,%s\n", time, block,
+                          size, alignment, call);
     append(trace, row, (size_t)length);
 }
 

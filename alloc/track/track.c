@@ -14,7 +14,7 @@ struct gauge {
 struct tracker {
     struct gauge requested;
     struct gauge live;
-    atom_u64 ticks; /* the trace's clock: one for each alloc and free */
+    atom_u64 ticks; /* the trace's clock: one for each alloc, resize and free */
     bool recording;
     struct trace trace;
 };
@@ -76,31 +76,10 @@ void track_start(struct tracker *tracker)
     }
 }
 
-static void record_survivors(struct tracker *tracker, struct store *store, const struct pool *pool,
-                             uint64_t end)
-{
-    struct map *map = &store->map;
-    for (struct piece piece = {0}; store_next_piece(store, pool, &piece);) {
-        for (size_t i = 0; i < piece.span.blocks; i++) {
-            uintptr_t address = span_block(piece.span, i);
-            uint64_t birth = take_word(map, SIDE_BIRTH, address);
-            if (birth) {
-                trace_row(&tracker->trace, birth, end, take_word(map, SIDE_REQUESTED, address));
-            }
-        }
-    }
-}
-
 rmh_status_t track_finish(struct tracker *tracker, struct store *store)
 {
-    if (!tracker || !tracker->recording) {
-        return RMH_OK;
-    }
-    uint64_t end = next_tick(tracker);
-    FOR_EACH_POOL (pool, &store->pools) {
-        record_survivors(tracker, store, pool, end);
-    }
-    return trace_finish(&tracker->trace);
+    (void)store;
+    return tracker && tracker->recording ? trace_finish(&tracker->trace) : RMH_OK;
 }
 
 void track_destroy(struct tracker *tracker)
@@ -124,25 +103,54 @@ struct tracked track_totals(const struct tracker *tracker)
                             .peak_live_bytes = atom_load(&tracker->live.peak, RELAXED)};
 }
 
-void track_alloc(struct tracker *tracker, struct map *map, uintptr_t address, size_t requested,
-                 size_t usable)
+static void count_in(struct tracker *tracker, struct map *map, uintptr_t address, size_t requested,
+                     size_t usable)
 {
     bool kept = put_word(map, SIDE_REQUESTED, address, requested);
     gauge_raise(&tracker->live, usable);
     gauge_raise(&tracker->requested, kept && requested ? requested : usable);
-    if (tracker->recording && !(kept && put_word(map, SIDE_BIRTH, address, next_tick(tracker)))) {
+}
+
+static void count_out(struct tracker *tracker, struct map *map, uintptr_t address, size_t usable)
+{
+    uint64_t requested = take_word(map, SIDE_REQUESTED, address);
+    atom_sub(&tracker->requested.now, requested ? requested : usable);
+    atom_sub(&tracker->live.now, usable);
+}
+
+void track_alloc(struct tracker *tracker, struct map *map, uintptr_t address, size_t requested,
+                 size_t alignment, size_t usable)
+{
+    count_in(tracker, map, address, requested, usable);
+    if (!tracker->recording) {
+        return;
+    }
+    uint64_t birth = next_tick(tracker);
+    if (put_word(map, SIDE_BIRTH, address, birth)) {
+        trace_row(&tracker->trace, birth, birth, requested ? requested : usable, alignment,
+                  "alloc");
+    } else {
         trace_stop(&tracker->trace, ENOMEM);
+    }
+}
+
+void track_resize(struct tracker *tracker, struct map *map, uintptr_t address, size_t was_usable,
+                  size_t requested, size_t alignment, size_t usable)
+{
+    count_out(tracker, map, address, was_usable);
+    count_in(tracker, map, address, requested, usable);
+    const atom_u64 *birth = tracker->recording ? span_side_word(map, SIDE_BIRTH, address) : NULL;
+    if (birth) {
+        trace_row(&tracker->trace, next_tick(tracker), atom_load(birth, RELAXED),
+                  requested ? requested : usable, alignment, "resize");
     }
 }
 
 void track_free(struct tracker *tracker, struct map *map, uintptr_t address, size_t usable)
 {
-    uint64_t requested = take_word(map, SIDE_REQUESTED, address);
-    requested = requested ? requested : usable;
-    atom_sub(&tracker->requested.now, requested);
-    atom_sub(&tracker->live.now, usable);
+    count_out(tracker, map, address, usable);
     uint64_t birth = tracker->recording ? take_word(map, SIDE_BIRTH, address) : 0;
     if (birth) {
-        trace_row(&tracker->trace, birth, next_tick(tracker), requested);
+        trace_row(&tracker->trace, next_tick(tracker), birth, 0, 0, "free");
     }
 }

@@ -3,7 +3,7 @@
  *
  * A live block's side words hold its requested size and, while recording, the tick of its birth.
  * Both are zero at all other times. A block whose side word cannot be mapped counts as if its
- * whole usable size had been requested, and the trace says that it is incomplete.
+ * whole usable size had been requested, and ends the recording.
  */
 #ifndef ALLOC_TRACK_H
 #define ALLOC_TRACK_H
@@ -25,16 +25,18 @@ rmh_status_t track_create(const struct settings *settings, struct tracker **trac
 /* Call it once nothing can fail the heap's creation: it replaces what the trace's file held. */
 void track_start(struct tracker *tracker);
 
-/* Records the blocks that are still live, and says whether the trace is whole. */
+/* Says whether the trace is whole. */
 rmh_status_t track_finish(struct tracker *tracker, struct store *store);
 
 void track_destroy(struct tracker *tracker);
 
 struct tracked track_totals(const struct tracker *tracker);
 
-/* The caller owns the block during both. A resize is a free and an alloc. */
+/* The caller owns the block during each of these. */
 void track_alloc(struct tracker *tracker, struct map *map, uintptr_t address, size_t requested,
-                 size_t usable);
+                 size_t alignment, size_t usable);
+void track_resize(struct tracker *tracker, struct map *map, uintptr_t address, size_t was_usable,
+                  size_t requested, size_t alignment, size_t usable);
 void track_free(struct tracker *tracker, struct map *map, uintptr_t address, size_t usable);
 
 #endif
