@@ -16,6 +16,7 @@ declare -A packages=(
     [test]="binutils clang libclang-rt-dev libcmocka-dev python3 libopenmpi-dev openmpi-bin iproute2"
     [packaging]="abigail-tools dpkg-dev file git make g++ python3 python3-pytest"
     [lint]="clang-format clang-tidy shellcheck python3 python3-flake8 python3-mypy"
+    [fresh]="debootstrap git"
     [gpu]="libcmocka-dev"
     [cross]="gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
     [verbs]="qemu-system-x86 busybox-static kmod cpio iproute2 ibverbs-providers libcmocka-dev python3"
