@@ -124,6 +124,12 @@ int command_replay(int argc, char **argv)
     if (race->find_cap && !race->input.is_trace) {
         refuse("--smallest-cap needs a trace, and %s is a histogram", race->path);
     }
+    if (race->find_cap && race->input.is_broken) {
+        fail("%s gives no cap: %s", race->path, race->input.warning);
+    }
+    if (race->input.warning != NULL) {
+        fprintf(stderr, "rmh-bench: warning: %s: %s\n", race->path, race->input.warning);
+    }
     settle_times(&request);
     race->tape = tape_make(&race->input, request.live_bytes, request.seconds);
     output_claim();

@@ -78,6 +78,10 @@ typedef struct contender {
     void (*free)(void *local, void *block, size_t size);
     const rmh_region_t *(*region_of)(void *local, const void *address);
 
+    /* Optional, as a pair. Without them, a replay pads each block that must be aligned. */
+    void *(*alloc_aligned)(void *local, size_t size, size_t alignment);
+    void (*free_aligned)(void *local, void *block, size_t size);
+
     /* Optional. Takes back at once the blocks that other threads have freed. */
     void (*collect)(void *local);
 

@@ -28,6 +28,7 @@ void jemalloc_arena_join(unsigned arena);
 size_t jemalloc_arena_metadata_bytes(unsigned arena);
 
 void *private_malloc(size_t size);
+void *private_aligned_alloc(size_t alignment, size_t size);
 void private_free(void *block);
 void private_sdallocx(void *block, size_t size, int flags);
 

@@ -79,6 +79,18 @@ static void free_block(void *local, void *block, size_t size)
     private_sdallocx(block, size, 0);
 }
 
+static void *alloc_aligned(void *local, size_t size, size_t alignment)
+{
+    (void)local;
+    return private_aligned_alloc(alignment, size);
+}
+
+static void free_aligned(void *local, void *block, size_t size)
+{
+    (void)local, (void)size;
+    private_free(block);
+}
+
 static contender_usage_t usage(void)
 {
     contender_usage_t total = {
@@ -106,6 +118,8 @@ static const contender_t jemalloc_ucx = {
     .attach = attach,
     .alloc = alloc_block,
     .free = free_block,
+    .alloc_aligned = alloc_aligned,
+    .free_aligned = free_aligned,
     .region_of = keymap_region_of,
     .usage = usage,
 };

@@ -28,6 +28,7 @@ enum {
 
 static struct {
     void *(*heap_malloc)(void *heap, size_t size);
+    void *(*heap_malloc_aligned)(void *heap, size_t size, size_t alignment);
     void (*free)(void *block);
     void *(*heap_get_default)(void);
     bool (*manage_os_memory)(void *start, size_t size, bool committed, bool pinned, bool zeroed,
@@ -63,6 +64,7 @@ static void load(void)
         skip_sample("its library is not installed");
     }
     bind_call(library, "mi_heap_malloc", &calls.heap_malloc);
+    bind_call(library, "mi_heap_malloc_aligned", &calls.heap_malloc_aligned);
     bind_call(library, "mi_free", &calls.free);
     bind_call(library, "mi_heap_get_default", &calls.heap_get_default);
     bind_call(library, "mi_manage_os_memory", &calls.manage_os_memory);
@@ -131,6 +133,15 @@ static void *alloc_block(void *local, size_t size)
     return block != NULL ? block : grow_and_alloc(local, size);
 }
 
+static void *alloc_aligned(void *local, size_t size, size_t alignment)
+{
+    void *block = calls.heap_malloc_aligned(local, size, alignment);
+    if (block == NULL && !is_fixed && add_arena(next_arena_bytes(size + alignment))) {
+        block = calls.heap_malloc_aligned(local, size, alignment);
+    }
+    return block;
+}
+
 static void free_block(void *local, void *block, size_t size)
 {
     (void)local, (void)size;
@@ -149,6 +160,8 @@ static const contender_t mimalloc_ucx = {
     .attach = attach,
     .alloc = alloc_block,
     .free = free_block,
+    .alloc_aligned = alloc_aligned,
+    .free_aligned = free_block,
     .region_of = keymap_region_of,
     .usage = usage_of_source,
 };

@@ -42,6 +42,18 @@ static void free_block(void *local, void *block, size_t size)
     (void)rmh_free_sized(local, block, size);
 }
 
+static void *alloc_aligned(void *local, size_t size, size_t alignment)
+{
+    rmh_block_t block;
+    return rmh_alloc_block(local, size, alignment, 0, &block) == RMH_OK ? block.address : NULL;
+}
+
+static void free_aligned(void *local, void *block, size_t size)
+{
+    (void)size;
+    (void)rmh_free(local, block);
+}
+
 static const rmh_region_t *region_of(void *local, const void *address)
 {
     return rmh_region_of(local, address);
@@ -69,6 +81,8 @@ static const contender_t rmaheap = {
     .attach = attach,
     .alloc = alloc_block,
     .free = free_block,
+    .alloc_aligned = alloc_aligned,
+    .free_aligned = free_aligned,
     .region_of = region_of,
     .usage = usage,
 };

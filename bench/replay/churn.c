@@ -11,6 +11,9 @@ enum {
     ARRIVALS_PER_SECOND = 12500000
 };
 
+_Static_assert(MAX_LIVE_BLOCKS + WARM_UP_ARRIVALS + MOST_TIMED_ARRIVALS <= 1 << BLOCK_BITS,
+               "every block needs a number");
+
 /* Time counts arrivals. */
 typedef struct departure {
     double time;
@@ -86,7 +89,7 @@ static call_t new_block(churn_t *churn, const entry_t *entry, size_t now)
 {
     call_t step = {.block = churn->spare_count > 0 ? churn->spare_numbers[--churn->spare_count]
                                                    : (uint32_t)churn->tape->blocks++,
-                   .size = (uint32_t)entry->size};
+                   .size = entry->size};
     departure_t departure = {(double)now + draw_lifetime(churn, entry), step};
     departure.step.frees = 1;
     if (departure.time < (double)churn->plan->arrivals) {

@@ -1,4 +1,5 @@
 #include "input.h"
+#include "calls.h"
 #include "harness/fail.h"
 #include "layout.h"
 #include "number.h"
@@ -10,8 +11,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A histogram's sizes over this are left out if all of them together are negligible. */
+static const uint64_t OUTLIER_BYTES = 1 << 30;
 static const double NEGLIGIBLE = 1e-6;
-static const char *const roles[ROLES] = {"size", "rate", "live", "lower", "upper"};
+static const char *const roles[ROLES] = {"size",      "rate", "live",  "lower", "upper",
+                                         "alignment", "time", "block", "call"};
 
 typedef struct totals {
     double rate, live, bytes;
@@ -21,20 +25,22 @@ typedef struct reader {
     const char *path;
     input_t *input;
     layout_t layout;
-    size_t room;
-    char mark;            /* the decimal mark in use */
-    bool mark_is_proven;  /* some number could be read in no other way */
-    size_t doubtful_line; /* the first with a number like 1,234 */
+    size_t rows, room;
+    recorded_call_t *calls; /* one for each row, if the layout has calls */
+    size_t unended_line;    /* the last, if no line break follows it */
+    char mark;              /* the decimal mark in use */
+    bool mark_is_proven;    /* some number could be read in no other way */
+    size_t doubtful_line;   /* the first with a number like 1,234 */
     char doubtful[CELL_BYTES];
-    size_t oversize_line;
-    totals_t kept, dropped;
+    size_t oversize_line; /* the first past MAX_BLOCK_BYTES, in a histogram */
+    totals_t usual, outliers;
 } reader_t;
 
 /* Returns false. Line 0 stands for the whole file. */
 __attribute__((format(printf, 3, 4))) static bool reject(reader_t *reader, size_t line,
                                                          const char *format, ...)
 {
-    char cause[256];
+    char cause[320];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(cause, sizeof cause, format, arguments);
@@ -97,39 +103,95 @@ static bool read_weight(reader_t *reader, const row_t *row, role_t role, double 
     return true;
 }
 
-static bool read_entry(reader_t *reader, const row_t *row, entry_t *entry)
+static bool read_size(reader_t *reader, const row_t *row, uint64_t *size)
 {
-    if (!read_whole(reader, row, ROLE_SIZE, &entry->size)) {
+    return read_whole(reader, row, ROLE_SIZE, size) &&
+           (*size != 0 || reject_cell(reader, row, ROLE_SIZE, "must be at least 1"));
+}
+
+/* A trace's block. Its alignment is optional. */
+static bool read_block(reader_t *reader, const row_t *row, uint64_t *size, uint64_t *alignment)
+{
+    bool is_aligned =
+        reader->layout.columns[ROLE_ALIGNMENT] != 0 && cell(reader, row, ROLE_ALIGNMENT)[0] != '\0';
+    if (!read_size(reader, row, size) ||
+        (is_aligned && !read_whole(reader, row, ROLE_ALIGNMENT, alignment))) {
         return false;
     }
-    if (entry->size == 0) {
-        return reject_cell(reader, row, ROLE_SIZE, "must be at least 1");
+    if (*size > MAX_BLOCK_BYTES || *alignment > MAX_BLOCK_BYTES) {
+        return reject_cell(reader, row, *size > MAX_BLOCK_BYTES ? ROLE_SIZE : ROLE_ALIGNMENT,
+                           "must be under " BLOCK_LIMIT);
     }
-    if (!reader->layout.is_trace) {
-        return read_weight(reader, row, ROLE_RATE, &entry->rate) &&
-               read_weight(reader, row, ROLE_LIVE, &entry->live);
+    return (*alignment & (*alignment - 1)) == 0 ||
+           reject_cell(reader, row, ROLE_ALIGNMENT, "must be a power of two, or 0");
+}
+
+/* Returns `items`, with room for one more row. */
+static void *make_room(reader_t *reader, void *items, size_t item_bytes)
+{
+    if (reader->rows == reader->room) {
+        reader->room = 2 * reader->room + 1024;
+        items = realloc(items, reader->room * item_bytes);
+        if (items == NULL) {
+            fail("out of memory");
+        }
     }
-    if (entry->size > MAX_BLOCK_BYTES) {
-        return reject_cell(reader, row, ROLE_SIZE, "is past the limit of 1 GiB");
-    }
-    return read_whole(reader, row, ROLE_LOWER, &entry->lower) &&
-           read_whole(reader, row, ROLE_UPPER, &entry->upper) &&
-           (entry->lower <= entry->upper ||
-            reject_cell(reader, row, ROLE_UPPER, "is before lower"));
+    return items;
 }
 
 static void keep(reader_t *reader, const entry_t *entry)
 {
     input_t *input = reader->input;
-    if (input->count == reader->room) {
-        reader->room = 2 * reader->room + 1024;
-        entry_t *grown = realloc(input->entries, reader->room * sizeof *entry);
-        if (grown == NULL) {
-            fail("out of memory");
-        }
-        input->entries = grown;
+    input->entries = make_room(reader, input->entries, sizeof *entry);
+    input->entries[reader->rows++] = *entry;
+    input->count = reader->rows;
+}
+
+static bool take_call(reader_t *reader, const row_t *row)
+{
+    recorded_call_t call = {.line = (uint32_t)row->line,
+                            .verb = verb_named(cell(reader, row, ROLE_CALL))};
+    if (call.verb == VERBS) {
+        return reject_cell(reader, row, ROLE_CALL, "is not alloc, resize or free");
     }
-    input->entries[input->count++] = *entry;
+    if (!read_whole(reader, row, ROLE_TIME, &call.time) ||
+        !read_whole(reader, row, ROLE_BLOCK, &call.block) ||
+        (call.verb != VERB_FREE && !read_block(reader, row, &call.size, &call.alignment))) {
+        return false;
+    }
+    reader->calls = make_room(reader, reader->calls, sizeof call);
+    reader->calls[reader->rows++] = call;
+    return true;
+}
+
+static bool take_lifetime(reader_t *reader, const row_t *row)
+{
+    entry_t entry = {0};
+    if (!read_block(reader, row, &entry.size, &entry.alignment) ||
+        !read_whole(reader, row, ROLE_LOWER, &entry.lower) ||
+        !read_whole(reader, row, ROLE_UPPER, &entry.upper)) {
+        return false;
+    }
+    keep(reader, &entry);
+    return entry.lower <= entry.upper || reject_cell(reader, row, ROLE_UPPER, "is before lower");
+}
+
+static bool take_weights(reader_t *reader, const row_t *row)
+{
+    entry_t entry = {0};
+    if (!read_size(reader, row, &entry.size) || !read_weight(reader, row, ROLE_RATE, &entry.rate) ||
+        !read_weight(reader, row, ROLE_LIVE, &entry.live)) {
+        return false;
+    }
+    keep(reader, &entry);
+    totals_t *totals = entry.size > OUTLIER_BYTES ? &reader->outliers : &reader->usual;
+    totals->rate += entry.rate;
+    totals->live += entry.live;
+    totals->bytes += entry.live * (double)entry.size;
+    if (entry.size > MAX_BLOCK_BYTES && reader->oversize_line == 0) {
+        reader->oversize_line = row->line;
+    }
+    return true;
 }
 
 static bool is_total(const row_t *row)
@@ -153,7 +215,7 @@ static const char *why_not_data(const reader_t *reader, const row_t *row)
     if (layout_is_header(row)) {
         return "this is a second header; remove it";
     }
-    return reader->input->count + reader->input->left_out == 0
+    return reader->rows == 0
                ? "this looks like a row of units or dashes; remove it, and give sizes in bytes"
                : "this row has no numbers; remove it, or start it with '# '";
 }
@@ -166,6 +228,14 @@ static bool take_row(void *context, const row_t *row)
     if (row->line < layout->line + layout->has_header || is_comment) {
         return true;
     }
+    if (layout->has_calls && row->line == reader->unended_line &&
+        verb_named(cell(reader, row, ROLE_CALL)) == VERBS) {
+        if (!reader->input->is_broken) {
+            reader->input->warning = "the trace ends in the middle of a row, so it is incomplete "
+                                     "unless its program was killed just then";
+        }
+        return true;
+    }
     const char *cause = why_not_data(reader, row);
     if (cause != NULL) {
         return reject(reader, row->line, "%s", cause);
@@ -174,55 +244,72 @@ static bool take_row(void *context, const row_t *row)
         return reject(reader, row->line, "%zu cells, where line %zu has %zu", row->count,
                       layout->line, layout->width);
     }
-    if (reader->input->count == MAX_ENTRIES) {
-        return reject(reader, row->line, "past the limit of %d rows", MAX_ENTRIES);
+    if (reader->rows == MAX_ROWS) {
+        return reject(reader, row->line, "past the limit of %d rows", MAX_ROWS);
     }
-    entry_t entry = {0};
-    if (!read_entry(reader, row, &entry)) {
-        return false;
+    if (layout->has_calls) {
+        return take_call(reader, row);
     }
-    totals_t *totals = entry.size > MAX_BLOCK_BYTES ? &reader->dropped : &reader->kept;
-    totals->rate += entry.rate;
-    totals->live += entry.live;
-    totals->bytes += entry.live * (double)entry.size;
-    if (totals == &reader->kept) {
-        keep(reader, &entry);
-    } else if (reader->input->left_out++ == 0) {
-        reader->oversize_line = row->line;
+    return layout->is_trace ? take_lifetime(reader, row) : take_weights(reader, row);
+}
+
+static void leave_out_outliers(input_t *input)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < input->count; i++) {
+        if (input->entries[i].size <= OUTLIER_BYTES) {
+            input->entries[kept++] = input->entries[i];
+        }
     }
-    return true;
+    input->left_out = input->count - kept;
+    input->count = kept;
 }
 
 static bool check_weights(reader_t *reader)
 {
-    totals_t kept = reader->kept;
-    totals_t dropped = reader->dropped;
+    totals_t usual = reader->usual;
+    totals_t outliers = reader->outliers;
     if (reader->doubtful_line != 0 && !reader->mark_is_proven) {
         return reject(reader, reader->doubtful_line,
                       "'%s' is ambiguous; drop a thousands separator, or add a 0 to a fraction",
                       reader->doubtful);
     }
-    if (dropped.rate > NEGLIGIBLE * kept.rate || dropped.live > NEGLIGIBLE * kept.live) {
-        return reject(reader, reader->oversize_line,
-                      "sizes past the limit of 1 GiB are more than a millionth of the blocks");
-    }
-    if (kept.rate == 0 || kept.live == 0) {
+    if (usual.rate + outliers.rate == 0 || usual.live + outliers.live == 0) {
         return reject(reader, reader->layout.line, "a column of weights has nothing above 0");
     }
-    reader->input->left_out_share = dropped.bytes / (dropped.bytes + kept.bytes);
-    return true;
-}
-
-static bool check_format(reader_t *reader, const char *text)
-{
-    static const char stamp[] = "# rmaheap trace";
-    text += strspn(text, " \"\r\n");
-    if (strncasecmp(text, stamp, sizeof stamp - 1) != 0) {
+    if (outliers.rate <= NEGLIGIBLE * usual.rate && outliers.live <= NEGLIGIBLE * usual.live) {
+        leave_out_outliers(reader->input);
+        reader->input->left_out_share = outliers.bytes / (outliers.bytes + usual.bytes);
         return true;
     }
-    unsigned long format = strtoul(text + strcspn(text, "0123456789\r\n"), NULL, 10);
-    return format == 1 ||
-           reject(reader, 1, "this is trace format %lu, and this rmh-bench reads format 1", format);
+    return reader->oversize_line == 0 ||
+           reject(reader, reader->oversize_line, "the size must be under " BLOCK_LIMIT);
+}
+
+/* Reads the line that a recording starts with, if the file has one. */
+static bool check_format(reader_t *reader, const char *text)
+{
+    const char *stamp = strcasestr(text, "# rmaheap trace");
+    if (stamp == NULL) {
+        return true;
+    }
+    char line[CELL_BYTES];
+    snprintf(line, sizeof line, "%.*s", (int)strcspn(stamp, "\r\n"), stamp);
+    unsigned long format = strtoul(line + strcspn(line, "0123456789"), NULL, 10);
+    input_t *input = reader->input;
+    if (format == 1) {
+        input->warning = "the trace may be incomplete, and a cap from it too small: format 1 has "
+                         "no alignments, and unless the program destroyed its heap, none of the "
+                         "blocks that it never freed; record it again with rmaheap 0.3 or later";
+    } else if (format != 2) {
+        return reject(reader, rows_line_of(text, stamp),
+                      "this is trace format %lu, and this rmh-bench reads formats 1 and 2", format);
+    } else if (strcasestr(line, "broken") != NULL) {
+        input->is_broken = true;
+        input->warning = "the trace is incomplete: its recording failed part of the way, as on a "
+                         "full disk; record it again";
+    }
+    return true;
 }
 
 static bool parse(reader_t *reader, const char *text)
@@ -243,6 +330,8 @@ static bool parse(reader_t *reader, const char *text)
     }
     input_t *input = reader->input;
     input->is_trace = reader->layout.is_trace;
+    const char *end = text + strlen(text);
+    reader->unended_line = end[-1] == '\n' || end[-1] == '\r' ? 0 : rows_line_of(text, end);
     size_t open_line = rows_visit(text, reader->layout.separator, take_row, reader);
     if (open_line != 0) {
         return reject(reader, open_line, "a quote is never closed");
@@ -250,20 +339,24 @@ static bool parse(reader_t *reader, const char *text)
     if (input->error[0] != '\0') {
         return false;
     }
-    if (input->count + input->left_out == 0) {
+    if (reader->rows == 0) {
         return reject(reader, reader->layout.line, "no rows follow the header");
+    }
+    if (reader->layout.has_calls) {
+        size_t line = 0;
+        const char *cause = calls_pair(reader->calls, reader->rows, input, &line);
+        return cause == NULL || reject(reader, line, "%s", cause);
     }
     return input->is_trace || check_weights(reader);
 }
-
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 static int compare(const void *left, const void *right)
 {
     const entry_t *a = left;
     const entry_t *b = right;
-    return 16 * ORDER(a->lower, b->lower) + 8 * ORDER(a->upper, b->upper) +
-           4 * ORDER(a->size, b->size) + 2 * ORDER(a->rate, b->rate) + ORDER(a->live, b->live);
+    return 32 * ORDER(a->lower, b->lower) + 16 * ORDER(a->upper, b->upper) +
+           8 * ORDER(a->size, b->size) + 4 * ORDER(a->alignment, b->alignment) +
+           2 * ORDER(a->rate, b->rate) + ORDER(a->live, b->live);
 }
 
 bool input_read(const char *path, input_t *input)
@@ -271,8 +364,10 @@ bool input_read(const char *path, input_t *input)
     *input = (input_t){0};
     reader_t reader = {.path = path, .input = input};
     char *text;
-    const char *cause = rows_load(path, &text);
-    bool good = cause == NULL ? parse(&reader, text) : reject(&reader, 0, "%s", cause);
+    size_t line = 0;
+    const char *cause = rows_load(path, &text, &line);
+    bool good = cause == NULL ? parse(&reader, text) : reject(&reader, line, "%s", cause);
+    free(reader.calls);
     free(text);
     if (good && input->entries != NULL) {
         qsort(input->entries, input->count, sizeof *input->entries, compare);

@@ -16,9 +16,14 @@ static const char *const names[ROLES] = {
     [ROLE_LIVE] = " live livecount ",
     [ROLE_LOWER] = " lower start ",
     [ROLE_UPPER] = " upper end ",
+    [ROLE_ALIGNMENT] = " alignment align alignmentbytes ",
+    [ROLE_TIME] = " time ",
+    [ROLE_BLOCK] = " block ",
+    [ROLE_CALL] = " call ",
 };
 
-#define UNKNOWN "expected the columns size,rate[,live] or id,lower,upper,size"
+#define UNKNOWN                                                                                    \
+    "expected the columns size,rate[,live], id,lower,upper,size or time,block,size,alignment,call"
 
 typedef struct search {
     layout_t found;
@@ -52,7 +57,9 @@ static bool read_header(layout_t *layout, const row_t *row)
         }
     }
     const size_t *has = header.columns;
-    header.is_trace = has[ROLE_LOWER] && has[ROLE_UPPER];
+    bool has_lifetimes = has[ROLE_LOWER] && has[ROLE_UPPER];
+    header.has_calls = !has_lifetimes && has[ROLE_TIME] && has[ROLE_BLOCK] && has[ROLE_CALL];
+    header.is_trace = has_lifetimes || header.has_calls;
     if (!has[ROLE_SIZE] || !(header.is_trace || has[ROLE_RATE] || has[ROLE_LIVE])) {
         return false;
     }

@@ -13,12 +13,17 @@ typedef enum role {
     ROLE_LIVE,
     ROLE_LOWER,
     ROLE_UPPER,
+    ROLE_ALIGNMENT,
+    ROLE_TIME,
+    ROLE_BLOCK,
+    ROLE_CALL,
     ROLES
 } role_t;
 
 typedef struct layout {
     char separator;
     bool is_trace;
+    bool has_calls; /* a trace whose rows are calls, not lifetimes */
     bool has_header;
     size_t line;           /* of the header, or of the first row if there is none */
     size_t width;          /* in cells */

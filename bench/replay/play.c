@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 enum {
+    LEAST_ALIGNMENT = 16, /* of any contender's blocks */
     USAGE_POLLS = 32,
     STRETCH_STEPS = 200000, /* of a churn, between two looks at the clock */
     TRACE_STEPS = 2000,     /* at least, likewise */
@@ -35,8 +36,39 @@ typedef struct player {
     double timed_seconds;
 } player_t;
 
+/* What a contender with no call for alignment must allocate, to have an aligned block inside. */
+static size_t padded(size_t size, size_t alignment)
+{
+    return alignment > LEAST_ALIGNMENT ? size + alignment - LEAST_ALIGNMENT : size;
+}
+
+static void play_aligned(const player_t *player, size_t from, size_t to)
+{
+    const contender_t *contender = player->contender;
+    for (size_t i = from; i < to; i++) {
+        call_t step = player->tape->steps[i];
+        void **block = &player->blocks[step.block];
+        size_t alignment = tape_alignment(player->tape, step);
+        bool aligns = alignment > 1 && contender->alloc_aligned != NULL;
+        size_t size = aligns ? step.size : padded(step.size, alignment);
+        if (step.frees) {
+            (aligns ? contender->free_aligned : contender->free)(player->local, *block, size);
+            continue;
+        }
+        *block = aligns ? contender->alloc_aligned(player->local, size, alignment)
+                        : contender->alloc(player->local, size);
+        if (*block == NULL) {
+            skip_sample("it could not serve every request");
+        }
+    }
+}
+
 static void play(const player_t *player, size_t from, size_t to)
 {
+    if (player->tape->most_alignment > 1) {
+        play_aligned(player, from, to);
+        return;
+    }
     const contender_t *contender = player->contender;
     for (size_t i = from; i < to; i++) {
         call_t step = player->tape->steps[i];
@@ -169,7 +201,7 @@ static void take_sample(player_t *player, size_t cap, sample_t *sample)
         .fixed_bytes = cap,
         .expected_bytes = player->tape->peak.rounded_bytes,
         .least_size = player->tape->least_size,
-        .most_size = player->tape->most_size,
+        .most_size = padded(player->tape->most_size, player->tape->most_alignment),
         .opaque = true,
     };
     if (contender->open != NULL) {

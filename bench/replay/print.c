@@ -23,16 +23,19 @@ void print_input(const race_t *race)
         live += presence;
         live_bytes += presence * (double)entry->size;
     }
-    printf("A %s of %zu rows. The mean block is %.1f B as allocated and %.1f B while live.\n",
-           input->is_trace ? "trace" : "histogram", input->count, rate_bytes / rate,
+    printf("A %s of %zu %s. The mean block is %.1f B as allocated and %.1f B while live.\n",
+           input->is_trace ? "trace" : "histogram", input->count,
+           input->is_trace ? "blocks" : "rows", rate_bytes / rate,
            live > 0 ? live_bytes / live : 0);
     printf("The replay has blocks of %zu to %zu B, and at most %zu B live.\n", tape->least_size,
            tape->most_size, tape->peak.requested_bytes);
-    printf("With each block rounded up to a multiple of %d B, that is %zu B: %.2f times as much.\n",
-           ROUNDING_BYTES, tape->peak.rounded_bytes,
-           (double)tape->peak.rounded_bytes / (double)tape->peak.requested_bytes);
+    printf(
+        "With each block rounded up to a multiple of %d B%s, that is %zu B: %.2f times as much.\n",
+        ROUNDING_BYTES, tape->most_alignment > 1 ? " and of its alignment" : "",
+        tape->peak.rounded_bytes,
+        (double)tape->peak.rounded_bytes / (double)tape->peak.requested_bytes);
     if (input->left_out != 0) {
-        printf("Rare sizes past the limit of 1 GiB left out: %zu, with %.1f%% of the live bytes.\n",
+        printf("Rare sizes over 1 GiB left out: %zu, with %.1f%% of the live bytes.\n",
                input->left_out, input->left_out_share * 100);
     }
     if (tape->bounded) {
@@ -60,6 +63,9 @@ static void print_lane(const race_t *race, const lane_t *lane)
             printf(" %17s", "none found");
         }
     }
+    if (race->tape->most_alignment > 1 && lane->contender->alloc_aligned == NULL) {
+        printf("  (aligns by padding)");
+    }
     puts(lane->cut_short ? "  (slow, so cut short)" : "");
 }
 
@@ -74,6 +80,11 @@ void print_table(const race_t *race)
     printf(
         "\nTimes are for one allocation and one free, with blocks untouched: the median of %zu.\n",
         race->repetitions);
+    if (race->find_cap) {
+        puts(
+            "A cap is for a heap that registers all of it at once: set RMH_INITIAL_BYTES to it, as "
+            "well as RMH_MAX_BYTES.");
+    }
     printf("Best, by speed: %s",
            race->best != NULL ? race->best->contender->name : "none finished");
     for (size_t i = 0; i < race->count; i++) {
@@ -90,8 +101,10 @@ static void print_string(const char *text)
     setlocale(LC_CTYPE, "C.UTF-8");
     putchar('"');
     while (*text != '\0') {
-        size_t length = mbrlen(text, strlen(text), &(mbstate_t){0});
-        if (length > 4) {
+        wchar_t code = 0;
+        size_t length = mbrtowc(&code, text, strlen(text), &(mbstate_t){0});
+        /* glibc reads codes past Unicode's last, and single bytes if it lacks the locale. */
+        if (length > 4 || code > 0x10FFFF || (length == 1 && code > 0x7F)) {
             fputs("\\ufffd", stdout);
             length = 1;
         } else if ((unsigned char)*text < ' ' || *text == '"' || *text == '\\') {
@@ -149,6 +162,10 @@ void print_json(const race_t *race)
         print_string(race->best->contender->name);
     } else {
         printf("null");
+    }
+    if (race->input.warning != NULL) {
+        printf(",\"warning\":");
+        print_string(race->input.warning);
     }
     printf(",\"contenders\":[");
     for (size_t i = 0; i < race->count; i++) {

@@ -56,7 +56,9 @@ static size_t smallest_cap(const race_t *race, const lane_t *lane)
             low = middle;
         }
     }
-    return high * CAP_STEP;
+    /* The user's heap may start at an address that is further from an aligned one. */
+    size_t alignment = race->tape->most_alignment;
+    return high * CAP_STEP + (alignment > CAP_STEP ? alignment - CAP_STEP : 0);
 }
 
 static bool competes(const lane_t *lane)

@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 
 static const char TOO_LARGE[] = "the file is past the limit of 256 MiB";
+static const char TOO_LONG[] = "the line is past the limit of 64 KiB; put each row on its own line";
+static const char NOT_TEXT[] = "this is not a text file; save it as CSV";
 
 typedef struct walk {
     row_t row;
@@ -19,6 +21,16 @@ typedef struct walk {
     void *context;
 } walk_t;
 
+size_t rows_line_of(const char *text, const char *at)
+{
+    size_t line = 1;
+    for (; text < at; text++) {
+        line += text[0] == '\n' || (text[0] == '\r' && text[1] != '\n');
+    }
+    return line;
+}
+
+/* Stops at the first line that is too long. */
 static const char *read_all(FILE *file, char **text, size_t *length)
 {
     struct stat status;
@@ -33,7 +45,14 @@ static const char *read_all(FILE *file, char **text, size_t *length)
     if (*text == NULL) {
         fail("out of memory");
     }
-    *length = fread(*text, 1, room, file);
+    size_t line_bytes = 0;
+    for (int byte; *length < room && (byte = getc_unlocked(file)) != EOF;) {
+        (*text)[(*length)++] = (char)byte;
+        line_bytes = byte == '\n' || byte == '\r' ? 0 : line_bytes + 1;
+        if (line_bytes > MAX_LINE_BYTES) {
+            return TOO_LONG;
+        }
+    }
     if (ferror(file)) {
         return strerror(errno);
     }
@@ -58,7 +77,7 @@ static size_t drop_byte_order_mark(char *text, size_t length)
     return kept;
 }
 
-const char *rows_load(const char *path, char **text)
+const char *rows_load(const char *path, char **text, size_t *line)
 {
     *text = NULL;
     FILE *file = fopen(path, "rb");
@@ -68,12 +87,18 @@ const char *rows_load(const char *path, char **text)
     size_t length = 0;
     const char *cause = read_all(file, text, &length);
     fclose(file);
-    if (cause != NULL || *text == NULL) {
+    if ((cause != NULL && cause != TOO_LONG) || *text == NULL) {
         return cause;
     }
     length = drop_byte_order_mark(*text, length);
     (*text)[length] = '\0';
-    return strlen(*text) == length ? NULL : "this is not a text file; save it as CSV";
+    if (strlen(*text) != length) {
+        return NOT_TEXT;
+    }
+    if (cause != NULL) {
+        *line = rows_line_of(*text, *text + length);
+    }
+    return cause;
 }
 
 static void end_cell(void *data, size_t length, void *context)
@@ -123,10 +148,14 @@ size_t rows_visit(const char *text, char separator, bool (*visit)(void *, const 
     csv_set_delim(&parser, (unsigned char)separator);
     csv_set_space_func(&parser, is_space);
     csv_set_blk_size(&parser, 1 << 20);
+    const char *row_start = text;
     for (size_t line = 1; *text != '\0' && !walk.stopped; line++) {
         size_t length = strcspn(text, "\r\n");
         if (!walk.open) {
             walk.row.line = line;
+            row_start = text;
+        } else if (text - row_start > MAX_LINE_BYTES) {
+            break;
         }
         walk.open = true;
         if (csv_parse(&parser, text, length, end_cell, end_row, &walk) != length ||

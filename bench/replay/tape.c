@@ -7,7 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
+
+_Static_assert(MAX_ROWS <= 1 << BLOCK_BITS, "every row of a trace needs a number");
 
 typedef struct event {
     uint64_t time;
@@ -34,7 +37,8 @@ const tape_t *tape_open(int file)
 static tape_t *create(size_t blocks)
 {
     int file = memfd_create("tape", 0);
-    if (file < 0 || ftruncate(file, (off_t)(sizeof(tape_t) + 2 * blocks * sizeof(call_t))) != 0) {
+    size_t length = sizeof(tape_t) + blocks * (2 * sizeof(call_t) + sizeof(uint8_t));
+    if (file < 0 || ftruncate(file, (off_t)length) != 0) {
         fail("cannot make the tape: %s", strerror(errno));
     }
     tape_t *tape = map(file, PROT_READ | PROT_WRITE, 0);
@@ -61,9 +65,14 @@ static int compare(const void *left, const void *right)
 static void record_trace(const input_t *input, tape_t *tape)
 {
     event_t *events = zeroed(2 * input->count * sizeof *events);
+    uint8_t *logarithms = (uint8_t *)&tape->steps[2 * input->count];
     for (size_t i = 0; i < input->count; i++) {
         const entry_t *entry = &input->entries[i];
-        call_t step = {.block = (uint32_t)i, .size = (uint32_t)entry->size};
+        if (entry->alignment > 1) {
+            logarithms[i] = (uint8_t)__builtin_ctzll(entry->alignment);
+            tape->most_alignment = MAX(tape->most_alignment, entry->alignment);
+        }
+        call_t step = {.block = i, .size = entry->size};
         events[2 * i] = (event_t){entry->lower, step, true};
         step.frees = 1;
         events[2 * i + 1] = (event_t){entry->upper, step, entry->lower == entry->upper};
@@ -84,7 +93,8 @@ peak_t tape_peak(const tape_t *tape, size_t to)
     size_t rounded = 0;
     for (size_t i = 0; i < to; i++) {
         size_t size = tape->steps[i].size;
-        size_t whole = (size + ROUNDING_BYTES - 1) / ROUNDING_BYTES * ROUNDING_BYTES;
+        size_t unit = MAX(ROUNDING_BYTES, tape_alignment(tape, tape->steps[i]));
+        size_t whole = (size + unit - 1) & -unit;
         requested = tape->steps[i].frees ? requested - size : requested + size;
         rounded = tape->steps[i].frees ? rounded - whole : rounded + whole;
         if (requested > peak.requested_bytes) {
@@ -112,11 +122,11 @@ static void scale_sizes(tape_t *tape, size_t live_bytes)
 {
     survey(tape);
     double factor = (double)live_bytes / (double)tape->peak.requested_bytes;
-    if ((double)tape->most_size * factor > MAX_BLOCK_BYTES) {
-        refuse("--live-bytes would take this trace's largest block past the limit of 1 GiB");
+    if ((double)tape->most_size * factor > (double)MAX_BLOCK_BYTES) {
+        refuse("--live-bytes would take this trace's largest block past the limit of " BLOCK_LIMIT);
     }
     for (size_t i = 0; i < tape->count; i++) {
-        tape->steps[i].size = (uint32_t)ceil(tape->steps[i].size * factor);
+        tape->steps[i].size = (uint64_t)ceil((double)tape->steps[i].size * factor);
     }
 }
 

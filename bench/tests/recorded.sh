@@ -7,12 +7,12 @@ trace=$scratch/trace.csv
 
 RMH_TRACE_PATH=$trace "$2" "$3" --transport tcp --clients 1 --threads 2 --operations 200 \
     --keys 32 --max-size 65536
-[ "$(head -n 1 "$trace")" = "# rmaheap trace, format 1" ]
-rows=$(($(wc -l <"$trace") - 2))
-[ "$rows" -gt 100 ]
+[ "$(head -n 1 "$trace")" = "# rmaheap trace, format 2, intact" ]
+blocks=$(grep -cE ',(alloc|resize)$' "$trace")
+[ "$blocks" -gt 100 ]
 
 "$1" replay "$trace" --describe | tee "$scratch/described"
-grep -qw "$rows" "$scratch/described"
+grep -qw "$blocks" "$scratch/described"
 "$1" replay "$trace" --contenders=rmaheap --repetitions=1 >"$scratch/replayed"
 cat "$scratch/replayed"
 grep -q rmaheap "$scratch/replayed"

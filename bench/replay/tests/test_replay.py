@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -11,13 +12,13 @@ HERE = Path(__file__).parent
 IMPORT = HERE.parent / "import-json"
 
 
-def run(*words):
-    return subprocess.run(words, capture_output=True, text=True)
+def run(*words, **variables):
+    return subprocess.run(words, capture_output=True, text=True, env=os.environ | variables)
 
 
-def imported(tmp_path, text):
+def imported(tmp_path, text, *options):
     (tmp_path / "in.json").write_text(text)
-    return run(IMPORT, tmp_path / "in.json")
+    return run(IMPORT, tmp_path / "in.json", *options)
 
 
 def replay(path, *options):
@@ -95,3 +96,84 @@ def test_a_sample_lasts_the_seconds_asked_for(tmp_path):
     assert 1 <= row["requested_bytes"] / (64 << 10) < 1.1
     done = run(os.environ["RMH_BENCH"], "replay", path, "--seconds=2", "--time-limit=1")
     assert done.returncode == 2 and "leaves no sample" in done.stderr
+
+
+@pytest.mark.parametrize("count, size, alignment, ending", [
+    (64, 4 << 20, 0, "destroy"), (64, 4 << 20, 0, "exit"), (64, 4 << 20, 0, "kill"),
+    (1000, 512, 4096, "exit"), (20, 64, 1 << 20, "exit"),
+])
+def test_the_advised_cap_holds_the_recorded_program(tmp_path, count, size, alignment, ending):
+    program = (os.environ["REPLAY_WORKLOAD"], str(count), str(size), str(alignment))
+    recorded = run(*program, ending, RMH_TRACE_PATH=str(tmp_path / "trace.csv"))
+    assert recorded.returncode == (-signal.SIGKILL if ending == "kill" else 0), recorded.stderr
+    result = replay(tmp_path / "trace.csv", "--smallest-cap")
+    cap = result["contenders"][0]["smallest_cap_bytes"]
+    assert "warning" not in result and cap < 1.2 * count * max(size, alignment)
+    capped = run(*program, "destroy", RMH_MAX_BYTES=str(cap), RMH_INITIAL_BYTES=str(cap))
+    assert capped.returncode == 0, capped.stderr
+
+
+def test_format_1_may_be_incomplete_and_a_broken_trace_gives_no_cap(tmp_path):
+    assert "may be incomplete" in replay(HERE / "trace-format-1.csv")["warning"]
+    path = tmp_path / "broken.csv"
+    path.write_text((HERE / "trace-format-2.csv").read_text().replace("intact", "broken"))
+    described = run(os.environ["RMH_BENCH"], "replay", path, "--describe")
+    assert described.returncode == 0 and "is incomplete" in described.stderr
+    capped = run(os.environ["RMH_BENCH"], "replay", path, "--smallest-cap")
+    assert (capped.returncode, capped.stdout) == (1, "") and "gives no cap" in capped.stderr
+
+
+@pytest.mark.parametrize("text", ["0,1,2,{size}\n", "size,rate\n{size},1\n"])
+def test_a_block_may_be_larger_than_32_bits_can_count(tmp_path, text):
+    size = (4 << 30) + 1
+    (tmp_path / "big.csv").write_text(text.format(size=size))
+    described = run(os.environ["RMH_BENCH"], "replay", tmp_path / "big.csv", "--describe")
+    assert f"blocks of {size} to {size} B" in described.stdout
+
+
+def test_a_block_over_1_gib_is_replayed(tmp_path):
+    size = (1 << 30) + 1
+    (tmp_path / "big.csv").write_text(f"0,1,2,{size}\n")
+    row = replay(tmp_path / "big.csv")["contenders"][0]
+    assert row["requested_bytes"] == size <= row["registered_bytes"]
+
+
+@pytest.mark.parametrize("name", [b"caf\xe9", b"\xf6\xb0\xb0\xb0", b"\xed\xa0\x80"])
+def test_json_is_utf_8_whatever_the_file_is_called(tmp_path, name):
+    path = tmp_path / os.fsdecode(name)
+    path.write_text("0,1,2,64\n")
+    assert replay(path)["file"] == str(tmp_path / name.decode("ascii", "replace"))
+
+
+def request(timestamp):
+    return json.dumps({"timestamp": timestamp, "input_length": 8, "output_length": 2}) + "\n"
+
+
+@pytest.mark.parametrize("timestamp, unit, milliseconds", [
+    (10.25, "s", 10250), (1700000000, "s", 1700000000000),
+    (1700000000000999999, "ns", 1700000000000),
+])
+def test_a_time_unlike_mooncakes_needs_its_unit(tmp_path, timestamp, unit, milliseconds):
+    done = imported(tmp_path, request(timestamp))
+    assert (done.returncode, done.stdout) == (1, "") and "--time-unit" in done.stderr
+    done = imported(tmp_path, request(timestamp), f"--time-unit={unit}")
+    assert (done.stdout.splitlines()[2].split(",")[1], done.stderr) == (str(milliseconds), "")
+
+
+def test_the_importer_says_which_unit_it_assumes(tmp_path):
+    assert "as milliseconds" in imported(tmp_path, request(5)).stderr
+
+
+@pytest.mark.parametrize("length, cause", [(100000, "must be a number"), (5 << 20, "of 4 MiB")])
+def test_the_importer_does_not_repeat_a_huge_value(tmp_path, length, cause):
+    message = imported(tmp_path, request("7" * length)).stderr
+    assert cause in message and len(message) < 500
+
+
+def test_the_importer_works_in_little_memory_or_says_that_it_ran_out(tmp_path):
+    path = tmp_path / "in.json"
+    limited = ("sh", "-c", 'ulimit -v 60000; exec "$@"', "sh", IMPORT, path)
+    path.write_text(request(5))
+    assert run(*limited).returncode == 0
+    path.write_text('{"valSizeRange": [' + "[],[],[],[]," * 300000 + "[]]}")
+    assert run(*limited).stderr == "import-json: out of memory; raise the limit (ulimit -v)\n"
