@@ -44,7 +44,7 @@ rmh_status_t rmh_describe(const rmh_heap_t *heap, const void *address, size_t le
 
 /*
  * `max_loans` is the most blocks that the peer may hold on loan at once, and may be 0. Loans take a
- * ring from the provider, and are RMH_ERR_UNSUPPORTED if the CPU cannot use its memory.
+ * ring, and are RMH_ERR_UNSUPPORTED if the provider neither gives nor adopts the host's memory.
  */
 rmh_status_t rmh_peer_add(rmh_heap_t *heap, size_t max_loans, rmh_peer_t **peer);
 
@@ -56,8 +56,8 @@ rmh_status_t rmh_peer_add_with(rmh_heap_t *heap, uint64_t registrations, size_t 
                                rmh_peer_t **peer);
 
 /*
- * Forgets a peer that can no longer reach this process's memory, and frees what it held on loan.
- * Destroying the heap drops the peers that are left.
+ * Forgets a peer, and frees what it held on loan, which it must no longer read or write. A free of
+ * its that arrives later is harmless. Destroying the heap drops the peers that are left.
  */
 void rmh_peer_drop(rmh_peer_t *peer);
 

@@ -8,6 +8,7 @@
 
 #include "alloc/base/error.h"
 #include "alloc/provider/ucx.h"
+#include "alloc/provider/ucx_pool.h"
 
 /* A refusal looks at no argument, except to clear a result. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
@@ -32,6 +33,11 @@ rmh_status_t ucx_open(struct source *source, struct ucp_context *context, rmh_pr
 rmh_status_t ucx_place(struct source *source, size_t pool_unit)
 {
     return RMH_ERR_UNSUPPORTED; /* not reached, since ucx_open fails */
+}
+
+rmh_status_t ucx_acquire_at(void *opaque, void *address, size_t length, rmh_region_t *region)
+{
+    return RMH_ERR_UNSUPPORTED; /* likewise */
 }
 
 bool ucx_fallback(const rmh_provider_t *provider, rmh_provider_t *fallback)

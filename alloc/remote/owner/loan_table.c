@@ -4,16 +4,13 @@
 #include "alloc/base/vm.h"
 #include "alloc/blocks/block.h"
 #include "alloc/core/notice.h"
-#include "alloc/provider/pages.h"
-#include "alloc/provider/provider.h"
 #include "alloc/provider/registrations.h"
 #include "alloc/remote/owner/owner.h"
+#include "alloc/remote/owner/ring_memory.h"
 #include "alloc/remote/wire/keys.h"
 #include "alloc/remote/wire/news.h"
 #include "alloc/remote/wire/ring.h"
 #include "atomics/backoff.h"
-
-#include <string.h>
 
 #define SALT_STEP UINT32_C(0x9e3779b1) /* spreads successive salts far apart */
 
@@ -31,10 +28,9 @@ struct loan {
 struct loan_table {
     rmh_heap_t *heap;
     struct ring ring;
-    rmh_region_t region;
-    uint64_t chosen; /* the registrations that the ring has */
-    rmh_provider_t provider;
-    struct source source;
+    struct ring_memory *memory;
+    rmh_region_t region; /* the memory's, with the keys below */
+    uint64_t chosen;     /* the registrations that the ring has */
     rmh_keys_t keys[RMH_REGISTRATIONS_MAX];
 
     /* For the peer's thread alone. */
@@ -137,7 +133,6 @@ static size_t loan_table_bytes(size_t max_loans)
 static rmh_status_t attach_ring(const struct settings *settings, struct loan_table *table)
 {
     rmh_region_t *region = &table->region;
-    region->is_ring = 1;
     rmh_status_t status =
         table->chosen ? registrations_attach(settings, table->chosen, region, table->keys) : RMH_OK;
     size_t key_length = status == RMH_OK ? keys_write(settings, table->chosen, region, NULL) : 0;
@@ -152,31 +147,17 @@ static rmh_status_t attach_ring(const struct settings *settings, struct loan_tab
     return status;
 }
 
-static rmh_status_t register_ring(const rmh_heap_t *heap, struct loan_table *table)
+static rmh_status_t register_ring(rmh_heap_t *heap, struct loan_table *table)
 {
-    size_t unit = heap->settings.pool_unit;
-    table->provider = heap->settings.provider;
-    if (table->provider.context == &heap->source) {
-        table->source.context = heap->source.context; /* and none of the heap's placement */
-        table->provider.context = &table->source;
-        unit = vm_page_size();
-    }
-    size_t bytes = ring_bytes(&table->ring);
-    rmh_status_t status = provider_acquire(&table->provider, round_up(bytes, unit), &table->region);
+    rmh_status_t status = ring_memory_open(heap, ring_bytes(&table->ring), &table->memory);
     if (status != RMH_OK) {
         return status;
     }
-    if (table->region.memory_type != 0 || !pages_are_writable(table->region.base, bytes)) {
-        provider_release(&table->provider, &table->region);
-        return fail(RMH_ERR_UNSUPPORTED,
-                    "cannot lend: a peer's ring must be in memory that the CPU can use, "
-                    "and this provider gives another kind; pass max_loans 0");
-    }
-    memset(table->region.base, 0, bytes);
+    table->region = table->memory->region;
     table->ring.address = (uintptr_t)table->region.base;
     status = attach_ring(&heap->settings, table);
     if (status != RMH_OK) {
-        provider_release(&table->provider, &table->region);
+        ring_memory_close(heap, table->memory);
     }
     return status;
 }
@@ -204,7 +185,7 @@ rmh_status_t loan_table_open(rmh_heap_t *heap, uint64_t chosen, size_t max_loans
 void loan_table_close(struct loan_table *table)
 {
     registrations_detach(&table->heap->settings, table->chosen, &table->region);
-    provider_release(&table->provider, &table->region);
+    ring_memory_close(table->heap, table->memory);
     vm_release(table, loan_table_bytes(table->ring.max_loans));
 }
 

@@ -14,8 +14,8 @@
  * retained again.
  *
  * A ring is a registration of its own, so no other peer's key opens it. It is not a pool: it is
- * outside max_bytes, max_pools, the statistics and the events, and lies in plain host memory. A
- * custom provider is asked for it like a pool, and there alone the heap touches the bytes.
+ * outside max_bytes, max_pools, the statistics and the events, and lies in host memory
+ * (ring_memory.h).
  */
 #ifndef ALLOC_LOAN_TABLE_H
 #define ALLOC_LOAN_TABLE_H

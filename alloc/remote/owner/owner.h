@@ -8,9 +8,10 @@ struct owner_state {
     struct extension extension; /* first, so that the heap's pointer leads here */
     _Atomic(struct lender *) lenders;
     atom_u64 rings; /* made so far */
-    /* These two are under sync_lock(). */
+    /* These three are under sync_lock(). */
     uint64_t last_peer_id;
     struct rmh_peer *peers;
+    struct ring_memory *resting; /* the latest first */
 };
 
 static inline struct owner_state *owner_of(const rmh_heap_t *heap)

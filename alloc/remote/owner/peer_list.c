@@ -6,7 +6,7 @@
  * yet acknowledged; any other is refused, counted, and changes nothing. No call waits for the peer.
  *
  * Dropping a peer stands for all its acknowledgements. The application must first be sure that the
- * peer has no transfer under way, and will start none and apply no more news.
+ * peer can no longer read or write its loans. It may still write to its ring (ring_memory.h).
  */
 #include "alloc/base/sized.h"
 #include "alloc/base/vm.h"
@@ -15,6 +15,7 @@
 #include "alloc/remote/owner/advertised.h"
 #include "alloc/remote/owner/lender.h"
 #include "alloc/remote/owner/owner.h"
+#include "alloc/remote/owner/ring_memory.h"
 #include "alloc/remote/wire/descriptor.h"
 
 #include <stdlib.h>
@@ -41,6 +42,7 @@ static void drop_peers(rmh_heap_t *heap)
 static void destroy_owner(rmh_heap_t *heap)
 {
     lenders_destroy(heap);
+    ring_memory_release_resting(heap);
     vm_release(owner_of(heap), sizeof(struct owner_state));
 }
 

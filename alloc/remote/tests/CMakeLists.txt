@@ -30,7 +30,7 @@ foreach(name transfers following draining loans garbage)
 endforeach()
 
 # Both ends in one process. A listener needs TCP, also where shared memory then takes over.
-foreach(name ordering connecting contexts)
+foreach(name ordering connecting contexts dropping)
     add_executable(remote_${name} test_${name}.c ends.c)
     target_link_libraries(remote_${name} PRIVATE rmh_test_support)
     add_dependencies(remote-tests remote_${name})
@@ -38,4 +38,19 @@ foreach(name ordering connecting contexts)
                  ENVIRONMENT UCX_TLS=tcp)
     rmh_add_test(NAME remote.${name}.shm COMMAND remote_${name} LABELS remote TIMEOUT 60
                  ENVIRONMENT UCX_TLS=tcp,sysv,posix)
+endforeach()
+
+# UCX unmaps a file in /dev/shm in another way than System V memory.
+rmh_add_test(NAME remote.dropping.posix COMMAND remote_dropping LABELS remote TIMEOUT 60
+             ENVIRONMENT UCX_TLS=tcp,posix)
+
+add_executable(remote_ring_memory test_ring_memory.c)
+target_link_libraries(remote_ring_memory PRIVATE rmh_test_support)
+add_dependencies(remote-tests remote_ring_memory)
+rmh_add_test(NAME remote.ring_memory COMMAND remote_ring_memory LABELS remote TIMEOUT 60)
+
+foreach(target remote_dropping remote_ring_memory)
+    target_sources(${target} PRIVATE late.c)
+    target_compile_definitions(${target} PRIVATE
+        RMH_INSTRUMENTED=$<OR:$<BOOL:${RMH_SANITIZE}>,$<BOOL:${CMAKE_CROSSCOMPILING_EMULATOR}>>)
 endforeach()

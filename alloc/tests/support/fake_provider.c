@@ -101,6 +101,7 @@ static void release(void *context, const rmh_region_t *region)
             (region->base == mapping->base && region->length == mapping->length));
     *link = mapping->next;
     fake->released++;
+    fake->released_ring_bytes += region->is_ring ? mapping->length : 0;
     fake->bytes -= mapping->length;
     pthread_mutex_unlock(&fake->lock);
 

@@ -43,6 +43,7 @@ typedef struct fake_provider {
     size_t attempts;
     size_t acquired;
     size_t released;
+    size_t released_ring_bytes;
     size_t bytes;
     size_t peak_bytes;
     size_t largest_request;

@@ -29,8 +29,9 @@ void heap_close(rmh_heap_t *heap, const fake_provider_t *fake)
     rmh_stats_t stats = stats_of(heap);
     assert_int_equal(stats.live_blocks, 0);
     assert_int_equal(stats.live_bytes, 0);
-    assert_int_equal(stats.registered_bytes, fake->bytes);
+    size_t pools_and_rings = fake->bytes;
     assert_ok(rmh_heap_destroy(heap, 0));
+    assert_int_equal(stats.registered_bytes + fake->released_ring_bytes, pools_and_rings);
     assert_int_equal(fake->released, fake->acquired);
 }
 
