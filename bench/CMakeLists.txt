@@ -7,10 +7,10 @@ enable_language(CXX)
 
 # Contenders and workloads enrol themselves, so a new file is all that either needs.
 file(GLOB entries CONFIGURE_DEPENDS contenders/*.c workloads/*.c)
+include(contenders/absent.cmake)
 find_file(BSD_TREE_HEADER bsd/sys/tree.h)
 if(NOT BSD_TREE_HEADER)
-    message(STATUS "libbsd not found: the contender locked-trees is left out")
-    list(FILTER entries EXCLUDE REGEX "/locked_trees[.]c$")
+    leave_out_contender(locked-trees "libbsd's headers were not installed at build time")
 endif()
 include(contenders/private_jemalloc.cmake)
 if(NOT TARGET private-jemalloc)

@@ -31,8 +31,8 @@ add_blob_server(register-each buffers_register_each.c)
 if(TARGET private-jemalloc)
     add_blob_server(jemalloc buffers_jemalloc.c ../contenders/jemalloc_hooks.c ../harness/keymap.c)
     target_link_libraries(blob-server-jemalloc PRIVATE private-jemalloc)
-else()
-    message(STATUS "jemalloc is missing or a sanitizer is on: blob-server-jemalloc is left out")
+elseif(NOT RMH_SANITIZE)
+    message(WARNING "The contender blob-server-jemalloc will be skipped: ${no_private_jemalloc}")
 endif()
 
 # Linking mimalloc replaces malloc, which a sanitizer needs for itself.
@@ -46,8 +46,8 @@ endif()
 if(BLOB_MIMALLOC_HAS_ARENAS AND NOT RMH_SANITIZE)
     add_blob_server(mimalloc buffers_mimalloc.c)
     target_link_libraries(blob-server-mimalloc PRIVATE ${BLOB_MIMALLOC_LIBRARY})
-else()
-    message(STATUS "mimalloc is missing or old, or a sanitizer is on: blob-server-mimalloc is left out")
+elseif(NOT RMH_SANITIZE)
+    message(WARNING "The contender blob-server-mimalloc will be skipped: mimalloc is missing or old")
 endif()
 
 rmh_add_test(NAME blob_take_turns LABELS bench remote TIMEOUT 120

@@ -39,7 +39,7 @@ static void take_over(span_t *span)
         *older = (span_t){0};
     }
     if (tsearch(span, &charged_spans, compare) == NULL) {
-        fail("no memory to count registered pages");
+        fail("no memory to count registered bytes");
     }
 }
 

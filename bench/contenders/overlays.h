@@ -1,7 +1,7 @@
 /*
- * Overlays: registrations of the caller's own pages, of which a newer may cover older ones.
+ * Overlays: registrations of the caller's own memory, of which a newer may cover older ones.
  *
- * The source is charged once for each page. The newest overlay takes over the charge of all that
+ * The source is charged once for each byte. The newest overlay takes over the charge of all that
  * it overlaps, so the charged spans are disjoint. Calls may overlap.
  */
 #ifndef BENCH_OVERLAYS_H

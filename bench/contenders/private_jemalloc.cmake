@@ -6,7 +6,7 @@ if(RMH_SANITIZE)
     return()
 elseif(NOT JEMALLOC_ARCHIVE OR NOT CMAKE_OBJCOPY)
     set(no_private_jemalloc "libjemalloc_pic.a or objcopy was not installed when this was built")
-    message(STATUS "libjemalloc_pic.a or objcopy not found: the contender jemalloc-ucx is skipped")
+    message(WARNING "The contender jemalloc-ucx will be skipped: ${no_private_jemalloc}")
     return()
 endif()
 

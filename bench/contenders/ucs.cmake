@@ -1,5 +1,5 @@
 # The contenders ucx-mpool and ucx-rcache call UCX's service library, whose interface changes
-# between releases. Tells them what this one has, or takes them out of `entries`.
+# between releases. Tells them what this one has, or leaves them out.
 include(CheckCSourceCompiles)
 include(CMakePushCheckState)
 
@@ -21,8 +21,7 @@ endfunction()
 macro(ucs_contender name header statement)
     ucs_compiles(found ${header} "${statement}")
     if(NOT found)
-        message(STATUS "ucs/${header} is not usable: the contender ucx-${name} is left out")
-        list(FILTER entries EXCLUDE REGEX "/ucx_${name}[.]c$")
+        leave_out_contender(ucx-${name} "ucs/${header} was not usable at build time")
     endif()
 endmacro()
 

@@ -2,12 +2,12 @@
  * What most programs do: malloc, and a registration for each buffer through UCX's cache.
  *
  * Without a NIC, ucp_mem_map has nothing to cache. So this calls the cache itself, ucs_rcache, set
- * up as UCX sets it up for a NIC: whole pages, no limits, and dropping what is unmapped. A miss
+ * up as UCX sets it up for a NIC: its alignment, no limits, and dropping what is unmapped. A miss
  * merges with the regions that it overlaps, and calls ucp_mem_map on the result.
  *
  * In its favour: a hit is spared the handle that ucp_mem_map would allocate and the packing of a
- * key; malloc keeps its pages, so the cache stays valid; and a page that several regions cover
- * counts once, though the kernel charges it to RLIMIT_MEMLOCK for each.
+ * key; malloc keeps its pages, so the cache stays valid; and only the bytes that regions cover
+ * count, once, though the kernel charges each region's whole pages to RLIMIT_MEMLOCK.
  */
 #include "contender.h"
 #include "harness/fail.h"
@@ -22,6 +22,11 @@
 #include <ucs/memory/rcache.h>
 
 enum {
+#ifdef BENCH_UCS_RCACHE_ALIGNMENT
+    REGION_ALIGNMENT = 64, /* a cache line, which is the default of UCX_RCACHE_ADDR_ALIGN */
+#else
+    REGION_ALIGNMENT = UCS_PGT_ADDR_ALIGN, /* what later versions of UCP ask for */
+#endif
     EVENT_PRIORITY = 1000 /* UCX's default */
 };
 
@@ -41,7 +46,6 @@ typedef struct finder {
 } finder_t;
 
 static ucs_rcache_t *cache;
-static size_t page_bytes;
 static finder_t finders[MAX_THREADS];
 static _Atomic size_t entries;
 
@@ -91,14 +95,14 @@ static void open_cache(const source_settings_t *memory)
         .dump_region = describe,
     };
     skip_unless_same_ucx();
-    page_bytes = source_open(memory)->granularity;
+    source_open(memory);
     mallopt(M_MMAP_MAX, 0);
     mallopt(M_TRIM_THRESHOLD, -1);
     const ucs_rcache_params_t params = {
         .region_struct_size = sizeof(entry_t),
 #ifdef BENCH_UCS_RCACHE_ALIGNMENT
-        .alignment = page_bytes,
-        .max_alignment = page_bytes,
+        .alignment = REGION_ALIGNMENT,
+        .max_alignment = REGION_ALIGNMENT,
 #endif
         .ucm_events = UCM_EVENT_VM_UNMAPPED,
         .ucm_event_priority = EVENT_PRIORITY,
@@ -128,7 +132,7 @@ static entry_t *hold(const void *address, size_t length)
     ucs_status_t status = ucs_rcache_get(cache, (void *)address, length, access, NULL, &cached);
 #else
     ucs_status_t status =
-        ucs_rcache_get(cache, (void *)address, length, page_bytes, access, NULL, &cached);
+        ucs_rcache_get(cache, (void *)address, length, REGION_ALIGNMENT, access, NULL, &cached);
 #endif
     return status == UCS_OK ? (entry_t *)cached : NULL;
 }
@@ -201,7 +205,7 @@ static contender_usage_t usage(void)
 static const contender_t ucx_rcache = {
     .name = "ucx-rcache",
     .summary = "malloc, and UCX's registration cache for every buffer: ucs_rcache_get, with "
-               "ucp_mem_map on a miss",
+               "ucp_mem_map on a miss; regions are aligned as UCX aligns them",
     .kind = CONTENDER_REGISTERED,
 #ifdef BENCH_SANITIZED
     .absent = "a sanitizer owns malloc in this build",

@@ -66,13 +66,16 @@ static bool reserve(size_t length, rmh_region_t *region)
 /* The pages may be in use, so they keep their contents. */
 static void fault_in(const rmh_region_t *region)
 {
+    size_t lead = (uintptr_t)region->base % provider.granularity;
+    char *start = (char *)region->base - lead;
+    size_t length = lead + region->length;
 #ifdef MADV_POPULATE_WRITE
-    if (madvise(region->base, region->length, MADV_POPULATE_WRITE) == 0) {
+    if (madvise(start, length, MADV_POPULATE_WRITE) == 0) {
         return;
     }
 #endif
-    for (size_t at = 0; at < region->length; at += provider.granularity) {
-        atomic_fetch_add((volatile atomic_char *)region->base + at, 0);
+    for (size_t at = 0; at < length; at += provider.granularity) {
+        atomic_fetch_add((volatile atomic_char *)start + at, 0);
     }
 }
 

@@ -40,7 +40,7 @@ const rmh_provider_t *source_adopt(struct ucp_context *context, const source_set
 /* As the provider's `acquire`, but for the caller's own memory unless `address` is NULL. */
 rmh_status_t source_register(void *address, size_t length, rmh_region_t *region);
 
-/* As source_register(), for pages of which only `charge` bytes are not registered already. */
+/* As source_register(), for memory of which only `charge` bytes are not registered already. */
 rmh_status_t source_register_charging(void *address, size_t length, size_t charge,
                                       rmh_region_t *region);
 

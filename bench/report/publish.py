@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from . import headlines, origin, page, repeat, results, sections
-from .results import FAILED, ReportError, Results
+from .results import FAILED, SKIPPED, ReportError, Results
 from .runner import Runner
 
 
@@ -39,6 +39,9 @@ def _collect(runner: Runner, only: list[str], into: Results, draft: Path) -> Non
             if only and section.not_run:
                 raise ReportError(f"cannot rerun {name}: {section.not_run}")
             section.origin = source
+            for contender, cause in sorted({(row.contender, row.note) for row in section.rows
+                                            if row.status == SKIPPED}):
+                runner.progress(f"{name}: {contender} was skipped: {cause}")
             into[name] = section
             results.save(into, draft)
 

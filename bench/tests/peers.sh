@@ -39,7 +39,7 @@ fi
 runs() {
     "$bench" run --workload=pair --contender="$1" --operations=1 --cold >"$scratch/probe" 2>&1 &&
         return
-    grep -Eq '^skipped|no contender called' "$scratch/probe" || { cat "$scratch/probe"; exit 1; }
+    grep -Eq '^skipped' "$scratch/probe" || { cat "$scratch/probe"; exit 1; }
     return 1
 }
 
@@ -67,10 +67,12 @@ if runs ucx-mpool; then
     [[ $rows == 'batch interleaved lookup-1 lookup-100 pair' ]]
 fi
 
-# The registration cache is hit, and pages under several of its regions count once.
+# The registration cache is hit, and bytes under several of its regions count once.
 if runs ucx-rcache; then
     "$bench" run --workload=small --contender=ucx-rcache --operations=100000 --cold >"$scratch/sample"
-    (($(figure registrations) < 2000))
+    (($(figure registrations) < 20000))
+    # Regions of whole pages would merge, and miss less often than UCX's do.
+    (($(figure registrations) > 2000))
     (($(figure registered_bytes) >= $(figure requested_bytes)))
     (($(figure registered_bytes) < 2 * $(figure requested_bytes)))
     expect 1 'out of memory' "$bench" run --workload=large --contender=ucx-rcache --operations=1 \
