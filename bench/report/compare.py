@@ -90,10 +90,10 @@ def main(arguments: list[str]) -> int:
         return 2
     for finding in findings:
         if finding.kind != UNCHANGED:
-            print(printable(f"{finding.kind}: {finding.text}"))
+            print(printable(f"{finding.kind}: {finding.text:.500}"), flush=True)
     kinds = [finding.kind for finding in findings]
     print(", ".join(f"{kinds.count(kind)} {kind}"
-                    for kind in (REGRESSED, IMPROVED, UNCHANGED, NOT_COMPARED)))
+                    for kind in (REGRESSED, IMPROVED, UNCHANGED, NOT_COMPARED)), flush=True)
     if set(kinds) <= {NOT_COMPARED}:
         print("compare: the files have no figure in common", file=sys.stderr)
         return 2

@@ -11,6 +11,7 @@ from . import migration
 
 FORMAT = 2
 MAX_FILE_BYTES = 64 << 20
+MAX_LINE_BYTES = 4 << 20
 OK, TIMED_OUT, SKIPPED, FAILED = "ok", "timed out", "skipped", "failed"
 
 
@@ -77,16 +78,23 @@ def save(results: Results, path: Path) -> None:
 
 def load(path: Path) -> Results:
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        _require(len(content) <= MAX_FILE_BYTES, f"larger than {MAX_FILE_BYTES >> 20} MiB")
-        return _read_results(json.loads(content))
+        return _read_results(json.loads(_read_within_limits(path)))
     except OSError as error:
         raise ReportError(f"{path}: {error.strerror}") from error
     except (ValueError, RecursionError) as error:
         raise ReportError(f"{path}: not JSON: {error}") from error
     except ReportError as error:
-        raise ReportError(f"{path}: {error}") from error
+        raise ReportError(f"{path}: {error!s:.500}") from error
+
+
+def _read_within_limits(path: Path) -> bytearray:
+    content = bytearray()
+    with path.open("rb") as file:
+        while line := file.readline(MAX_LINE_BYTES + 1):
+            _require(len(line) <= MAX_LINE_BYTES, f"a line is over {MAX_LINE_BYTES >> 20} MiB")
+            content += line
+            _require(len(content) <= MAX_FILE_BYTES, f"larger than {MAX_FILE_BYTES >> 20} MiB")
+    return content
 
 
 def _require(condition: bool, cause: str) -> None:
@@ -96,7 +104,7 @@ def _require(condition: bool, cause: str) -> None:
 
 def _member(parent: Any, name: str, kind: type) -> Any:
     _require(isinstance(parent, dict) and type(parent.get(name)) is kind,
-             f"not a results file: '{name}' is missing or of the wrong type")
+             f"not a results file: '{name:.80}' is missing or of the wrong type")
     return parent[name]
 
 
@@ -122,12 +130,12 @@ def _read_row(entry: Any, version: int) -> Row:
     row = Row(_member(entry, "case", str), _member(entry, "threads", int),
               _member(entry, "contender", str), _member(entry, "status", str),
               _member(entry, "note", str), _member(entry, "figures", dict))
-    where = f"{row.case!r} of {row.contender!r}"
+    where = f"{row.case!r:.80} of {row.contender!r:.80}"
     _require(row.status in (OK, TIMED_OUT, SKIPPED, FAILED), f"{where} has an unknown status")
     _require(row.threads > 0, f"{where} has no threads")
     for name in row.figures:
         samples = _member(row.figures, name, list)
         _require(bool(samples) and all(type(x) in (int, float) and 0 <= x < 1e30 for x in samples),
-                 f"{where}: {name!r} must be a list of finite numbers, none negative")
+                 f"{where}: {name!r:.80} must be a list of finite numbers, none negative")
     row.figures = {migration.figure_name(version, name): row.figures[name] for name in row.figures}
     return row

@@ -87,7 +87,7 @@ def live_bytes(section: Section) -> str:
 def _describe(report: dict[str, Any]) -> str:
     facts = [report["kind"]]
     if report["left_out"]:
-        facts.append(f"{report['left_out']} rare sizes past the block limit are left out, with "
+        facts.append(f"{report['left_out']} rare sizes over 1 GiB are left out, with "
                      f"{report['left_out_live_share']:.1%} of the live bytes")
     if report["bounded"]:
         facts.append("fewer bytes are live than asked, to stay within the limit on live blocks")

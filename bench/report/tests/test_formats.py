@@ -8,6 +8,7 @@ import pytest
 from report import compare, page, replays, results
 
 HERE = Path(__file__).parent
+SAMPLE = (HERE / "format-2.json").read_text()
 RELEASES = ("49f6dfe", "1e473c4")  # commits whose results/results.json is in format 1
 
 
@@ -66,3 +67,19 @@ def test_the_present_format_is_saved_as_it_was_read(tmp_path):
     sample = HERE / f"format-{results.FORMAT}.json"
     results.save(results.load(sample), tmp_path / "copy.json")
     assert (tmp_path / "copy.json").read_text() == sample.read_text()
+
+
+@pytest.mark.parametrize("text, code, cause", [
+    (SAMPLE, 0, ""),
+    ("[" + "[]," * 1000000 + "[]]", 2, "out of memory"),
+    ("7" * (5 << 20), 2, "a line is over 4 MiB"),
+    (SAMPLE.replace('"figures":{', '"figures":{"%s":0,' % ("x" * 9999)), 2, "wrong type"),
+], ids=["good", "too much", "long line", "long name"])
+def test_compare_works_in_little_memory_or_says_briefly_why_not(tmp_path, text, code, cause):
+    path = tmp_path / "results.json"
+    path.write_text(text)
+    done = subprocess.run(["sh", "-c", 'ulimit -v 60000; exec "$@"', "sh",
+                           HERE.parents[2] / "ci/compare", path, path],
+                          capture_output=True, text=True)
+    assert done.returncode == code and cause in done.stderr
+    assert len(done.stderr) < 500 and "Traceback" not in done.stderr
