@@ -148,7 +148,7 @@ rmh_status_t rmh_heap_destroy(rmh_heap_t *heap, unsigned flags)
     sync_lock();
     threads_remove_set(&heap->caches);
     sync_unlock();
-    rmh_status_t status = track_finish(heap->tracker, &heap->store);
+    rmh_status_t status = track_finish(heap->tracker);
     dismantle(heap);
     return status;
 }

@@ -76,9 +76,8 @@ void track_start(struct tracker *tracker)
     }
 }
 
-rmh_status_t track_finish(struct tracker *tracker, struct store *store)
+rmh_status_t track_finish(struct tracker *tracker)
 {
-    (void)store;
     return tracker && tracker->recording ? trace_finish(&tracker->trace) : RMH_OK;
 }
 

@@ -26,7 +26,7 @@ rmh_status_t track_create(const struct settings *settings, struct tracker **trac
 void track_start(struct tracker *tracker);
 
 /* Says whether the trace is whole. */
-rmh_status_t track_finish(struct tracker *tracker, struct store *store);
+rmh_status_t track_finish(struct tracker *tracker);
 
 void track_destroy(struct tracker *tracker);
 
