@@ -125,10 +125,11 @@ static void pass_news(void)
     }
 }
 
+/* Zeroed, or a client that puts less than it asked for would be sent an earlier request. */
 static rmh_status_t server_alloc(size_t size, rmh_block_t *block)
 {
     rmh_status_t status;
-    while ((status = rmh_alloc_block(heap, size, 0, 0, block)) == RMH_ERR_AGAIN) {
+    while ((status = rmh_alloc_block(heap, size, 0, RMH_ZERO, block)) == RMH_ERR_AGAIN) {
         progress(); /* a real server would put the request aside until the next turn */
     }
     return status;

@@ -51,6 +51,11 @@ void buffers_free(buffers_t *buffers, buffer_t *buffer)
     }
 }
 
+void *buffers_address(buffer_t *buffer)
+{
+    return buffer->memory.address;
+}
+
 rmh_peer_t *buffers_add_peer(buffers_t *buffers, size_t max_loans)
 {
     (void)max_loans;

@@ -42,11 +42,13 @@ bool buffers_close(buffers_t *buffers);
 
 /*
  * A buffer with one reference, or NULL. May wait for buffers_maintain and for room.
- * An `overwrite` is about to free another buffer.
+ * An `overwrite` is about to free another buffer. The buffer may hold an earlier blob's bytes.
  */
 buffer_t *buffers_alloc(buffers_t *buffers, size_t size, bool overwrite);
 bool buffers_retain(buffers_t *buffers, buffer_t *buffer);
 void buffers_free(buffers_t *buffers, buffer_t *buffer);
+
+void *buffers_address(buffer_t *buffer);
 
 /* The heap whose blocks the buffers are, or NULL with another allocator. */
 rmh_heap_t *buffers_heap(buffers_t *buffers);

@@ -131,6 +131,11 @@ void buffers_free(buffers_t *buffers, buffer_t *buffer)
     succeeded(rmh_free(buffers->heap, buffer));
 }
 
+void *buffers_address(buffer_t *buffer)
+{
+    return buffer;
+}
+
 rmh_heap_t *buffers_heap(buffers_t *buffers)
 {
     return buffers->heap;

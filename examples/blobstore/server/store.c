@@ -1,5 +1,7 @@
 #include "server/store.h"
 
+#include <string.h>
+
 static answer_t plain(status_t status)
 {
     return (answer_t){.reply.status = status};
@@ -49,12 +51,16 @@ static answer_t grant(const client_t *client, const blob_t *blob, uint64_t lease
                       .payload = &client->descriptor};
 }
 
+/* Zeroed: we cannot see how much of it a client writes, and the rest would show an earlier blob. */
 static buffer_t *new_buffer(const store_t *store, uint64_t key, size_t size)
 {
-    if (store->cache != NULL) {
-        return cache_alloc(store->cache, key, size);
+    buffer_t *buffer = store->cache != NULL
+                           ? cache_alloc(store->cache, key, size)
+                           : buffers_alloc(store->buffers, size, index_has(store->index, key));
+    if (buffer != NULL) {
+        memset(buffers_address(buffer), 0, size);
     }
-    return buffers_alloc(store->buffers, size, index_has(store->index, key));
+    return buffer;
 }
 
 static answer_t serve_reserve(client_t *client, const request_t *request)
