@@ -87,7 +87,10 @@ status_t release_by_request(connection_t *connection,
 
 status_t release_by_request(connection_t *connection, const remote_buffer_t *remote)
 {
-    const request_t request = {
-        .operation = OP_RELEASE, .tag = TAG_LOAN, .lease = decode(&remote->descriptor).loan};
+    request_t request = {.operation = OP_RELEASE, .lease = remote->lease};
+    if (remote->lease == 0) {
+        request.tag = TAG_LOAN;
+        request.lease = decode(&remote->descriptor).loan;
+    }
     return connection_call(connection, request, NULL);
 }

@@ -173,7 +173,7 @@ answer_t serve_the_rest(client_t *client, const request_t *request) __asm__("__r
 
 answer_t serve_with_loans(client_t *client, const request_t *request)
 {
-    if (request->operation != OP_RELEASE || request->tag != TAG_LOAN) {
+    if (client->peer == NULL || request->operation != OP_RELEASE || request->tag != TAG_LOAN) {
         return serve_the_rest(client, request);
     }
     client->tally.requests++;

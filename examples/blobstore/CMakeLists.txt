@@ -13,8 +13,8 @@ target_link_libraries(blob-server-core PUBLIC blob-common)
 add_executable(blob-server server/buffers_rmaheap.c server/parking.c)
 target_link_libraries(blob-server PRIVATE blob-server-core)
 
-add_library(blob-client-core STATIC client/connection.c client/jobs.c client/pattern.c
-                                    client/report.c client/workload.c)
+add_library(blob-client-core STATIC client/connection.c client/jobs.c client/lanes.c
+                                    client/pattern.c client/report.c client/workload.c)
 target_link_libraries(blob-client-core PUBLIC blob-common)
 
 add_executable(blob-client client/main.c)

@@ -1,13 +1,17 @@
 /*
  * A connection to the server: requests over the socket, bytes over UCX.
  *
- * Every call is complete when it returns, so a lease or a loan may end right after a transfer.
+ * Over shared memory or a NIC, this side puts and gets. Over TCP it streams instead, because there
+ * UCX aborts the target of a put or a get whose initiator has died.
+ *
+ * A lease or a loan may end as soon as the call that transfers its bytes has returned.
  * STATUS_BROKEN comes with its cause on stderr, and leaves only connection_close to call.
  * One thread uses a connection at a time.
  */
 #ifndef BLOB_CONNECTION_H
 #define BLOB_CONNECTION_H
 
+#include "client/lanes.h"
 #include "common/channel.h"
 #include "common/protocol.h"
 
@@ -17,7 +21,8 @@
 
 typedef struct connection {
     channel_t channel;
-    ucp_ep_h endpoint;
+    lanes_t lanes;
+    ucp_ep_h endpoint;  /* for puts and gets; with `heap`, NULL if the channel has a stream */
     rmh_remote_t *heap; /* the server's, as its news describes it */
     size_t news;        /* messages of it so far */
     bool broken;
@@ -42,6 +47,8 @@ status_t connection_open(connection_t *connection, ucp_context_h context,
                          const struct sockaddr_in *server);
 void connection_close(connection_t *connection);
 
+bool connection_streams(const connection_t *connection);
+
 /* `reply` may be NULL. */
 status_t connection_call(connection_t *connection, request_t request, reply_t *reply);
 
@@ -55,7 +62,7 @@ status_t connection_lease(connection_t *connection, request_t request, remote_bu
 status_t connection_put(connection_t *connection, const remote_buffer_t *remote, const void *bytes);
 status_t connection_get(connection_t *connection, const remote_buffer_t *remote, void *bytes);
 
-/* Ends a loan with a one-sided write: the server handles no request. */
+/* Ends a read: a loan by a one-sided write, and a lease by a request. */
 status_t connection_release(connection_t *connection, const remote_buffer_t *remote);
 
 #endif

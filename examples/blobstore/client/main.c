@@ -25,7 +25,7 @@ static void ask_to_stop(int signal_number)
     atomic_store(&stop, true);
 }
 
-/* Stop between operations: over TCP, dying in the middle of one can make UCX abort the server. */
+/* Stop between operations, so that there is a report. */
 static void catch_signals(void)
 {
     const struct sigaction action = {.sa_handler = ask_to_stop, .sa_flags = SA_RESTART};

@@ -2,35 +2,11 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-/* UCX 1.13 names an endpoint's transports only in text, such as "lane[0]:  2:tcp/lo.0 md[1]". */
-static void print_lanes(ucp_ep_h endpoint)
-{
-    char *text;
-    size_t length;
-    FILE *stream = open_memstream(&text, &length);
-    if (stream == NULL) {
-        return;
-    }
-    ucp_ep_print_info(endpoint, stream);
-    fclose(stream);
-    for (const char *at = text; (at = strstr(at, " lane[")) != NULL; at++) {
-        char name[64];
-        if (sscanf(at, " lane[%*d]: %*d:%63[^. ]", name) == 1) {
-            printf(" %s", name);
-        }
-    }
-    free(text);
-}
 
 void report_transport(const connection_t *connection)
 {
-    printf("transport");
-    print_lanes(connection->endpoint);
-    printf(", regions %s, %zu messages of news on the first connection\n",
-           connection->mapped ? "mapped" : "not mapped", connection->news);
+    printf("transport%s, regions %s, %zu messages of news on the first connection\n",
+           connection->lanes.names, connection->mapped ? "mapped" : "not mapped", connection->news);
 }
 
 void report_counts(const counts_t *counts, double seconds)

@@ -7,6 +7,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+static bool pending(ucs_status_ptr_t request)
+{
+    return ucp_request_check_status(request) == UCS_INPROGRESS;
+}
+
 channel_t channel_open(int socket, int stop_fd)
 {
     return (channel_t){.socket = socket, .stop_fd = stop_fd, .worker_fd = -1};
@@ -25,11 +30,51 @@ ucs_status_t channel_start_worker(channel_t *channel, ucp_context_h context)
     return ucp_worker_get_efd(worker, &channel->worker_fd);
 }
 
-void channel_close(channel_t *channel)
+/* UCX wants a handler, but the failed transfer and the closed socket tell us all that we need. */
+static void ignore_failure(void *argument, ucp_ep_h endpoint, ucs_status_t status)
 {
+    (void)argument, (void)endpoint, (void)status;
+}
+
+ucs_status_t channel_start_stream(channel_t *channel, const void *worker_address)
+{
+    const ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
+                                                  UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
+                                                  UCP_EP_PARAM_FIELD_ERR_HANDLER,
+                                    .address = worker_address,
+                                    .err_mode = UCP_ERR_HANDLING_MODE_PEER,
+                                    .err_handler.cb = ignore_failure};
+    return ucp_ep_create(channel->worker, &params, &channel->stream);
+}
+
+/* Cancels the stream's transfers, and needs no answer from the peer. */
+static void cut_stream(channel_t *channel)
+{
+    const ucp_request_param_t force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
+                                       .flags = UCP_EP_CLOSE_FLAG_FORCE};
+    ucs_status_ptr_t request = ucp_ep_close_nbx(channel->stream, &force);
+    if (UCS_PTR_IS_PTR(request)) {
+        while (pending(request)) {
+            ucp_worker_progress(channel->worker);
+        }
+        ucp_request_free(request);
+    }
+}
+
+void channel_stop_worker(channel_t *channel)
+{
+    if (channel->stream != NULL) {
+        cut_stream(channel);
+    }
     if (channel->worker != NULL) {
         ucp_worker_destroy(channel->worker);
     }
+    *channel = channel_open(channel->socket, channel->stop_fd);
+}
+
+void channel_close(channel_t *channel)
+{
+    channel_stop_worker(channel);
     close(channel->socket);
 }
 
@@ -104,9 +149,22 @@ channel_result_t channel_write(channel_t *channel, const void *bytes, size_t len
     return result;
 }
 
-static bool pending(ucs_status_ptr_t request)
+channel_result_t channel_send(channel_t *channel, const void *bytes, size_t length,
+                              deadline_t deadline)
 {
-    return ucp_request_check_status(request) == UCS_INPROGRESS;
+    const ucp_request_param_t defaults = {0};
+    return channel_finish(channel, ucp_stream_send_nbx(channel->stream, bytes, length, &defaults),
+                          deadline);
+}
+
+channel_result_t channel_receive(channel_t *channel, void *bytes, size_t length,
+                                 deadline_t deadline)
+{
+    const ucp_request_param_t whole = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
+                                       .flags = UCP_STREAM_RECV_FLAG_WAITALL};
+    size_t received;
+    return channel_finish(
+        channel, ucp_stream_recv_nbx(channel->stream, bytes, length, &received, &whole), deadline);
 }
 
 channel_result_t channel_finish(channel_t *channel, ucs_status_ptr_t request, deadline_t deadline)

@@ -16,7 +16,7 @@ ucs_status_t context_open(bool loopback, ucp_context_h *context)
     if (status == UCS_OK) {
         const ucp_params_t params = {
             .field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED,
-            .features = UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP,
+            .features = UCP_FEATURE_RMA | UCP_FEATURE_STREAM | UCP_FEATURE_WAKEUP,
             .mt_workers_shared = 1,
         };
         status = ucp_init(&params, config, context);

@@ -2,7 +2,7 @@
  * The control messages: fixed-size records of little-endian 64-bit words.
  *
  * Each begins with a word that names the protocol and its version. A blob's bytes never
- * travel here: a reply says where they are, and the client moves them with UCX.
+ * travel here, but through UCX.
  */
 #ifndef BLOB_PROTOCOL_H
 #define BLOB_PROTOCOL_H
@@ -20,7 +20,11 @@ enum {
 
 /*
  * A writer holds its buffer on a lease, which a request ends. A reader holds its buffer on loan,
- * and ends that with rmh_remote_free. The payload of a reply that grants either is a descriptor.
+ * and ends that with rmh_remote_free. The payload of a reply that grants either is a descriptor,
+ * with which the client puts or gets the bytes.
+ *
+ * After OP_STREAM there is no news, descriptor or loan. Readers hold leases too, and the server
+ * moves the bytes: it receives or sends the whole buffer once it has replied STATUS_OK.
  */
 enum operation {
     OP_HELLO = 1,   /* first, and once; the reply's payload is the worker's address */
@@ -32,6 +36,9 @@ enum operation {
     OP_COUNT = 7,   /* the reply's size is the number of live buffers */
     OP_REPORT = 8, /* tag (1: JSON), size (an offset; 0 starts afresh): a piece of the statistics */
     OP_ACKNOWLEDGE = 9, /* size: that many bytes follow, in answer to news; it has no reply */
+    OP_STREAM = 10,     /* second, if at all. size: that many bytes follow, the worker's address */
+    OP_WRITE = 11,      /* lease: receive its bytes from the stream */
+    OP_READ = 12,       /* lease: send its bytes down the stream */
 };
 
 typedef enum status {

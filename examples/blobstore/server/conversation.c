@@ -44,7 +44,6 @@ static status_t respond(channel_t *channel, const answer_t *answer, deadline_t d
     return status_of(channel_write(channel, bytes, REPLY_BYTES + length, deadline));
 }
 
-/* The client connects to our worker and not we to its, so UCX parses nothing from this socket. */
 static status_t offer_worker(channel_t *channel, ucp_context_h context, deadline_t deadline)
 {
     ucp_address_t *address;
@@ -78,10 +77,32 @@ static status_t greet(channel_t *channel, ucp_context_h context, client_t *clien
     return client->peer != NULL ? offer_worker(channel, context, deadline) : STATUS_BUSY;
 }
 
+/* From here on we move this client's bytes ourselves, so it is no peer of the heap. */
+static status_t start_stream(channel_t *channel, client_t *client, uint64_t length)
+{
+    uint8_t address[MAX_PAYLOAD_BYTES];
+    if (length == 0 || length > sizeof address || client->peer == NULL ||
+        client->tally.requests != 0) {
+        return STATUS_MALFORMED;
+    }
+    status_t status = status_of(channel_read(channel, address, length, NO_DEADLINE));
+    if (status != STATUS_OK) {
+        return status;
+    }
+    ucs_status_t failure = channel_start_stream(channel, address);
+    if (failure != UCS_OK) {
+        warnx("cannot reach a client through UCX: %s", ucs_status_string(failure));
+        return STATUS_BUSY;
+    }
+    rmh_peer_drop(client->peer);
+    client->peer = NULL;
+    return respond(channel, &(answer_t){0}, NO_DEADLINE);
+}
+
 static status_t send_news(channel_t *channel, rmh_peer_t *peer)
 {
     status_t status = STATUS_OK;
-    while (status == STATUS_OK) {
+    while (peer != NULL && status == STATUS_OK) {
         uint8_t news[RMH_NEWS_BYTES];
         size_t length;
         if (rmh_peer_news(peer, news, sizeof news, &length) != RMH_OK) {
@@ -91,7 +112,8 @@ static status_t send_news(channel_t *channel, rmh_peer_t *peer)
         if (length == 0) {
             break;
         }
-        const answer_t answer = {{.status = STATUS_NEWS, .payload_length = length}, news};
+        const answer_t answer = {.reply = {.status = STATUS_NEWS, .payload_length = length},
+                                 .payload = news};
         status = respond(channel, &answer, NO_DEADLINE);
     }
     return status;
@@ -100,7 +122,7 @@ static status_t send_news(channel_t *channel, rmh_peer_t *peer)
 static status_t take_acknowledgement(channel_t *channel, rmh_peer_t *peer, uint64_t length)
 {
     uint8_t ack[RMH_ACK_BYTES];
-    if (length > sizeof ack) {
+    if (peer == NULL || length > sizeof ack) {
         return STATUS_MALFORMED;
     }
     status_t status = status_of(channel_read(channel, ack, length, NO_DEADLINE));
@@ -108,6 +130,12 @@ static status_t take_acknowledgement(channel_t *channel, rmh_peer_t *peer, uint6
         return status;
     }
     return rmh_peer_acknowledge(peer, ack, length) == RMH_OK ? STATUS_OK : STATUS_MALFORMED;
+}
+
+static status_t transfer(channel_t *channel, uint64_t operation, void *bytes, size_t length)
+{
+    return status_of(operation == OP_WRITE ? channel_receive(channel, bytes, length, NO_DEADLINE)
+                                           : channel_send(channel, bytes, length, NO_DEADLINE));
 }
 
 static status_t serve_one(channel_t *channel, client_t *client)
@@ -120,13 +148,22 @@ static status_t serve_one(channel_t *channel, client_t *client)
     if (request.operation == OP_ACKNOWLEDGE) {
         return take_acknowledgement(channel, client->peer, request.size);
     }
+    if (request.operation == OP_STREAM) {
+        return start_stream(channel, client, request.size);
+    }
     answer_t answer = store_serve(client, &request);
     if (answer.reply.status == STATUS_MALFORMED) {
         return STATUS_MALFORMED;
     }
     /* Serving may have grown the heap, and a descriptor must follow the news of its pool. */
     status = send_news(channel, client->peer);
-    return status == STATUS_OK ? respond(channel, &answer, NO_DEADLINE) : status;
+    if (status == STATUS_OK) {
+        status = respond(channel, &answer, NO_DEADLINE);
+    }
+    if (status == STATUS_OK && answer.transfer != NULL) {
+        status = transfer(channel, request.operation, answer.transfer, answer.reply.size);
+    }
+    return status;
 }
 
 /* Gives the reason, then a moment for the client to finish its transfer and hang up. */
@@ -152,7 +189,7 @@ tally_t conversation_run(const service_t *service, int socket)
     if (status != STATUS_BROKEN) {
         say_farewell(&channel, status);
     }
-    /* The worker goes first: a put still on its way must not land in a buffer that is reused. */
+    /* The worker goes first: a transfer under way must not touch a buffer that is reused. */
     channel_close(&channel);
     store_take_back(&client);
     return client.tally;

@@ -19,7 +19,7 @@ static void drop(client_t *client, blob_t *blob)
 /* NULL if the client's leases and loans are at their limit. */
 static lease_t *unused_lease(client_t *client)
 {
-    size_t held = buffers_on_loan(client->store->buffers, client->peer);
+    size_t held = client->peer != NULL ? buffers_on_loan(client->store->buffers, client->peer) : 0;
     lease_t *unused = NULL;
     for (int i = 0; i < MAX_LEASES; i++) {
         if (client->leases[i].blob.buffer == NULL) {
@@ -43,12 +43,19 @@ static lease_t *find_lease(client_t *client, uint64_t id)
 
 static answer_t grant(const client_t *client, const blob_t *blob, uint64_t lease_id)
 {
-    return (answer_t){.reply = {.status = STATUS_OK,
-                                .lease = lease_id,
-                                .size = blob->size,
-                                .tag = blob->tag,
-                                .payload_length = sizeof client->descriptor},
-                      .payload = &client->descriptor};
+    return (answer_t){
+        .reply = {.status = STATUS_OK,
+                  .lease = lease_id,
+                  .size = blob->size,
+                  .tag = blob->tag,
+                  .payload_length = client->peer != NULL ? sizeof client->descriptor : 0},
+        .payload = &client->descriptor};
+}
+
+static answer_t grant_lease(client_t *client, lease_t *lease, const blob_t *blob, bool writable)
+{
+    *lease = (lease_t){.blob = *blob, .id = ++client->last_lease_id, .writable = writable};
+    return grant(client, blob, lease->id);
 }
 
 /* Zeroed: we cannot see how much of it a client writes, and the rest would show an earlier blob. */
@@ -79,18 +86,18 @@ static answer_t serve_reserve(client_t *client, const request_t *request)
                    .buffer = new_buffer(client->store, request->key, request->size),
                    .creator = pthread_self()};
     if (blob.buffer == NULL ||
-        !buffers_describe(buffers, client->peer, blob.buffer, blob.size, &client->descriptor)) {
+        (client->peer != NULL &&
+         !buffers_describe(buffers, client->peer, blob.buffer, blob.size, &client->descriptor))) {
         drop(client, &blob);
         return plain(STATUS_FULL);
     }
-    *lease = (lease_t){.blob = blob, .id = ++client->last_lease_id};
-    return grant(client, &blob, lease->id);
+    return grant_lease(client, lease, &blob, true);
 }
 
 static answer_t serve_commit(client_t *client, const request_t *request)
 {
     lease_t *lease = find_lease(client, request->lease);
-    if (lease == NULL) {
+    if (lease == NULL || !lease->writable) {
         return plain(STATUS_BAD_LEASE);
     }
     blob_t replaced;
@@ -103,10 +110,11 @@ static answer_t serve_commit(client_t *client, const request_t *request)
     return plain(STATUS_OK);
 }
 
-/* The reader gets a reference of its own, and we hear no more of it. */
+/* The reader gets a reference of its own. If that is a loan, we hear no more of it. */
 static answer_t serve_open(client_t *client, const request_t *request)
 {
-    if (unused_lease(client) == NULL) {
+    lease_t *lease = unused_lease(client);
+    if (lease == NULL) {
         return plain(STATUS_TOO_MANY_LEASES);
     }
     blob_t blob;
@@ -114,11 +122,27 @@ static answer_t serve_open(client_t *client, const request_t *request)
     if (status != STATUS_OK) {
         return plain(status);
     }
+    if (client->peer == NULL) {
+        return grant_lease(client, lease, &blob, false);
+    }
     if (!buffers_lend(client->peer, blob.buffer, blob.size, &client->descriptor)) {
         drop(client, &blob);
         return plain(STATUS_FULL);
     }
     return grant(client, &blob, 0);
+}
+
+static answer_t serve_transfer(client_t *client, const request_t *request)
+{
+    if (client->peer != NULL) {
+        return plain(STATUS_MALFORMED); /* this client has no stream */
+    }
+    const lease_t *lease = find_lease(client, request->lease);
+    if (lease == NULL || lease->writable != (request->operation == OP_WRITE)) {
+        return plain(STATUS_BAD_LEASE);
+    }
+    return (answer_t){.reply.size = lease->blob.size,
+                      .transfer = buffers_address(lease->blob.buffer)};
 }
 
 static answer_t serve_release(client_t *client, const request_t *request)
@@ -168,6 +192,9 @@ answer_t store_serve(client_t *client, const request_t *request)
         return serve_commit(client, request);
     case OP_OPEN:
         return serve_open(client, request);
+    case OP_WRITE:
+    case OP_READ:
+        return serve_transfer(client, request);
     case OP_RELEASE:
         return serve_release(client, request);
     case OP_DELETE:

@@ -20,8 +20,9 @@ typedef struct store {
 } store_t;
 
 typedef struct lease {
-    blob_t blob; /* none if the slot is free */
-    uint64_t id; /* never reused on a connection */
+    blob_t blob;   /* none if the slot is free */
+    uint64_t id;   /* never reused on a connection */
+    bool writable; /* not yet published */
 } lease_t;
 
 typedef struct tally {
@@ -33,7 +34,7 @@ typedef struct tally {
 /* Starts zeroed, but for `store` and `peer`. One thread uses it. */
 typedef struct client {
     const store_t *store;
-    rmh_peer_t *peer;
+    rmh_peer_t *peer; /* NULL if the client streams, and so needs no keys */
     lease_t leases[MAX_LEASES];
     rmh_descriptor_t descriptor; /* the latest */
     uint64_t last_lease_id;
@@ -44,6 +45,7 @@ typedef struct client {
 typedef struct answer {
     reply_t reply;
     const void *payload; /* good until the client's next request */
+    void *transfer; /* for OP_WRITE and OP_READ: where reply.size bytes are to go or come from */
 } answer_t;
 
 answer_t store_serve(client_t *client, const request_t *request);

@@ -28,21 +28,21 @@ target_compile_definitions(blob-fixture PUBLIC BLOB_SERVER="$<TARGET_FILE:blob-s
                            BLOB_CLIENT="$<TARGET_FILE:blob-client>"
                            BLOB_HOLDER="$<TARGET_FILE:blob-holder>")
 
-foreach(subject formats requests lifetime pressure cache)
+foreach(subject formats requests lifetime pressure cache reuse)
     add_executable(test_blob_${subject} test_${subject}.c)
     target_link_libraries(test_blob_${subject} PRIVATE blob-fixture)
     add_dependencies(test_blob_${subject} blob-server blob-client blob-holder)
 endforeach()
 
 rmh_add_test(NAME blob_formats COMMAND test_blob_formats LABELS remote)
-rmh_add_test(NAME blob_requests COMMAND test_blob_requests LABELS remote TIMEOUT 120
-             ENVIRONMENT UCX_TLS=tcp)
 rmh_add_test(NAME blob_pressure COMMAND test_blob_pressure LABELS remote TIMEOUT 120
              ENVIRONMENT UCX_TLS=tcp)
-rmh_add_test(NAME blob_lifetime_tcp COMMAND test_blob_lifetime LABELS remote TIMEOUT 120
-             ENVIRONMENT UCX_TLS=tcp)
-rmh_add_test(NAME blob_lifetime_shm COMMAND test_blob_lifetime LABELS remote TIMEOUT 120
-             ENVIRONMENT UCX_TLS=sysv,posix)
+foreach(subject requests lifetime reuse)
+    rmh_add_test(NAME blob_${subject}_tcp COMMAND test_blob_${subject} LABELS remote TIMEOUT 120
+                 ENVIRONMENT UCX_TLS=tcp)
+    rmh_add_test(NAME blob_${subject}_shm COMMAND test_blob_${subject} LABELS remote TIMEOUT 120
+                 ENVIRONMENT UCX_TLS=sysv,posix)
+endforeach()
 # The other cases do not depend on the transport.
 rmh_add_test(NAME blob_cache_tcp COMMAND test_blob_cache evicted_* LABELS remote TIMEOUT 120
              ENVIRONMENT UCX_TLS=tcp)

@@ -18,7 +18,7 @@
 #define SERVER_TEST(test) cmocka_unit_test_setup_teardown(test, fixture_setup, fixture_teardown)
 
 enum {
-    CONNECTION_LIMIT = 8,
+    CONNECTION_LIMIT = 16,
     BLOB_BYTES = 100003
 };
 

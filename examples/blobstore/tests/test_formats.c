@@ -36,6 +36,17 @@ static void version_2_reply_keeps_its_bytes(void **state)
     assert_memory_equal(&decoded, &reply, sizeof reply);
 }
 
+static void version_2_operations_keep_their_numbers(void **state)
+{
+    (void)state;
+    const enum operation from_one[] = {OP_HELLO,       OP_RESERVE, OP_COMMIT, OP_OPEN,
+                                       OP_RELEASE,     OP_DELETE,  OP_COUNT,  OP_REPORT,
+                                       OP_ACKNOWLEDGE, OP_STREAM,  OP_WRITE,  OP_READ};
+    for (size_t i = 0; i < sizeof from_one / sizeof *from_one; i++) {
+        assert_int_equal(from_one[i], i + 1);
+    }
+}
+
 static void reply_out_of_range_is_refused(void **state)
 {
     (void)state;
@@ -68,6 +79,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(version_2_request_keeps_its_bytes),
         cmocka_unit_test(version_2_reply_keeps_its_bytes),
+        cmocka_unit_test(version_2_operations_keep_their_numbers),
         cmocka_unit_test(reply_out_of_range_is_refused),
         cmocka_unit_test(any_wrong_byte_is_found),
     };

@@ -1,9 +1,14 @@
 /* When buffers are freed: never under a reader, and always after a client or the server goes. */
 #include "tests/fixture.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
+
+enum {
+    KILLS = 10,
+    KEYS = 64 /* of an endless client */
+};
 
 static void blob_outlives_overwrite_and_delete_while_it_is_read(void **state)
 {
@@ -30,6 +35,9 @@ static void reader_frees_a_block_without_a_request(void **state)
 {
     fixture_t *fixture = *state;
     connection_t *connection = &fixture->connection;
+    if (connection_streams(connection)) {
+        skip();
+    }
     write_blob(connection, 1, 10);
     remote_buffer_t blob = open_blob(connection, 1);
     assert_int_equal(ask(connection, (request_t){.operation = OP_DELETE, .key = 1}), STATUS_OK);
@@ -62,23 +70,86 @@ static process_t start_endless_client(fixture_t *fixture)
 {
     process_t client = process_start((char *[]){BLOB_CLIENT, "--port", fixture->port, "--keys",
                                                 "64", "--operations", "1000000000", NULL});
-    await_live_blocks(&fixture->connection, 32, UINT64_MAX);
+    await_live_blocks(&fixture->connection, KEYS / 2, UINT64_MAX);
     return client;
 }
 
-static void client_killed_under_load_leaves_the_server_running(void **state)
+/* Goes on until the server has also taken back all that a dead client held. */
+static void delete_every_blob(connection_t *connection)
+{
+    deadline_t deadline = deadline_after(20 * 1000);
+    reply_t count;
+    do {
+        assert_false(deadline_passed(deadline));
+        for (uint64_t key = 0; key < KEYS; key++) {
+            ask(connection, (request_t){.operation = OP_DELETE, .key = key});
+        }
+        assert_int_equal(connection_call(connection, (request_t){.operation = OP_COUNT}, &count),
+                         STATUS_OK);
+    } while (count.size != 0);
+}
+
+/* Pausing the survivor lets the victim's transfers queue up, so that it meets them afterwards. */
+static void kill_behind_the_back_of(const process_t *survivor, process_t *victim)
+{
+    assert_int_equal(kill(survivor->pid, SIGSTOP), 0);
+    poll(NULL, 0, 10);
+    assert_int_equal(kill(victim->pid, SIGKILL), 0);
+    assert_int_equal(process_wait(victim), 128 + SIGKILL);
+    assert_int_equal(kill(survivor->pid, SIGCONT), 0);
+}
+
+static void clients_killed_under_load_leave_the_server_running(void **state)
 {
     fixture_t *fixture = *state;
-    const char *transports = getenv("UCX_TLS");
-    if (transports == NULL || strstr(transports, "tcp") != NULL) {
-        skip(); /* over TCP, UCX itself may abort the target */
+    connection_t *connection = &fixture->connection;
+    for (int kills = 0; kills < KILLS; kills++) {
+        process_t client = start_endless_client(fixture);
+        kill_behind_the_back_of(&fixture->server, &client);
+        delete_every_blob(connection);
     }
+    write_blob(connection, 100, 10);
+    remote_buffer_t blob = open_blob(connection, 100);
+    verify_and_release(connection, &blob, 100, 10);
+}
+
+static void server_killed_under_load_gives_the_client_an_error(void **state)
+{
+    fixture_t *fixture = *state;
     process_t client = start_endless_client(fixture);
-    assert_int_equal(kill(client.pid, SIGKILL), 0);
-    assert_int_equal(process_wait(&client), 128 + SIGKILL);
-    write_blob(&fixture->connection, 100, 10);
-    remote_buffer_t blob = open_blob(&fixture->connection, 100);
-    verify_and_release(&fixture->connection, &blob, 100, 10);
+    connection_close(&fixture->connection);
+    kill_behind_the_back_of(&client, &fixture->server);
+    process_expect(&client, "blob-client: cannot ");
+    assert_int_equal(process_wait(&client), EXIT_FAILURE);
+}
+
+static void client_that_leaves_in_mid_stream_gives_its_buffer_back(void **state)
+{
+    fixture_t *fixture = *state;
+    if (!connection_streams(&fixture->connection)) {
+        skip();
+    }
+    const request_t reserve = {.operation = OP_RESERVE, .size = 32 << 20}; /* beyond any socket */
+    connection_t other;
+    remote_buffer_t blob;
+    assert_int_equal(connection_open(&other, fixture->context, &fixture->address), STATUS_OK);
+    assert_int_equal(connection_lease(&other, reserve, &blob), STATUS_OK);
+    blob.size = 1;
+    assert_int_equal(connection_put(&other, &blob, "x"), STATUS_OK);
+    connection_close(&other);
+    await_live_blocks(&fixture->connection, 0, 0);
+
+    assert_int_equal(connection_open(&other, fixture->context, &fixture->address), STATUS_OK);
+    assert_int_equal(connection_lease(&other, reserve, &blob), STATUS_OK);
+    assert_int_equal(ask(&other, (request_t){.operation = OP_COMMIT, .lease = blob.lease}),
+                     STATUS_OK);
+    assert_int_equal(connection_lease(&other, (request_t){.operation = OP_OPEN}, &blob), STATUS_OK);
+    assert_int_equal(ask(&other, (request_t){.operation = OP_READ, .lease = blob.lease}),
+                     STATUS_OK);
+    connection_close(&other);
+    assert_int_equal(ask(&fixture->connection, (request_t){.operation = OP_DELETE}), STATUS_OK);
+    await_live_blocks(&fixture->connection, 0, 0);
+    assert_int_equal(fixture_stop(fixture), 2);
 }
 
 static void sigint_under_load_stops_the_server_and_tells_the_client(void **state)
@@ -123,7 +194,9 @@ int main(void)
         SERVER_TEST(blob_outlives_overwrite_and_delete_while_it_is_read),
         SERVER_TEST(reader_frees_a_block_without_a_request),
         SERVER_TEST(killed_client_gives_back_what_it_was_writing_and_reading),
-        SERVER_TEST(client_killed_under_load_leaves_the_server_running),
+        SERVER_TEST(clients_killed_under_load_leave_the_server_running),
+        SERVER_TEST(server_killed_under_load_gives_the_client_an_error),
+        SERVER_TEST(client_that_leaves_in_mid_stream_gives_its_buffer_back),
         SERVER_TEST(sigint_under_load_stops_the_server_and_tells_the_client),
         SERVER_TEST(interrupted_client_finishes_its_operations),
         SERVER_TEST(client_fails_on_a_wrong_byte),

@@ -28,6 +28,13 @@ static void send_bytes(channel_t *channel, const void *bytes, size_t length)
                      CHANNEL_OK);
 }
 
+static void send_request(channel_t *channel, request_t request)
+{
+    uint8_t bytes[REQUEST_BYTES];
+    request_encode(&request, bytes);
+    send_bytes(channel, bytes, sizeof bytes);
+}
+
 static uint64_t read_status(channel_t *channel)
 {
     uint8_t bytes[REPLY_BYTES];
@@ -35,6 +42,10 @@ static uint64_t read_status(channel_t *channel)
     assert_int_equal(channel_read(channel, bytes, sizeof bytes, deadline_after(PATIENCE_MS)),
                      CHANNEL_OK);
     assert_true(reply_decode(bytes, &reply));
+    static uint8_t payload[MAX_PAYLOAD_BYTES];
+    assert_int_equal(
+        channel_read(channel, payload, reply.payload_length, deadline_after(PATIENCE_MS)),
+        CHANNEL_OK);
     return reply.status;
 }
 
@@ -52,10 +63,8 @@ static void garbage_ends_only_its_own_connection(void **state)
 
 static void request_before_the_greeting_is_refused(void **state)
 {
-    uint8_t bytes[REQUEST_BYTES];
-    request_encode(&(request_t){.operation = OP_RESERVE, .size = 1}, bytes);
     channel_t channel = dial(*state);
-    send_bytes(&channel, bytes, sizeof bytes);
+    send_request(&channel, (request_t){.operation = OP_RESERVE, .size = 1});
     assert_int_equal(read_status(&channel), STATUS_MALFORMED);
     channel_close(&channel);
 }
@@ -63,7 +72,8 @@ static void request_before_the_greeting_is_refused(void **state)
 static void unknown_operation_costs_the_connection_its_leases(void **state)
 {
     fixture_t *fixture = *state;
-    const uint64_t operations[] = {0, OP_HELLO, OP_ACKNOWLEDGE + 1, (UINT64_C(1) << 32) + OP_COUNT};
+    const uint64_t operations[] = {0,         OP_HELLO,    OP_ACKNOWLEDGE,
+                                   OP_STREAM, OP_READ + 1, (UINT64_C(1) << 32) + OP_COUNT};
     for (size_t i = 0; i < sizeof operations / sizeof *operations; i++) {
         connection_t other;
         assert_int_equal(connection_open(&other, fixture->context, &fixture->address), STATUS_OK);
@@ -119,6 +129,41 @@ static void lease_serves_only_its_holder_and_only_once(void **state)
     await_live_blocks(holder, 2, 2);
 }
 
+static void reader_cannot_write_to_its_blob(void **state)
+{
+    connection_t *connection = &((fixture_t *)*state)->connection;
+    if (!connection_streams(connection)) {
+        skip();
+    }
+    write_blob(connection, 1, SEED);
+    remote_buffer_t blob = open_blob(connection, 1);
+    assert_int_equal(ask(connection, (request_t){.operation = OP_WRITE, .lease = blob.lease}),
+                     STATUS_BAD_LEASE);
+    assert_int_equal(ask(connection, (request_t){.operation = OP_READ, .lease = blob.lease + 1}),
+                     STATUS_BAD_LEASE);
+    verify_and_release(connection, &blob, 1, SEED);
+}
+
+static void request_that_lacks_its_stream_or_its_bytes_is_refused(void **state)
+{
+    fixture_t *fixture = *state;
+    const request_t requests[] = {{.operation = OP_READ, .lease = 1},
+                                  {.operation = OP_STREAM},
+                                  {.operation = OP_STREAM, .size = MAX_PAYLOAD_BYTES + 1},
+                                  {.operation = OP_ACKNOWLEDGE},
+                                  {.operation = OP_ACKNOWLEDGE, .size = RMH_ACK_BYTES + 1},
+                                  {.operation = OP_ACKNOWLEDGE, .size = UINT64_MAX}};
+    for (size_t i = 0; i < sizeof requests / sizeof *requests; i++) {
+        channel_t channel = dial(fixture);
+        send_request(&channel, (request_t){.operation = OP_HELLO});
+        assert_int_equal(read_status(&channel), STATUS_OK);
+        send_request(&channel, requests[i]);
+        assert_int_equal(read_status(&channel), STATUS_MALFORMED);
+        channel_close(&channel);
+    }
+    assert_still_serves(&fixture->connection);
+}
+
 static void leases_are_limited(void **state)
 {
     connection_t *connection = &((fixture_t *)*state)->connection;
@@ -146,20 +191,6 @@ static void loans_count_towards_the_limit_until_they_end(void **state)
     assert_int_equal(fixture_stop(*state), MAX_LEASES);
 }
 
-static void bad_acknowledgement_ends_only_its_own_connection(void **state)
-{
-    fixture_t *fixture = *state;
-    const uint64_t lengths[] = {0, RMH_ACK_BYTES + 1, UINT64_MAX};
-    for (size_t i = 0; i < sizeof lengths / sizeof *lengths; i++) {
-        connection_t other;
-        assert_int_equal(connection_open(&other, fixture->context, &fixture->address), STATUS_OK);
-        assert_int_equal(ask(&other, (request_t){.operation = OP_ACKNOWLEDGE, .size = lengths[i]}),
-                         STATUS_MALFORMED);
-        connection_close(&other);
-    }
-    assert_still_serves(&fixture->connection);
-}
-
 static void connections_are_limited(void **state)
 {
     fixture_t *fixture = *state;
@@ -178,9 +209,8 @@ static void connections_are_limited(void **state)
 /* Sends requests and reads no reply, until the socket takes no more. */
 static void flood(channel_t *channel)
 {
+    send_request(channel, (request_t){.operation = OP_HELLO});
     uint8_t bytes[REQUEST_BYTES];
-    request_encode(&(request_t){.operation = OP_HELLO}, bytes);
-    send_bytes(channel, bytes, sizeof bytes);
     request_encode(&(request_t){.operation = OP_RELEASE}, bytes);
     channel_result_t result = CHANNEL_OK;
     while (result == CHANNEL_OK) {
@@ -218,9 +248,10 @@ int main(void)
         SERVER_TEST(unknown_operation_costs_the_connection_its_leases),
         SERVER_TEST(bad_sizes_and_missing_keys_are_refused),
         SERVER_TEST(lease_serves_only_its_holder_and_only_once),
+        SERVER_TEST(reader_cannot_write_to_its_blob),
+        SERVER_TEST(request_that_lacks_its_stream_or_its_bytes_is_refused),
         SERVER_TEST(leases_are_limited),
         SERVER_TEST(loans_count_towards_the_limit_until_they_end),
-        SERVER_TEST(bad_acknowledgement_ends_only_its_own_connection),
         SERVER_TEST(connections_are_limited),
         SERVER_TEST(silent_slow_and_deaf_clients_hold_up_neither_others_nor_a_stop),
     };
