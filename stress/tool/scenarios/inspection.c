@@ -200,9 +200,8 @@ static void check_tracking(const worker_t *worker, size_t earlier_bytes)
 static void check_trace(const worker_t *worker)
 {
     uint64_t rows = trace_lines() - this_round.heading_lines;
-    if (rows != worker->operations / 2) {
-        fault("the trace has %" PRIu64 " rows for %" PRIu64 " blocks", rows,
-              worker->operations / 2);
+    if (rows != worker->operations) {
+        fault("the trace has %" PRIu64 " rows for %" PRIu64 " calls", rows, worker->operations);
     }
     close(this_round.trace);
 }
