@@ -1,5 +1,13 @@
-rmh_add_kind(fabric SOURCES registration.c transport.c MODULE libfabric)
+set(provider ${PROJECT_SOURCE_DIR}/alloc/provider)
+rmh_add_kind(fabric MODULE libfabric
+             SOURCES registration.c providers.c gpu.c transport.c ${provider}/cuda_context.c
+                     ${provider}/cuda_dmabuf.c ${provider}/cuda_driver.c)
+if(NOT TARGET rmaheap::fabric)
+    return()
+endif()
+target_include_directories(rmaheap_fabric PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(rmaheap_fabric PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
-if(TARGET rmaheap::fabric AND CMOCKA_FOUND AND NOT RMH_LIBRARY_ONLY)
+if(CMOCKA_FOUND AND NOT RMH_LIBRARY_ONLY)
     add_subdirectory(tests)
 endif()

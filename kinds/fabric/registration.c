@@ -1,27 +1,37 @@
 /* Registers regions on a domain as its mr_mode asks. A failure leaves no fid_mr open. */
 #include "rmaheap_fabric.h"
 
+#include "abi.h"
 #include "failure.h"
+#include "gpu.h"
+#include "providers.h"
 
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #define EVERY_TRANSFER (FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)
 
 /* What a registration's `arguments` hold. Its `context` is the domain. */
-enum {
-    MODE,
-    ACCESS,
-    ENDPOINT,
-    KEY_BYTES,
+struct arguments {
+    struct fid_ep *endpoint;
+    uint64_t access;
+    uint64_t flags; /* for fi_mr_reg */
+    uint32_t mode;
+    uint8_t key_bytes;
+    bool has_hmem;
+    bool takes_dmabuf;
 };
+
+static_assert(sizeof(struct arguments) <= sizeof((rmh_registration_t *)0)->arguments, "they fit");
 
 enum {
     KEY_TRIES_MAX = 1 << 16,
+    MEMORY_OF_CUDA = 1, /* UCS_MEMORY_TYPE_CUDA */
 };
 
 /* One count for the process, so that heaps on one domain do not take each other's revoked keys. */
@@ -33,8 +43,25 @@ struct outcome {
     const char *cause;
 };
 
-static const char *why_refused(int result)
+static struct arguments arguments_of(const rmh_registration_t *self)
 {
+    struct arguments arguments;
+    memcpy(&arguments, self->arguments, sizeof arguments);
+    return arguments;
+}
+
+static uint64_t access_to(const rmh_registration_t *self, const rmh_region_t *region)
+{
+    return region->is_ring ? FI_REMOTE_WRITE : arguments_of(self).access;
+}
+
+static const char *why_refused(const rmh_region_t *region, int result)
+{
+    if (region->memory_type != 0 && result != -FI_ENOMEM && result != -FI_ENOSPC) {
+        return "fi_mr_regattr cannot register the GPU's memory; use a libfabric that is built with "
+               "CUDA, and either load nvidia-peermem or, from libfabric 1.20, use NVIDIA's open "
+               "kernel module";
+    }
     switch (-result) {
     case FI_ENOMEM:
     case FI_ENOSPC:
@@ -50,10 +77,9 @@ static const char *why_refused(int result)
 
 static struct outcome enable(const rmh_registration_t *self, struct fid_mr *mr)
 {
-    uint64_t mode = self->arguments[MODE];
+    uint32_t mode = arguments_of(self).mode;
     if (mode & FI_MR_ENDPOINT) {
-        struct fid_ep *endpoint = (void *)(uintptr_t)self->arguments[ENDPOINT];
-        int result = fi_mr_bind(mr, &endpoint->fid, 0);
+        int result = fi_mr_bind(mr, &arguments_of(self).endpoint->fid, 0);
         if (result != 0) {
             return (struct outcome){result, "fi_mr_bind failed; give an enabled endpoint of the "
                                             "same domain"};
@@ -63,14 +89,28 @@ static struct outcome enable(const rmh_registration_t *self, struct fid_mr *mr)
     return (struct outcome){result, "fi_mr_enable failed; FI_LOG_LEVEL=warn may say why"};
 }
 
+static int register_region(const rmh_registration_t *self, const rmh_region_t *region, uint64_t key,
+                           struct fid_mr **mr)
+{
+    struct arguments arguments = arguments_of(self);
+    uint64_t access = access_to(self, region);
+    if (region->memory_type == 0) {
+        return fi_mr_reg(self->context, region->base, region->length, access, 0, key,
+                         arguments.flags, mr, NULL);
+    }
+    struct fi_mr_attr request = {.mr_iov = &(struct iovec){region->base, region->length},
+                                 .iov_count = 1,
+                                 .access = access,
+                                 .requested_key = key};
+    return gpu_register(self->context, &request, arguments.flags, arguments.takes_dmabuf, mr);
+}
+
 static struct outcome open_with_key(const rmh_registration_t *self, const rmh_region_t *region,
                                     uint64_t key, struct fid_mr **mr)
 {
-    uint64_t access = region->is_ring ? FI_REMOTE_WRITE : self->arguments[ACCESS];
-    int result =
-        fi_mr_reg(self->context, region->base, region->length, access, 0, key, 0, mr, NULL);
+    int result = register_region(self, region, key, mr);
     if (result != 0) {
-        return (struct outcome){result, why_refused(result)};
+        return (struct outcome){result, why_refused(region, result)};
     }
     struct outcome outcome = enable(self, *mr);
     if (outcome.result != 0) {
@@ -83,7 +123,7 @@ static struct outcome open_with_key(const rmh_registration_t *self, const rmh_re
 static struct outcome open_with_next_key(const rmh_registration_t *self, const rmh_region_t *region,
                                          struct fid_mr **mr)
 {
-    uint64_t lowest = UINT64_C(1) << (8 * self->arguments[KEY_BYTES] - 1);
+    uint64_t lowest = UINT64_C(1) << (8 * arguments_of(self).key_bytes - 1);
     uint64_t count = lowest - 1;
     uint64_t first = atomic_fetch_add(&keys_tried, 1);
     for (uint64_t skipped = 0; skipped < count && skipped < KEY_TRIES_MAX; skipped++) {
@@ -117,18 +157,30 @@ static rmh_status_t back_with_pages(const rmh_region_t *region)
     return RMH_OK;
 }
 
+static const char *why_memory_is_unsupported(const rmh_registration_t *self,
+                                             const rmh_region_t *region)
+{
+    if (region->memory_type > MEMORY_OF_CUDA || region->placement & RMH_PLACE_NIC) {
+        return "rmaheap-fabric takes only the host's memory and CUDA's unmanaged memory; change "
+               "memory_type, leave out RMH_PLACE_NIC, or write a registration that calls "
+               "fi_mr_regattr";
+    }
+    if (region->memory_type == MEMORY_OF_CUDA && !arguments_of(self).has_hmem) {
+        return "the domain takes only the host's memory; ask for FI_HMEM in the hints";
+    }
+    return NULL;
+}
+
 static rmh_status_t attach(const rmh_registration_t *self, const rmh_region_t *region,
                            rmh_keys_t *keys)
 {
-    if (region->memory_type != 0 || region->placement & RMH_PLACE_NIC) {
-        return rmh_fail(RMH_ERR_UNSUPPORTED,
-                        "rmaheap-fabric takes only the host's memory; leave out memory_type and "
-                        "RMH_PLACE_NIC, or write a registration that calls fi_mr_regattr",
-                        0);
+    const char *cause = why_memory_is_unsupported(self, region);
+    if (cause) {
+        return rmh_fail(RMH_ERR_UNSUPPORTED, cause, 0);
     }
-    uint64_t mode = self->arguments[MODE];
-    rmh_status_t status =
-        mode & (FI_MR_ALLOCATED | FI_MR_MMU_NOTIFY) ? back_with_pages(region) : RMH_OK;
+    uint32_t mode = arguments_of(self).mode;
+    bool needs_pages = region->memory_type == 0 && mode & (FI_MR_ALLOCATED | FI_MR_MMU_NOTIFY);
+    rmh_status_t status = needs_pages ? back_with_pages(region) : RMH_OK;
     if (status != RMH_OK) {
         return status;
     }
@@ -138,8 +190,10 @@ static rmh_status_t attach(const rmh_registration_t *self, const rmh_region_t *r
     if (outcome.result != 0) {
         return fabric_fail(RMH_ERR_REGISTER, outcome.cause, outcome.result);
     }
-    uint64_t key = fi_mr_key(mr);
-    if (key == FI_KEY_NOTAVAIL) {
+    /* Without remote access cxi has no key, and verbs has one that may let peers in. */
+    bool is_remote = access_to(self, region) & (FI_REMOTE_READ | FI_REMOTE_WRITE);
+    uint64_t key = is_remote ? fi_mr_key(mr) : FI_KEY_NOTAVAIL;
+    if (is_remote && key == FI_KEY_NOTAVAIL) {
         fi_close(&mr->fid);
         return rmh_fail(RMH_ERR_UNSUPPORTED,
                         "fi_mr_key has no key for the region; use a domain without FI_MR_RAW, and "
@@ -162,16 +216,17 @@ static void detach(const rmh_registration_t *self, const rmh_region_t *region,
     fi_close(&mr->fid);
 }
 
-/* FI_MR_BASIC and FI_MR_SCALABLE are the two lowest bits. The second stands for no others. */
-static uint64_t mode_bits(const struct fi_domain_attr *attributes)
+/* FI_MR_BASIC stands for three other bits, and FI_MR_SCALABLE for none. */
+static uint32_t mode_bits(const struct fi_domain_attr *attributes)
 {
-    uint64_t mode = (unsigned)attributes->mr_mode;
-    return mode & FI_MR_BASIC ? mode | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY : mode;
+    uint32_t mode = (uint32_t)attributes->mr_mode;
+    return mode & ABI_MR_BASIC ? mode | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY : mode;
 }
 
-static const char *why_unsupported(const struct fi_domain_attr *attributes)
+static const char *why_unsupported(const struct fi_info *info, bool serialized)
 {
-    uint64_t mode = mode_bits(attributes);
+    const struct fi_domain_attr *attributes = info->domain_attr;
+    uint32_t mode = mode_bits(attributes);
     if (mode & FI_MR_RAW || attributes->mr_key_size > sizeof(uint64_t)) {
         return "the domain has raw keys, and peers are sent only keys of 64 bits; leave FI_MR_RAW "
                "out of the hints";
@@ -179,11 +234,7 @@ static const char *why_unsupported(const struct fi_domain_attr *attributes)
     if (!(mode & FI_MR_PROV_KEY) && attributes->mr_key_size == 0) {
         return "the domain has no keys, since its mr_key_size is 0; ask for FI_RMA in the hints";
     }
-    if (attributes->threading != FI_THREAD_SAFE) {
-        return "any thread that grows or trims the heap calls the domain; ask for FI_THREAD_SAFE "
-               "in the hints";
-    }
-    return NULL;
+    return provider_threading_problem(info, serialized);
 }
 
 rmh_status_t rmh_fabric_registration(struct fid_domain *domain, const struct fi_info *info,
@@ -196,30 +247,38 @@ rmh_status_t rmh_fabric_registration(struct fid_domain *domain, const struct fi_
                         "with, and a registration to fill in",
                         0);
     }
+    bool serialized = access & RMH_FABRIC_SERIALIZED;
+    access &= ~RMH_FABRIC_SERIALIZED;
     if (access & ~(EVERY_TRANSFER | FI_COLLECTIVE)) {
         return rmh_fail(RMH_ERR_INVALID,
                         "the access has a flag that fi_mr_reg does not take; use those such as "
                         "FI_REMOTE_WRITE, or 0 for all",
                         0);
     }
-    const char *cause = why_unsupported(info->domain_attr);
+    const char *cause = why_unsupported(info, serialized);
     if (cause) {
         return rmh_fail(RMH_ERR_UNSUPPORTED, cause, 0);
     }
-    uint64_t mode = mode_bits(info->domain_attr);
+    uint32_t mode = mode_bits(info->domain_attr);
     if (mode & FI_MR_ENDPOINT && !endpoint) {
         return rmh_fail(RMH_ERR_INVALID,
                         "the domain has FI_MR_ENDPOINT; give the endpoint to bind regions to", 0);
     }
-    *registration = (rmh_registration_t){
-        .attach = attach,
-        .detach = detach,
-        .context = domain,
-        .arguments = {[MODE] = mode,
-                      [ACCESS] = access ? access : EVERY_TRANSFER,
-                      [ENDPOINT] = (uintptr_t)endpoint,
-                      [KEY_BYTES] = info->domain_attr->mr_key_size},
-        .kind = RMH_KIND_FABRIC,
+    struct arguments arguments = {
+        .endpoint = endpoint,
+        .access = access ? access : EVERY_TRANSFER,
+        .flags = provider_uncached_flags(info),
+        .mode = mode,
+        .key_bytes = (uint8_t)info->domain_attr->mr_key_size,
+        .has_hmem = info->caps & FI_HMEM,
+        .takes_dmabuf = provider_takes_dmabuf(info),
     };
+    rmh_status_t status = provider_secure_keys(domain, info, arguments.access);
+    if (status != RMH_OK) {
+        return status;
+    }
+    *registration = (rmh_registration_t){
+        .attach = attach, .detach = detach, .context = domain, .kind = RMH_KIND_FABRIC};
+    memcpy(registration->arguments, &arguments, sizeof arguments);
     return RMH_OK;
 }

@@ -1,6 +1,7 @@
 /* Writes a peer's frees through an endpoint, never ahead of what has completed on it. */
 #include "rmaheap_fabric.h"
 
+#include "abi.h"
 #include "failure.h"
 
 #include <rdma/fi_rma.h>
@@ -32,15 +33,23 @@ static bool completes_on_delivery(const struct fi_info *info)
 static bool can_fence(const struct fi_info *info)
 {
     return info->caps & FI_FENCE && !(info->domain_attr->mr_mode & FI_MR_LOCAL) &&
-           !((info->mode | info->tx_attr->mode) & (FI_CONTEXT | FI_CONTEXT2 | FI_LOCAL_MR));
+           !((info->mode | info->tx_attr->mode) & (FI_CONTEXT | FI_CONTEXT2 | ABI_LOCAL_MR));
 }
 
 /* Caps that name no direction have all of them. */
 static bool can_write(const struct fi_info *info)
 {
     uint64_t directions = info->caps & (FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE);
-    return info->caps & FI_RMA && (directions == 0 || directions & FI_WRITE) &&
-           info->tx_attr->inject_size >= sizeof(uint64_t);
+    return info->caps & FI_RMA && (directions == 0 || directions & FI_WRITE);
+}
+
+/* An endpoint that has no limit of its own for writes has that of tx_attr. */
+static size_t longest_injected_write(struct fid_ep *endpoint, const struct fi_info *info)
+{
+    size_t limit;
+    int result = fi_getopt(&endpoint->fid, FI_OPT_ENDPOINT, ABI_OPT_INJECT_RMA_SIZE, &limit,
+                           &(size_t){sizeof limit});
+    return result == 0 ? limit : info->tx_attr->inject_size;
 }
 
 static ssize_t write_fenced(const struct path *path, uint64_t address, uint64_t key, uint64_t word)
@@ -90,8 +99,12 @@ rmh_status_t rmh_fabric_remote_create(struct fid_ep *endpoint, const struct fi_i
     }
     if (!can_write(info)) {
         return rmh_fail(RMH_ERR_UNSUPPORTED,
-                        "the endpoint cannot write a free; ask for FI_RMA with FI_WRITE, and an "
-                        "inject_size of 8",
+                        "the endpoint cannot write a free; ask for FI_RMA with FI_WRITE", 0);
+    }
+    if (longest_injected_write(endpoint, info) < sizeof(uint64_t)) {
+        return rmh_fail(RMH_ERR_UNSUPPORTED,
+                        "the endpoint cannot inject a write of 8 bytes; ask for an inject_size of "
+                        "8, and on EFA for the fabric \"efa\" instead of \"efa-direct\"",
                         0);
     }
     bool fenced = !keeps_order(info) && !completes_on_delivery(info);

@@ -13,6 +13,14 @@ void give_up(const char *file, int line, const char *condition)
     exit(1);
 }
 
+static const char *address_on(const char *provider)
+{
+    if (strcmp(provider, "verbs") == 0) {
+        return "192.0.2.1"; /* the first device of ci/verbs, which has no wire */
+    }
+    return strcmp(provider, "tcp") == 0 ? "127.0.0.1" : NULL;
+}
+
 static struct fi_info *find(const struct setting *setting)
 {
     struct fi_info *hints = fi_allocinfo();
@@ -25,7 +33,7 @@ static struct fi_info *find(const struct setting *setting)
     hints->tx_attr->op_flags = setting->delivery ? FI_DELIVERY_COMPLETE : 0;
     hints->tx_attr->msg_order = hints->rx_attr->msg_order = setting->delivery ? 0 : FI_ORDER_WAW;
     hints->tx_attr->size = hints->rx_attr->size = 64;
-    const char *node = strcmp(setting->provider, "tcp") == 0 ? "127.0.0.1" : NULL;
+    const char *node = address_on(setting->provider);
     struct fi_info *info;
     REQUIRE(fi_getinfo(FI_VERSION(1, 9), node, NULL, node ? FI_SOURCE : 0, hints, &info) == 0);
     fi_freeinfo(hints);

@@ -1,4 +1,4 @@
-/* Port: a domain with one endpoint, on loopback or shared memory. A failure ends the process. */
+/* Port: a domain with one endpoint, on loopback, shm or Soft-RoCE. A failure ends the process. */
 #ifndef FABRIC_TESTS_PORT_H
 #define FABRIC_TESTS_PORT_H
 

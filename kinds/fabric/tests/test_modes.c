@@ -1,164 +1,15 @@
 /* What tcp and shm cannot show: other modes, failures and refusals, on a mock provider. */
-#include <rmaheap_fabric.h>
+#include "mock.h"
 
-#include <rdma/fi_rma.h>
-
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stdbool.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <cmocka.h>
-
-enum {
-    PROVIDER_KEY = 77,
-};
-
-static struct mock {
-    int register_result, bind_result, enable_result, write_result;
-    bool hides_key;
-    bool in_use[256]; /* by the key's low byte */
-    size_t open, enabled;
-    struct fid *bound;
-    uint64_t access;
-    size_t injected;
-    uint64_t write_flags;
-} mock;
-
-static struct fi_info *info;
-static rmh_registration_t registration;
-
-static int close_region(struct fid *fid)
-{
-    mock.in_use[(uintptr_t)fid->context] = false;
-    mock.open--;
-    free(fid);
-    return 0;
-}
-
-static int bind_region(struct fid *fid, struct fid *to, uint64_t flags)
-{
-    (void)fid;
-    assert_int_equal(flags + mock.enabled, 0);
-    mock.bound = to;
-    return mock.bind_result;
-}
-
-static int control_region(struct fid *fid, int command, void *argument)
-{
-    (void)fid, (void)argument;
-    mock.enabled += command == FI_ENABLE;
-    return mock.enable_result;
-}
-
-static int open_region(struct fid *fid, const void *base, size_t length, uint64_t access,
-                       uint64_t offset, uint64_t key, uint64_t flags, struct fid_mr **mr,
-                       void *context)
-{
-    (void)fid, (void)base, (void)length, (void)offset, (void)flags, (void)context;
-    static struct fi_ops ops = {
-        .close = close_region, .bind = bind_region, .control = control_region};
-    key = info->domain_attr->mr_mode & (FI_MR_PROV_KEY | FI_MR_BASIC) ? PROVIDER_KEY : key;
-    if (mock.register_result != 0 || mock.in_use[key % 256]) {
-        return mock.register_result ? mock.register_result : -FI_ENOKEY;
-    }
-    mock.in_use[key % 256] = true;
-    mock.open++;
-    mock.enabled = 0;
-    mock.access = access;
-    *mr = malloc(sizeof **mr);
-    **mr = (struct fid_mr){{.context = (void *)(uintptr_t)(key % 256), .ops = &ops},
-                           .mem_desc = &mock,
-                           .key = mock.hides_key ? FI_KEY_NOTAVAIL : key};
-    return 0;
-}
-
-static ssize_t inject(struct fid_ep *ep, const void *bytes, size_t length, fi_addr_t to,
-                      uint64_t address, uint64_t key)
-{
-    (void)ep, (void)to, (void)key, (void)address, (void)bytes, (void)length;
-    mock.injected++;
-    return mock.write_result;
-}
-
-static ssize_t write_message(struct fid_ep *ep, const struct fi_msg_rma *message, uint64_t flags)
-{
-    (void)ep;
-    /* The mock's rings are known by their addresses. */
-    memcpy((void *)(uintptr_t)message->rma_iov->addr, message->msg_iov->iov_base,
-           message->msg_iov->iov_len);
-    mock.write_flags = flags;
-    return 0;
-}
-
-static struct fid_domain domain = {.mr = &(struct fi_ops_mr){.reg = open_region}};
-static struct fid_ep endpoint = {
-    .rma = &(struct fi_ops_rma){.inject = inject, .writemsg = write_message}};
-
-static _Alignas(1 << 16) char memory[1 << 16];
-static const rmh_region_t pool = {.base = memory, .length = sizeof memory};
-
-static int set_up(void **state)
-{
-    (void)state;
-    mock = (struct mock){0};
-    info = fi_allocinfo();
-    info->caps = FI_RMA;
-    info->domain_attr->threading = FI_THREAD_SAFE;
-    info->domain_attr->mr_key_size = 8;
-    info->tx_attr->inject_size = 8;
-    info->ep_attr->max_msg_size = info->ep_attr->max_order_waw_size = 1 << 30;
-    return 0;
-}
-
-static int tear_down(void **state)
-{
-    (void)state;
-    fi_freeinfo(info);
-    return mock.open != 0;
-}
-
-static void assert_fails(rmh_status_t status, rmh_status_t expected, const char *words)
-{
-    assert_int_equal(status, expected);
-    if (!strstr(rmh_last_error(), words)) {
-        fail_msg("\"%s\" lacks \"%s\"", rmh_last_error(), words);
-    }
-}
-
-static rmh_status_t use_mode(int mode)
-{
-    info->domain_attr->mr_mode = mode;
-    return rmh_fabric_registration(&domain, info, FI_REMOTE_READ, &endpoint, &registration);
-}
-
-static rmh_keys_t attach_and_detach(const rmh_region_t *region)
-{
-    rmh_keys_t keys = {.remote_base = (uintptr_t)region->base};
-    assert_int_equal(registration.attach(&registration, region, &keys), RMH_OK);
-    registration.detach(&registration, region, &keys);
-    return keys;
-}
-
-static rmh_heap_t *create_heap(void)
-{
-    rmh_config_t config = {.struct_size = sizeof config,
-                           .flags = RMH_NO_UCX | RMH_IGNORE_ENV,
-                           .registrations = &registration,
-                           .registration_count = 1};
-    rmh_heap_t *heap;
-    assert_int_equal(rmh_heap_create(&config, &heap), RMH_OK);
-    return heap;
-}
-
 static void address_key_and_binding_follow_the_mode(void **state)
 {
     (void)state;
-    const int modes[] = {0,           FI_MR_SCALABLE, FI_MR_BASIC,    FI_MR_VIRT_ADDR,
-                         FI_MR_LOCAL, FI_MR_PROV_KEY, FI_MR_ENDPOINT, FI_MR_RMA_EVENT};
+    const int modes[] = {0,           ABI_MR_SCALABLE, ABI_MR_BASIC,   FI_MR_VIRT_ADDR,
+                         FI_MR_LOCAL, FI_MR_PROV_KEY,  FI_MR_ENDPOINT, FI_MR_RMA_EVENT};
     for (size_t i = 0; i < sizeof modes / sizeof *modes; i++) {
         int mode = modes[i];
         mock.bound = NULL;
@@ -166,9 +17,9 @@ static void address_key_and_binding_follow_the_mode(void **state)
         rmh_keys_t keys = attach_and_detach(&pool);
         assert_ptr_equal(keys.descriptor, &mock);
         assert_int_equal(keys.remote_base,
-                         mode & (FI_MR_BASIC | FI_MR_VIRT_ADDR) ? (uintptr_t)memory : 0);
-        assert_true(mode & (FI_MR_BASIC | FI_MR_PROV_KEY) ? keys.remote_key == PROVIDER_KEY
-                                                          : keys.remote_key >> 63);
+                         mode & (ABI_MR_BASIC | FI_MR_VIRT_ADDR) ? (uintptr_t)pool.base : 0);
+        assert_true(mode & (ABI_MR_BASIC | FI_MR_PROV_KEY) ? keys.remote_key == PROVIDER_KEY
+                                                           : keys.remote_key >> 63);
         assert_ptr_equal(mock.bound, mode == FI_MR_ENDPOINT ? &endpoint.fid : NULL);
         assert_int_equal(mock.enabled, mode == FI_MR_ENDPOINT || mode == FI_MR_RMA_EVENT);
     }
@@ -185,6 +36,19 @@ static void ring_is_writable_although_pools_are_not(void **state)
     assert_int_equal(rmh_peer_add(heap, 1, &peer), RMH_OK);
     assert_int_equal(mock.access, FI_REMOTE_WRITE);
     assert_int_equal(rmh_heap_destroy(heap, 0), RMH_OK);
+}
+
+static void pool_without_remote_access_needs_no_key_and_shows_none(void **state)
+{
+    (void)state;
+    assert_int_equal(rmh_fabric_registration(&domain, info, FI_SEND | FI_RECV, NULL, &registration),
+                     RMH_OK);
+    assert_int_equal(attach_and_detach(&pool).remote_key, FI_KEY_NOTAVAIL);
+    mock.hides_key = true;
+    assert_ptr_equal(attach_and_detach(&pool).descriptor, &mock);
+    rmh_region_t ring = {.base = pool.base, .length = pool.length, .is_ring = 1};
+    assert_fails(registration.attach(&registration, &ring, &(rmh_keys_t){0}), RMH_ERR_UNSUPPORTED,
+                 "no key");
 }
 
 static void allocated_mode_gets_pages(void **state)
@@ -323,6 +187,20 @@ static void endpoint_that_may_reorder_is_refused(void **state)
     assert_false(accepted());
 }
 
+static void endpoint_that_injects_only_messages_is_refused(void **state)
+{
+    (void)state;
+    info->tx_attr->op_flags = FI_DELIVERY_COMPLETE;
+    mock.inject_rma = &(size_t){8};
+    assert_true(accepted());
+    mock.inject_rma = &(size_t){0};
+    assert_false(accepted());
+    assert_non_null(strstr(rmh_last_error(), "efa-direct"));
+    mock.inject_rma = NULL;
+    info->tx_attr->inject_size = 7;
+    assert_false(accepted());
+}
+
 struct loan {
     rmh_heap_t *heap;
     rmh_remote_t *remote;
@@ -377,19 +255,19 @@ static void refused_free_can_be_repeated(void **state)
     end(loan);
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(address_key_and_binding_follow_the_mode),
         TEST(ring_is_writable_although_pools_are_not),
+        TEST(pool_without_remote_access_needs_no_key_and_shows_none),
         TEST(allocated_mode_gets_pages),
         TEST(small_keys_skip_the_callers_and_come_back_last),
         TEST(each_failure_reaches_the_allocating_caller),
         TEST(what_cannot_work_is_refused),
         TEST(bad_arguments_are_invalid),
         TEST(endpoint_that_may_reorder_is_refused),
+        TEST(endpoint_that_injects_only_messages_is_refused),
         TEST(free_is_fenced_where_nothing_else_orders_it),
         TEST(refused_free_can_be_repeated),
     };

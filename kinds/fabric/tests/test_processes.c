@@ -1,4 +1,5 @@
 /* An owner and a peer in two processes, on the tcp and shm providers. */
+#include "kinds/fabric/abi.h"
 #include "puppet.h"
 
 #include <pthread.h>
@@ -162,7 +163,7 @@ static void grow_transfer_and_trim(const struct setting *setting, size_t index)
         assert_int_equal(answer.status, RMH_OK);
 
         const rmh_keys_t *keys = rmh_keys_of(heap, block, index);
-        bool by_address = setting->mr_mode & (FI_MR_VIRT_ADDR | FI_MR_BASIC);
+        bool by_address = setting->mr_mode & (FI_MR_VIRT_ADDR | ABI_MR_BASIC);
         uintptr_t origin = by_address ? 0 : (uintptr_t)rmh_region_of(heap, block)->base;
         assert_int_equal(answer.target.address, (uintptr_t)block - origin);
         assert_int_equal(answer.target.key, fi_mr_key(keys->handle));
@@ -194,7 +195,7 @@ static void peer_picks_the_key_of_its_domain(void **state)
 {
     (void)state;
     const struct setting settings[] = {
-        {.provider = "tcp"}, {.provider = "shm"}, {.provider = "tcp", .mr_mode = FI_MR_BASIC}};
+        {.provider = "tcp"}, {.provider = "shm"}, {.provider = "tcp", .mr_mode = ABI_MR_BASIC}};
     open_ports(settings, COUNT(settings), 0);
     open_heap(COUNT(settings));
     for (size_t i = 0; i < COUNT(settings); i++) {
@@ -314,12 +315,12 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         ON(data_and_frees_cross_growth_and_trim, "tcp"),
-        ON(data_and_frees_cross_growth_and_trim, "tcp", .mr_mode = FI_MR_BASIC),
-        ON(data_and_frees_cross_growth_and_trim, "tcp", .mr_mode = FI_MR_SCALABLE),
+        ON(data_and_frees_cross_growth_and_trim, "tcp", .mr_mode = ABI_MR_BASIC),
+        ON(data_and_frees_cross_growth_and_trim, "tcp", .mr_mode = ABI_MR_SCALABLE),
         ON(data_and_frees_cross_growth_and_trim, "tcp", .delivery = true, .atomics = true),
         ON(data_and_frees_cross_growth_and_trim, "shm"),
         ON(data_and_frees_cross_growth_and_trim, "shm", .atomics = true),
-        ON(data_and_frees_cross_growth_and_trim, "shm", .mr_mode = FI_MR_BASIC),
+        ON(data_and_frees_cross_growth_and_trim, "shm", .mr_mode = ABI_MR_BASIC),
         ON(data_and_frees_cross_growth_and_trim, "shm", .mr_mode = FI_MR_PROV_KEY),
         ON(data_and_frees_cross_growth_and_trim, "shm", .mr_mode = FI_MR_VIRT_ADDR,
            .delivery = true),
