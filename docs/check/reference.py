@@ -16,7 +16,7 @@ def read_code(paths: list[Path]) -> str:
 
 
 def library_sources(root: Path) -> str:
-    return read_code([path for path in root.glob("alloc/**/*.c")
+    return read_code([path for path in [*root.glob("alloc/**/*.c"), *root.glob("kinds/*/*.c")]
                       if not {"tests", "fuzz"} & set(path.relative_to(root).parts)])
 
 
@@ -60,7 +60,7 @@ def check_settings(page: Path, headers: str, sources: str) -> Iterator[str]:
     yield from (f"{page}: no row for the flag or variable {name}"
                 for name in sorted({*flags, *variables} - documented))
     yield from (f"{page}: there is no flag or variable {name}" for name in sorted(documented)
-                if name not in variables and not re.search(rf"\b{name} =", headers))
+                if name not in variables and not re.search(rf"\b{name} =|#define {name} ", headers))
 
 
 def check_messages(page: Path, sources: str) -> Iterator[str]:
