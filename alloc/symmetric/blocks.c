@@ -120,7 +120,7 @@ static rmh_status_t fill(rmh_symmetric_t *symmetric, const rmh_block_t *block,
         }
     }
     if (flags & RMH_ZERO) {
-        memset((char *)block->address + kept, 0, size - kept);
+        memset((char *)block->address + kept, 0, block->size - kept);
     }
     return group_agree(&symmetric->group, RMH_OK);
 }

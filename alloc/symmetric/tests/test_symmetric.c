@@ -167,7 +167,8 @@ static void reallocate(void)
     memset(first, 'a' + config.rank, MIB);
     works(rmh_symmetric_realloc(heap, first, 600 * KIB, 0, 0, &block));
     size_t kept = block.size;
-    works(rmh_symmetric_realloc(heap, first, MIB, 0, RMH_ZERO, &block));
+    works(rmh_symmetric_realloc(heap, first, MIB - 1, 0, RMH_ZERO, &block));
+    require(block.size == MIB && first[MIB - 1] == 0);
     require(block.address == first && kept < MIB && first[kept] == 0);
     works(rmh_symmetric_realloc(heap, first, 6 * MIB, 0, 0, &block));
     char *moved = block.address;
