@@ -3,6 +3,9 @@
 #include "alloc/base/vm.h"
 #include "alloc/core/slow.h"
 #include "alloc/pools/growth.h"
+#include "alloc/provider/host.h"
+#include "alloc/provider/provider.h"
+#include "alloc/provider/readable.h"
 
 static rmh_status_t check_range(const rmh_heap_t *heap, uintptr_t base, size_t length)
 {
@@ -42,6 +45,24 @@ static rmh_status_t check_means(const rmh_heap_t *heap, unsigned flags)
     return RMH_OK;
 }
 
+/* Of the heap's placements, a range gets only the one that protects what its blocks will hold. */
+static rmh_status_t check_memory(const rmh_heap_t *heap, unsigned flags, rmh_region_t *region)
+{
+    if (region->memory_type >= MEMORY_TYPES_MAX) {
+        return fail(RMH_ERR_INVALID,
+                    "cannot adopt a range with a memory_type of {count}: no UCX has a type above "
+                    "{count}; zero the fields that you do not set",
+                    region->memory_type, MEMORY_TYPES_MAX - 1);
+    }
+    struct placement asked = {.flags = heap->settings.placement & RMH_PLACE_NO_DUMP};
+    /* A provider that registers the range may yet find its type out, and is checked afterwards. */
+    rmh_status_t status = flags & RMH_REGISTERED ? provider_check_type(region) : RMH_OK;
+    if (status == RMH_OK && asked.flags && region->memory_type == 0 && cpu_can_read(region->base)) {
+        host_finish(&asked, region);
+    }
+    return status == RMH_OK ? placement_enforce(&asked, region) : status;
+}
+
 rmh_status_t rmh_adopt(rmh_heap_t *heap, const rmh_region_t *region, unsigned flags)
 {
     if (!heap || !region) {
@@ -51,10 +72,14 @@ rmh_status_t rmh_adopt(rmh_heap_t *heap, const rmh_region_t *region, unsigned fl
     if (status == RMH_OK) {
         status = check_range(heap, (uintptr_t)region->base, region->length);
     }
+    rmh_region_t ours = {
+        .base = region->base, .length = region->length, .memory_type = region->memory_type};
+    if (status == RMH_OK) {
+        status = check_memory(heap, flags, &ours);
+    }
     if (status != RMH_OK) {
         return status;
     }
-    rmh_region_t ours = {.base = region->base, .length = region->length};
     if (flags & RMH_REGISTERED) {
         ours.memh = region->memh;
         ours.rkey = region->rkey;

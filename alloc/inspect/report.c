@@ -52,6 +52,7 @@ void report_flags(struct report *report, uint64_t flags, const char *quote)
         {RMH_CHECKED, "checked"},
         {RMH_TRACK, "track"},
         {RMH_NO_UCX, "no_ucx"},
+        {RMH_HOST_FALLBACK, "host_fallback"},
         {0, NULL},
     };
     print_names(report, NAMES, flags, quote);

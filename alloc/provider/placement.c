@@ -8,8 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* UCX lists the types that a context knows in one word. */
-#define MEMORY_TYPES_MAX 64
+enum {
+    TYPE_OF_A_NIC = 5 /* UCS_MEMORY_TYPE_RDMA */
+};
 
 static const struct choice {
     uint64_t flag;
@@ -138,7 +139,7 @@ static const char *type_name(uint64_t type)
     return type < sizeof names / sizeof *names ? names[type] : "device";
 }
 
-rmh_status_t placement_allow_host(const struct placement *asked, size_t length)
+rmh_status_t placement_allow_host(const struct placement *asked, size_t length, bool device_exists)
 {
     if (asked->flags & RMH_PLACE_STRICT && asked->flags & RMH_PLACE_NIC) {
         return fail(RMH_ERR_UNSUPPORTED,
@@ -152,15 +153,33 @@ rmh_status_t placement_allow_host(const struct placement *asked, size_t length)
                     "UCX built for it; or drop RMH_PLACE_STRICT",
                     length, type_name(asked->memory_type));
     }
-    return RMH_OK;
+    if (!asked->memory_type || asked->memory_type == TYPE_OF_A_NIC || asked->host_fallback) {
+        return RMH_OK;
+    }
+    if (device_exists) {
+        return fail(RMH_ERR_NO_MEMORY,
+                    "cannot get {size} of {text} memory: the device is full; free some, or set "
+                    "RMH_HOST_FALLBACK to take the host's",
+                    length, type_name(asked->memory_type));
+    }
+    return fail(RMH_ERR_UNSUPPORTED,
+                "cannot get {text} memory: it takes such a device, and a heap on a UCX built for "
+                "it; or set RMH_HOST_FALLBACK to take the host's",
+                type_name(asked->memory_type));
 }
 
 rmh_status_t placement_enforce(const struct placement *asked, const rmh_region_t *region)
 {
+    uint64_t missing = asked->flags & ~region->placement;
+    if (missing & RMH_PLACE_NO_DUMP) {
+        return fail(RMH_ERR_UNSUPPORTED,
+                    "cannot leave a pool of {size} out of core dumps: it takes host memory, and "
+                    "permission to call madvise; or drop RMH_PLACE_NO_DUMP",
+                    region->length);
+    }
     if (!(asked->flags & RMH_PLACE_STRICT)) {
         return RMH_OK;
     }
-    uint64_t missing = asked->flags & ~region->placement;
     if (region->placement & RMH_PLACE_HUGE) {
         missing &= ~(uint64_t)RMH_PLACE_TRANSPARENT_HUGE;
     }

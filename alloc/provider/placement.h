@@ -3,15 +3,18 @@
 #define ALLOC_PLACEMENT_H
 
 #include <rmaheap.h>
+#include <stdbool.h>
 
 enum {
-    PLACE_ANY_HUGE = RMH_PLACE_HUGE | RMH_PLACE_TRANSPARENT_HUGE
+    PLACE_ANY_HUGE = RMH_PLACE_HUGE | RMH_PLACE_TRANSPARENT_HUGE,
+    MEMORY_TYPES_MAX = 64, /* UCX lists the types that a context knows in one word */
 };
 
 struct placement {
     uint64_t flags;
     uint64_t numa_nodes; /* 0 stands for the node of the thread that grows the heap */
     uint64_t memory_type;
+    bool host_fallback; /* RMH_HOST_FALLBACK */
 };
 
 /* Completes the three fields of `config` from each other and the environment, and checks them. */
@@ -20,10 +23,10 @@ rmh_status_t placement_resolve(rmh_config_t *config);
 /* What pool lengths should be multiples of, or 0 for the page size. */
 size_t placement_granularity(const rmh_config_t *config);
 
-/* Fails if the placement is strict and names a device. */
-rmh_status_t placement_allow_host(const struct placement *asked, size_t length);
+/* Fails if the placement names a device that the host may not stand in for. */
+rmh_status_t placement_allow_host(const struct placement *asked, size_t length, bool device_exists);
 
-/* Fails if the placement is strict and the region lacks any of its flags. */
+/* Fails if the region lacks RMH_PLACE_NO_DUMP, or under a strict placement any flag, as asked. */
 rmh_status_t placement_enforce(const struct placement *asked, const rmh_region_t *region);
 
 /* With the calling thread's node, if it asks for NUMA and names none. */

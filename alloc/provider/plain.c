@@ -16,7 +16,7 @@ static rmh_status_t acquire(void *opaque, size_t length, rmh_region_t *region)
 {
     struct source *source = opaque;
     struct placement asked = placement_here(&source->placement);
-    rmh_status_t status = placement_allow_host(&asked, length);
+    rmh_status_t status = placement_allow_host(&asked, length, false);
     if (status != RMH_OK) {
         return status;
     }

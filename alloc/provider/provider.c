@@ -1,6 +1,7 @@
 #include "alloc/provider/provider.h"
 
 #include "alloc/provider/callback.h"
+#include "alloc/provider/readable.h"
 #include "alloc/store/map.h"
 
 #include <sys/resource.h>
@@ -67,6 +68,19 @@ rmh_status_t provider_acquire(const rmh_provider_t *provider, size_t length, rmh
     return status;
 }
 
+rmh_status_t provider_check_type(const rmh_region_t *region)
+{
+    const char *base = region->base;
+    if (region->memory_type == 0 &&
+        !(cpu_can_read(base) && cpu_can_read(base + region->length - 1))) {
+        return fail(RMH_ERR_INVALID,
+                    "cannot adopt {size} at {hex} as the host's memory, since the CPU cannot read "
+                    "it: for a device's, set memory_type, and use a UCX or provider that knows it",
+                    region->length, base);
+    }
+    return RMH_OK;
+}
+
 rmh_status_t provider_adopt(const rmh_provider_t *provider, rmh_region_t *region)
 {
     const rmh_region_t asked = *region;
@@ -82,6 +96,13 @@ rmh_status_t provider_adopt(const rmh_provider_t *provider, rmh_region_t *region
                     "the provider's adopt function changed the range at {hex}: it must leave base "
                     "and length alone",
                     asked.base);
+    }
+    if (status == RMH_OK && (status = provider_check_type(region)) != RMH_OK) {
+        provider_release(provider, region);
+    }
+    /* UCX takes managed memory for the host's if it has no transport for the device. */
+    if (region->memory_type == 0) {
+        region->memory_type = asked.memory_type;
     }
     return status;
 }

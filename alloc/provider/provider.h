@@ -7,6 +7,9 @@
 /* Fills a zeroed region with `length` bytes that the address map can describe. */
 rmh_status_t provider_acquire(const rmh_provider_t *provider, size_t length, rmh_region_t *region);
 
+/* Fails if a range to adopt would pass for the host's memory, although the CPU cannot read it. */
+rmh_status_t provider_check_type(const rmh_region_t *region);
+
 /* Registers the region's range, which stays as it is. The provider must have the hook. */
 rmh_status_t provider_adopt(const rmh_provider_t *provider, rmh_region_t *region);
 

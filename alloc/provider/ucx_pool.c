@@ -54,7 +54,7 @@ rmh_status_t ucx_acquire(void *opaque, size_t length, rmh_region_t *region)
 rmh_status_t ucx_acquire_on_host(void *opaque, size_t length, rmh_region_t *region)
 {
     struct source *source = opaque;
-    rmh_status_t status = placement_allow_host(&source->placement, length);
+    rmh_status_t status = placement_allow_host(&source->placement, length, ucx_has_device(source));
     return status == RMH_OK ? acquire(source, false, length, region) : status;
 }
 
@@ -76,7 +76,10 @@ rmh_status_t ucx_acquire_at(void *opaque, void *address, size_t length, rmh_regi
 rmh_status_t ucx_adopt(void *opaque, rmh_region_t *region)
 {
     struct source *source = opaque;
-    *region = (rmh_region_t){.base = region->base, .length = region->length, .id = region->id};
+    *region = (rmh_region_t){.base = region->base,
+                             .length = region->length,
+                             .id = region->id,
+                             .placement = region->placement};
     struct ucx_log log;
     ucx_log_hold(&log);
     /* Without a CUDA context, UCX can take a GPU's memory for the host's. */

@@ -47,7 +47,8 @@ static void dismantle(rmh_heap_t *heap)
 static rmh_status_t open_source(struct source *source, struct settings *settings)
 {
     source->placement =
-        (struct placement){settings->placement, settings->numa_nodes, settings->memory_type};
+        (struct placement){settings->placement, settings->numa_nodes, settings->memory_type,
+                           settings->flags & RMH_HOST_FALLBACK};
     if (settings->placement & RMH_PLACE_EXPANDABLE) {
         range_open(&source->range, settings->max_bytes);
     }
@@ -56,6 +57,14 @@ static rmh_status_t open_source(struct source *source, struct settings *settings
     }
     rmh_status_t status = ucx_open(source, settings->ucp_context, &settings->provider);
     return status == RMH_OK ? ucx_place(source, settings->pool_unit) : status;
+}
+
+/* A device that is not there is refused at creation, and not only at the first block. */
+static rmh_status_t check_device(const struct source *source, const struct settings *settings)
+{
+    bool has_device = ucx_fallback(&settings->provider, &(rmh_provider_t){0});
+    return has_device ? RMH_OK
+                      : placement_allow_host(&source->placement, settings->pool_unit, false);
 }
 
 static rmh_status_t register_initial_bytes(rmh_heap_t *heap)
@@ -99,6 +108,9 @@ rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
     status = track_create(&settings, &made->tracker);
     if (status == RMH_OK && !settings.provider.acquire) {
         status = open_source(&made->source, &made->settings);
+    }
+    if (status == RMH_OK) {
+        status = check_device(&made->source, &made->settings);
     }
     if (status == RMH_OK) {
         status = register_initial_bytes(made);

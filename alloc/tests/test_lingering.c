@@ -25,7 +25,8 @@ static void range_around_a_lingering_pool_cannot_be_adopted(void **state)
     rmh_peer_t *peer = peer_of_empty_pools(heap, 1);
     assert_int_equal(rmh_trim(heap, 0), 2 * MIB);
 
-    rmh_region_t range = {.base = fake.mappings->base - 2 * MIB, .length = 6 * MIB};
+    rmh_region_t range = {
+        .base = fake.mappings->base - 2 * MIB, .length = 6 * MIB, .memory_type = 1};
     assert_status(rmh_adopt(heap, &range, RMH_REGISTERED), RMH_ERR_INVALID);
     assert_error_mentions("overlaps");
     rmh_peer_drop(peer);

@@ -2,10 +2,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include <ucp/api/ucp.h>
 
+#include "support/fake_registration.h"
 #include "support/fixture.h"
 #include "support/mappings.h"
 
@@ -57,8 +59,68 @@ static void missing_devices_fall_back_or_are_refused(void **state)
 {
     (void)state;
     assert_falls_back_unless_strict(CONFIG(.placement = RMH_PLACE_NIC), RMH_ERR_UNSUPPORTED, "NIC");
-    assert_falls_back_unless_strict(CONFIG(.memory_type = UCS_MEMORY_TYPE_ROCM),
-                                    RMH_ERR_UNSUPPORTED, "rocm");
+    assert_falls_back_unless_strict(
+        CONFIG(.memory_type = UCS_MEMORY_TYPE_ROCM, .flags = RMH_HOST_FALLBACK),
+        RMH_ERR_UNSUPPORTED, "rocm");
+}
+
+static void missing_gpu_is_refused_at_creation(void **state)
+{
+    (void)state;
+    for (uint64_t flags = 0; flags <= RMH_NO_UCX; flags += RMH_NO_UCX) {
+        assert_refused(CONFIG(.memory_type = UCS_MEMORY_TYPE_ROCM, .flags = flags),
+                       RMH_ERR_UNSUPPORTED, "RMH_HOST_FALLBACK");
+    }
+}
+
+static rmh_region_t own_range(int protection, uint64_t memory_type)
+{
+    void *base = mmap(NULL, MIB, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    require(base != MAP_FAILED);
+    return (rmh_region_t){.base = base, .length = MIB, .memory_type = memory_type};
+}
+
+/* Pages that the CPU cannot touch stand for a device's. */
+static void adopted_device_range_never_passes_for_the_hosts(void **state)
+{
+    (void)state;
+    for (unsigned flags = 0; flags <= RMH_REGISTERED; flags += RMH_REGISTERED) {
+        fake_registration_t fake = {0};
+        rmh_registration_t nic = fake_registration(&fake, RMH_KIND_USER);
+        rmh_heap_t *heap = heap_open_with(
+            CONFIG(.flags = RMH_NO_UCX, .registrations = &nic, .registration_count = 1));
+        rmh_region_t range = own_range(PROT_NONE, 0);
+        assert_status(rmh_adopt(heap, &range, flags), RMH_ERR_INVALID);
+        assert_error_mentions("set memory_type");
+        range.memory_type = 1000;
+        assert_status(rmh_adopt(heap, &range, flags), RMH_ERR_INVALID);
+        assert_int_equal(fake.regions, 0);
+        range.memory_type = UCS_MEMORY_TYPE_ROCM;
+        assert_ok(rmh_adopt(heap, &range, flags));
+        assert_int_equal(rmh_region_of(heap, range.base)->memory_type, UCS_MEMORY_TYPE_ROCM);
+        assert_ok(rmh_heap_destroy(heap, 0));
+
+        heap = heap_open_with(CONFIG()); /* whose UCX takes the range for the host's */
+        assert_status(rmh_adopt(heap, &range, 0), RMH_ERR_INVALID);
+        assert_ok(rmh_heap_destroy(heap, 0));
+        munmap(range.base, range.length);
+    }
+}
+
+static void adopted_range_is_left_out_of_dumps_or_refused(void **state)
+{
+    (void)state;
+    rmh_heap_t *heap = heap_open_with(CONFIG(.placement = RMH_PLACE_NO_DUMP));
+    rmh_region_t host = own_range(PROT_READ | PROT_WRITE, 0);
+    assert_ok(rmh_adopt(heap, &host, 0));
+    assert_true(mapping_has_flag(host.base, "dd"));
+    assert_int_equal(rmh_region_of(heap, host.base)->placement, RMH_PLACE_NO_DUMP);
+    rmh_region_t device = own_range(PROT_NONE, UCS_MEMORY_TYPE_ROCM);
+    assert_status(rmh_adopt(heap, &device, RMH_REGISTERED), RMH_ERR_UNSUPPORTED);
+    assert_error_mentions("RMH_PLACE_NO_DUMP");
+    assert_ok(rmh_heap_destroy(heap, 0));
+    munmap(host.base, host.length);
+    munmap(device.base, device.length);
 }
 
 static void huge_pages_are_reported_as_the_kernel_sees_them(void **state)
@@ -158,6 +220,9 @@ int main(void)
         cmocka_unit_test(missing_node_falls_back_or_is_refused),
         cmocka_unit_test(missing_huge_pages_fall_back_or_are_refused),
         cmocka_unit_test(missing_devices_fall_back_or_are_refused),
+        cmocka_unit_test(missing_gpu_is_refused_at_creation),
+        cmocka_unit_test(adopted_device_range_never_passes_for_the_hosts),
+        cmocka_unit_test(adopted_range_is_left_out_of_dumps_or_refused),
         cmocka_unit_test(huge_pages_are_reported_as_the_kernel_sees_them),
         cmocka_unit_test(prefaulted_pool_is_resident_and_left_out_of_dumps),
         cmocka_unit_test(lazy_pool_is_not_resident),

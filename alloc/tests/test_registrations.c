@@ -117,7 +117,7 @@ static void failure_undoes_the_others_and_gives_its_own_cause(void **state)
         each_has(ALL, provider.bytes);
 
         fakes[failing].cause = NULL;
-        char *own = mmap(NULL, 2 * MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        char *own = mmap(NULL, 2 * MIB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         assert_status(
             rmh_adopt(heap, &(rmh_region_t){.base = own, .length = 2 * MIB}, RMH_REGISTERED),
             RMH_ERR_REGISTER);
@@ -225,12 +225,14 @@ static void memory_without_ucx_is_placed_zeroed_and_copied(void **state)
     assert_true(((char *)block.address)[99] == 7 && ((char *)block.address)[MIB] == 0);
     assert_ok(rmh_heap_destroy(heap, RMH_FORCE));
 
-    rmh_config_t on_gpu = CONFIG(.flags = RMH_NO_UCX, .initial_bytes = MIB, .memory_type = 1);
+    rmh_config_t on_gpu =
+        CONFIG(.flags = RMH_NO_UCX | RMH_HOST_FALLBACK, .initial_bytes = MIB, .memory_type = 1);
     heap = heap_open_with(on_gpu);
     assert_int_equal(stats_of(heap).fallback_bytes, MIB);
     rmh_region_t untouchable = {
         .base = mmap(NULL, 2 * MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
-        .length = 2 * MIB};
+        .length = 2 * MIB,
+        .memory_type = 1};
     assert_ok(rmh_adopt(heap, &untouchable, 0));
     assert_status(try_alloc(heap, 2 * MIB, 0, RMH_ZERO), RMH_ERR_UNSUPPORTED);
     assert_ok(rmh_heap_destroy(heap, 0));

@@ -165,7 +165,7 @@ static void other_refusals_do_not_blame_the_limit(void **state)
 
     rmh_heap_t *heap = heap_on_domains(RMH_NO_UCX, 2, TWO_FULL);
     rmh_region_t range = {.length = MIB};
-    range.base = mmap(NULL, MIB, PROT_NONE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    range.base = mmap(NULL, MIB, PROT_READ, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     require(range.base != MAP_FAILED);
     assert_status(rmh_adopt(heap, &range, 0), RMH_ERR_UNSUPPORTED);
     assert_error_mentions("cannot pin these pages");

@@ -166,8 +166,7 @@ static void assert_zeroes_or_refuses(rmh_heap_t *heap, size_t size, bool works)
     assert_int_equal(gpu_current(), NO_DEVICE);
     gpu_use(0);
     if (works) {
-        assert_true(gpu_holds_only(block.address, 0, size - 1));
-        assert_true(gpu_holds_only((char *)block.address + size - 1, 0xff, 1));
+        assert_true(gpu_holds_only(block.address, 0, size));
     }
     assert_int_equal(stats_of(heap).live_blocks, works);
     close_heap(heap);
@@ -323,12 +322,28 @@ static void ucx_that_rounds_up_gives_gpu_pools_within_the_cap(void **state)
                              ucx_reaches_gpus());
 }
 
-static void host_stands_in_only_when_the_gpu_is_full(void **state)
+static void full_gpu_is_an_error(void **state)
 {
     (void)state;
     struct stand_in *devices = stand_in_or_skip();
     devices->capacity = devices->used[0] + 3 * MIB;
     rmh_heap_t *heap = heap_open_with(GPU_CONFIG());
+    for (int i = 0; i < 3; i++) {
+        alloc_on(heap, MIB, 0);
+    }
+    assert_status(try_alloc(heap, MIB, 0, 0), RMH_ERR_NO_MEMORY);
+    assert_error_mentions("RMH_HOST_FALLBACK");
+    devices->capacity = GIB;
+    alloc_on(heap, MIB, 0);
+    close_heap(heap);
+}
+
+static void host_stands_in_only_when_the_gpu_is_full(void **state)
+{
+    (void)state;
+    struct stand_in *devices = stand_in_or_skip();
+    devices->capacity = devices->used[0] + 3 * MIB;
+    rmh_heap_t *heap = heap_open_with(GPU_CONFIG(.flags = RMH_HOST_FALLBACK));
     for (int i = 0; i < 3; i++) {
         alloc_on(heap, MIB, 0);
     }
@@ -344,7 +359,7 @@ static void realloc_from_a_full_gpu_to_the_host_keeps_the_bytes_or_is_unsupporte
     (void)state;
     struct stand_in *devices = stand_in_or_skip();
     devices->capacity = devices->used[0] + 3 * MIB;
-    rmh_heap_t *heap = heap_open_with(GPU_CONFIG());
+    rmh_heap_t *heap = heap_open_with(GPU_CONFIG(.flags = RMH_HOST_FALLBACK));
     assert_moves_or_refuses(heap, alloc_on(heap, MIB, 0), 4 * MIB);
     close_heap(heap);
 }
@@ -409,6 +424,7 @@ int main(int count, char **arguments)
         GPU_TEST(small_pools_fill_the_cap),
         GPU_TEST(driver_that_does_not_align_gives_gpu_pools),
         GPU_TEST(ucx_that_rounds_up_gives_gpu_pools_within_the_cap),
+        GPU_TEST(full_gpu_is_an_error),
         GPU_TEST(host_stands_in_only_when_the_gpu_is_full),
         GPU_TEST(realloc_from_a_full_gpu_to_the_host_keeps_the_bytes_or_is_unsupported),
         GPU_TEST(other_failures_of_the_driver_are_errors),

@@ -144,6 +144,16 @@ static void strict_heap_uses_all_of_the_nic_and_then_refuses(void **state)
     assert_ok(rmh_heap_destroy(heap, RMH_FORCE));
 }
 
+static void nic_memory_cannot_be_left_out_of_dumps(void **state)
+{
+    (void)state;
+    rmh_heap_t *heap = heap_open_with(CONFIG(.placement = RMH_PLACE_NIC | RMH_PLACE_NO_DUMP));
+    assert_status(try_alloc(heap, 64, 0, 0), RMH_ERR_UNSUPPORTED);
+    assert_error_mentions("RMH_PLACE_NO_DUMP");
+    assert_int_equal(nic_used, 0);
+    assert_ok(rmh_heap_destroy(heap, 0));
+}
+
 static void reports_show_the_fallback(void **state)
 {
     (void)state;
@@ -178,7 +188,7 @@ static void zeroing_and_moving_are_unsupported(void **state)
 static void untouchable_range_without_a_handle_is_not_zeroed(void **state)
 {
     (void)state;
-    rmh_region_t range = {.base = map_pages(MIB, PROT_NONE), .length = MIB};
+    rmh_region_t range = {.base = map_pages(MIB, PROT_NONE), .length = MIB, .memory_type = RDMA};
     rmh_heap_t *heap = heap_open_with(CONFIG(.max_bytes = MIB));
     assert_ok(rmh_adopt(heap, &range, RMH_REGISTERED));
     assert_status(try_alloc(heap, 100, 0, RMH_ZERO), RMH_ERR_UNSUPPORTED);
@@ -203,7 +213,7 @@ static void type_that_the_running_ucx_lacks_is_a_missing_device(void **state)
     (void)state;
     minor = 15;
     for (uint64_t type = RDMA; type < 64; type += 29) {
-        rmh_heap_t *heap = heap_open_with(CONFIG(.memory_type = type));
+        rmh_heap_t *heap = heap_open_with(CONFIG(.memory_type = type, .flags = RMH_HOST_FALLBACK));
         assert_int_equal(must_alloc_block(heap, 64).region->memory_type, UCS_MEMORY_TYPE_HOST);
         assert_ok(rmh_heap_destroy(heap, RMH_FORCE));
         rmh_config_t strict = CONFIG(.memory_type = type, .placement = RMH_PLACE_STRICT);
@@ -217,6 +227,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(pools_are_halved_before_the_host_stands_in, pass_for_1_16),
         cmocka_unit_test_setup(strict_heap_uses_all_of_the_nic_and_then_refuses, pass_for_1_16),
+        cmocka_unit_test_setup(nic_memory_cannot_be_left_out_of_dumps, pass_for_1_16),
         cmocka_unit_test_setup(reports_show_the_fallback, pass_for_1_16),
         cmocka_unit_test_setup(zeroing_and_moving_are_unsupported, pass_for_1_16),
         cmocka_unit_test_setup(untouchable_range_without_a_handle_is_not_zeroed, pass_for_1_16),

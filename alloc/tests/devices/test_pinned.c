@@ -178,8 +178,10 @@ static void memory_of_a_gpu_is_refused(void **state)
 {
     (void)state;
     gpu_use(0);
-    rmh_heap_t *heap = open_pinned(0, 0);
+    rmh_heap_t *heap = open_pinned(0, RMH_NO_UCX);
     rmh_region_t range = {.base = gpu_alloc(2 * MIB), .length = 2 * MIB};
+    assert_status(rmh_adopt(heap, &range, 0), RMH_ERR_INVALID);
+    range.memory_type = 1; /* UCS_MEMORY_TYPE_CUDA */
     assert_status(rmh_adopt(heap, &range, 0), RMH_ERR_UNSUPPORTED);
     assert_error_mentions("only the host's memory");
     close_heap(heap);
