@@ -52,7 +52,7 @@ typedef struct rmh_symmetric_config {
     size_t max_loans;     /* blocks of a slice that one rank may hold on loan; default: no loans */
     void *address;        /* where the range starts; implies RMH_SAME_ADDRESS; default: anywhere */
     uint64_t flags;       /* RMH_SAME_ADDRESS */
-    uint64_t placement;   /* RMH_PLACE_LAZY, RMH_PLACE_PREFAULT */
+    uint64_t placement;   /* RMH_PLACE_LAZY, RMH_PLACE_PREFAULT, RMH_PLACE_GROUP */
 } rmh_symmetric_config_t;
 
 /* Collective calls. */

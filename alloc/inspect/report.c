@@ -69,6 +69,7 @@ void report_placement(struct report *report, uint64_t placement, const char *quo
         {RMH_PLACE_NIC, "nic"},
         {RMH_PLACE_EXPANDABLE, "expandable"},
         {RMH_PLACE_NO_DUMP, "no_dump"},
+        {RMH_PLACE_GROUP, "group"},
         {RMH_PLACE_STRICT, "strict"},
         {0, NULL},
     };

@@ -1,6 +1,7 @@
 #include "alloc/provider/host.h"
 
 #include "alloc/base/vm.h"
+#include "alloc/provider/fork.h"
 #include "alloc/provider/nodes.h"
 #include "alloc/provider/pages.h"
 
@@ -75,6 +76,9 @@ void host_abandon_at(const rmh_region_t *region)
 
 void host_finish(const struct placement *asked, rmh_region_t *region)
 {
+    if (region->cookie) {
+        fork_withhold(region);
+    }
     if (asked->flags & RMH_PLACE_LAZY &&
         vm_resident(region->base, region->length) < region->length) {
         region->placement |= RMH_PLACE_LAZY;

@@ -11,7 +11,10 @@
 /* Fills in `base`, `cookie` and `placement` for the region's `length`; false without memory. */
 bool host_map(const struct placement *asked, struct range *range, rmh_region_t *region);
 
-/* Gives a region of the host's the placements that need no mapping of its own: lazy and no_dump. */
+/*
+ * Gives a region of the host's the placements that need no mapping of its own: lazy and no_dump.
+ * Withholds the heap's own mapping from forked children.
+ */
 void host_finish(const struct placement *asked, rmh_region_t *region);
 
 /* As host_map(), but over the reserved addresses at the region's `base`, and with no placement. */

@@ -32,7 +32,9 @@ static const struct choice {
     {RMH_PLACE_LAZY, "lazy",
      "lazy registration: it takes a NIC that pages on demand, and neither prefaulting nor huge "
      "pages"},
-    {RMH_PLACE_NO_DUMP, "no_dump", "exclusion from core dumps: it takes host memory"},
+    {RMH_PLACE_NO_DUMP, "no_dump", NULL},
+    {RMH_PLACE_GROUP, "group",
+     "access for the group: it takes System V memory from UCX, and so no private mapping"},
     {RMH_PLACE_STRICT, "strict", NULL},
 };
 
@@ -81,10 +83,10 @@ static rmh_status_t read_list(const char *name, uint64_t (*bit_named)(const char
 
 static rmh_status_t read_environment(rmh_config_t *config)
 {
-    rmh_status_t status = read_list(
-        "RMH_PLACEMENT", flag_named,
-        "any of prefault, numa, transparent_huge, huge, lazy, nic, expandable, no_dump and strict",
-        &config->placement);
+    rmh_status_t status = read_list("RMH_PLACEMENT", flag_named,
+                                    "any of prefault, numa, transparent_huge, huge, lazy, nic, "
+                                    "expandable, no_dump, group and strict",
+                                    &config->placement);
     if (status != RMH_OK) {
         return status;
     }

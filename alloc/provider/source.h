@@ -3,6 +3,7 @@
 #define ALLOC_SOURCE_H
 
 #include "alloc/provider/cuda_context.h"
+#include "alloc/provider/fork.h"
 #include "alloc/provider/placement.h"
 #include "alloc/provider/range.h"
 
@@ -14,6 +15,7 @@ struct source {
     struct placement placement;
     struct range range;
     struct cuda_home cuda;
+    struct fork_watch fork; /* of whatever holds the regions, even if they are a provider's */
 };
 
 #endif

@@ -11,7 +11,10 @@
 rmh_status_t ucx_host_map(struct source *source, const struct placement *asked,
                           rmh_region_t *region);
 
-/* The same over the addresses at the region's `base`, which the caller has reserved. */
+/*
+ * The same over the addresses at the region's `base`, which the caller has reserved. If the region
+ * has a `memh` after a failure, the caller must release it.
+ */
 rmh_status_t ucx_host_map_at(const struct source *source, rmh_region_t *region);
 
 #endif

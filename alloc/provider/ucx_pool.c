@@ -65,9 +65,10 @@ rmh_status_t ucx_acquire_at(void *opaque, void *address, size_t length, rmh_regi
     struct ucx_log log;
     ucx_log_hold(&log);
     rmh_status_t status = ucx_host_map_at(source, &got);
+    bool is_left_mapped = status != RMH_OK && got.memh;
     status = status == RMH_OK ? pack(source, &got) : status;
     ucx_log_resume();
-    if (status == RMH_OK) {
+    if (status == RMH_OK || is_left_mapped) {
         *region = got;
     }
     return status;

@@ -21,9 +21,27 @@ static uint64_t make_heap_id(const rmh_heap_t *heap)
     return id != 0 ? id : 1;
 }
 
+/* The list has every pool with a live block: a pool joins it before its first, and leaves empty. */
+static void in_forked_child(void *opaque)
+{
+    rmh_heap_t *heap = opaque;
+    struct settings *settings = &heap->settings;
+    bool has_own_source = settings->provider.context == &heap->source;
+    FOR_EACH_POOL (pool, &heap->store.pools) {
+        bool is_adopted = pool->kind == POOL_ADOPTED || pool->kind == POOL_ADOPTED_AS_IS;
+        fork_replace(&pool->region, has_own_source && !is_adopted);
+    }
+    fork_disown(&settings->provider);
+    for (size_t i = 0; i < settings->registration_count; i++) {
+        fork_disown_registration(&settings->registrations[i]);
+    }
+    settings->on_event = NULL;
+}
+
 /* No other call is running, and no thread can reach the heap any more. */
 static void dismantle(rmh_heap_t *heap)
 {
+    fork_unwatch(&heap->source.fork);
     for (struct pool *pool = pool_list_follow(&heap->store.pools.first), *next; pool; pool = next) {
         next = pool_list_follow(&pool->next);
         growth_deregister(&heap->pools, pool);
@@ -121,6 +139,7 @@ rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
     }
     track_start(made->tracker);
     threads_add_set(&made->caches);
+    fork_watch(&made->source.fork, in_forked_child, made);
     *heap = made;
     return RMH_OK;
 }

@@ -9,7 +9,9 @@ static rmh_status_t open_heap(rmh_symmetric_t *symmetric)
     rmh_config_t config = {.struct_size = sizeof config,
                            .ucp_context = symmetric->ucx.context,
                            .max_bytes = symmetric->slice_bytes,
-                           .flags = RMH_IGNORE_ENV};
+                           .flags = RMH_IGNORE_ENV,
+                           .placement = symmetric->ucx.placement.flags &
+                                        RMH_PLACE_GROUP}; /* for its rings */
     rmh_status_t status = rmh_heap_create(&config, &symmetric->slice);
     return status == RMH_OK ? rmh_adopt(symmetric->slice, &symmetric->slices.region, RMH_REGISTERED)
                             : status;

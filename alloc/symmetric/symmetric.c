@@ -12,9 +12,10 @@
 static rmh_status_t check_config(const rmh_symmetric_config_t *config)
 {
     if (config->flags & ~(uint64_t)RMH_SAME_ADDRESS ||
-        config->placement & ~(uint64_t)(RMH_PLACE_LAZY | RMH_PLACE_PREFAULT)) {
-        return fail(RMH_ERR_INVALID, "a symmetric heap takes only the flag RMH_SAME_ADDRESS and "
-                                     "the placements RMH_PLACE_LAZY and RMH_PLACE_PREFAULT");
+        config->placement & ~(uint64_t)(RMH_PLACE_LAZY | RMH_PLACE_PREFAULT | RMH_PLACE_GROUP)) {
+        return fail(RMH_ERR_INVALID,
+                    "a symmetric heap takes only the flag RMH_SAME_ADDRESS and "
+                    "the placements RMH_PLACE_LAZY, RMH_PLACE_PREFAULT and RMH_PLACE_GROUP");
     }
     if (config->max_bytes > BLOCK_MAX || config->slice_bytes > BLOCK_MAX) {
         return fail(RMH_ERR_INVALID, "a part of a symmetric heap may not exceed {size}: lower it",
@@ -79,10 +80,21 @@ static void release_memory(rmh_symmetric_t *symmetric)
     }
 }
 
+static void in_forked_child(void *opaque)
+{
+    rmh_symmetric_t *symmetric = opaque;
+    symmetric->is_inherited = true;
+    fork_replace(&symmetric->slices.region, true);
+    for (size_t i = 0; i < symmetric->segment_count; i++) {
+        fork_replace(&symmetric->segments[i].region, true);
+    }
+}
+
 /* Local. */
 static void discard(rmh_symmetric_t *symmetric)
 {
     if (symmetric) {
+        fork_unwatch(&symmetric->ucx.fork);
         destroy_heaps(symmetric);
         release_memory(symmetric);
         ucx_close(&symmetric->ucx);
@@ -146,6 +158,7 @@ static rmh_status_t create(const rmh_symmetric_config_t *config, struct group gr
         dismantle(made);
         return status;
     }
+    fork_watch(&made->ucx.fork, in_forked_child, made);
     *symmetric = made;
     return RMH_OK;
 }
@@ -188,6 +201,9 @@ rmh_status_t rmh_symmetric_destroy(rmh_symmetric_t *symmetric, unsigned flags)
 {
     if (!symmetric) {
         return fail_null("rmh_symmetric_destroy", "symmetric");
+    }
+    if (symmetric->is_inherited) {
+        return RMH_OK;
     }
     struct vote vote = {.call = CALL_DESTROY, .arguments = {flags}};
     if (flags & ~(unsigned)RMH_FORCE) {

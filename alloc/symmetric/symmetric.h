@@ -28,6 +28,7 @@ struct rmh_symmetric {
     struct source ucx;
     struct endpoints endpoints;
     struct reservation reservation;
+    bool is_inherited; /* by a forked child, which is no rank */
 
     /* The collective part, from offset 0 to max_bytes. */
     size_t max_bytes;
@@ -53,6 +54,9 @@ static inline size_t slice_offset(const rmh_symmetric_t *symmetric, int rank)
 /* A collective call's first step: flushes this rank's transfers, then votes. */
 static inline rmh_status_t symmetric_enter(rmh_symmetric_t *symmetric, struct vote vote)
 {
+    if (symmetric->is_inherited) {
+        return fork_refuse();
+    }
     if (vote.status == RMH_OK && !symmetric->group.broken) {
         vote.status = endpoints_flush(&symmetric->endpoints);
     }

@@ -2,6 +2,7 @@
 #include "support/container.h"
 #include "support/endpoint.h"
 #include "support/fixture.h"
+#include "support/lone_rank.h"
 #include "support/mappings.h"
 #include "support/workers.h"
 
@@ -72,20 +73,9 @@ static size_t twice_the_machine(void)
     return length;
 }
 
-static rmh_status_t gather_alone(void *context, const void *mine, void *all, size_t length,
-                                 struct ucp_worker *worker)
-{
-    (void)context, (void)worker;
-    memcpy(all, mine, length);
-    return RMH_OK;
-}
-
 static rmh_symmetric_t *symmetric_open(size_t max_bytes)
 {
-    rmh_symmetric_config_t config = {.struct_size = sizeof config,
-                                     .ranks = 1,
-                                     .allgather = gather_alone,
-                                     .max_bytes = max_bytes};
+    rmh_symmetric_config_t config = LONE_RANK(.max_bytes = max_bytes);
     rmh_symmetric_t *symmetric;
     assert_ok(rmh_symmetric_create(&config, &symmetric));
     return symmetric;

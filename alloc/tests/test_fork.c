@@ -23,6 +23,7 @@ enum {
 };
 
 static rmh_heap_t *heap;
+static char *kept;
 static event_t under_way;
 static atomic_bool stopping;
 
@@ -58,8 +59,15 @@ static void *short_lived_threads(void *unused)
     return unused;
 }
 
+/* Also writes to the pools that other threads were adding or trimming. */
 static void destroy_inherited_heap(void)
 {
+    memset(kept, ~MARK, 64 * KIB);
+    for (rmh_pool_stats_t pool = {.struct_size = sizeof pool};
+         rmh_heap_pool_stats(heap, pool.id, &pool) == RMH_OK;) {
+        memset(pool.base, ~MARK, 4 * KIB);
+    }
+    require(rmh_free(heap, kept) == RMH_OK);
     require(rmh_heap_destroy(heap, RMH_FORCE) == RMH_OK);
 }
 
@@ -107,7 +115,7 @@ static int wait_status_of(void (*child_body)(void))
 
 static void fork_under(void *(*load)(void *), void (*child_body)(void))
 {
-    char *kept = rmh_alloc(heap, 64 * KIB);
+    kept = rmh_alloc(heap, 64 * KIB);
     require(kept != NULL);
     memset(kept, MARK, 64 * KIB);
     atomic_store(&stopping, false);

@@ -2,6 +2,7 @@
 
 #include "alloc/base/error.h"
 #include "alloc/base/vm.h"
+#include "alloc/provider/fork.h"
 #include "alloc/provider/pages.h"
 #include "alloc/provider/provider.h"
 #include "alloc/provider/ucx_pool.h"
@@ -9,6 +10,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* A resting region serves again once those of its length that rest behind it have this much. */
 #define RESTING_BYTES MIB
@@ -21,6 +23,8 @@ static rmh_status_t register_cut(struct ring_memory *memory, void *base, size_t 
         rmh_status_t status = ucx_acquire_at(&memory->source, base, length, &memory->region);
         if (status == RMH_OK) {
             ring_space_unguard(&memory->cut);
+        } else if (memory->region.memh) {
+            provider_release(&memory->provider, &memory->region);
         }
         return status;
     }
@@ -63,9 +67,12 @@ static bool take_resting(struct owner_state *owner, size_t length, size_t behind
         *region = taken->region;
     }
     sync_unlock();
-    bool found = taken;
+    if (!taken) {
+        return false;
+    }
+    fork_unwatch(&taken->source.fork);
     free(taken);
-    return found;
+    return true;
 }
 
 static rmh_status_t open_from_provider(rmh_heap_t *heap, struct ring_memory *memory, size_t bytes)
@@ -88,8 +95,18 @@ static rmh_status_t open_from_provider(rmh_heap_t *heap, struct ring_memory *mem
     return RMH_OK;
 }
 
+static void in_forked_child(void *opaque)
+{
+    struct ring_memory *memory = opaque;
+    fork_replace(&memory->region, memory->cut.start != NULL);
+    fork_disown(&memory->provider);
+}
+
 rmh_status_t ring_memory_open(rmh_heap_t *heap, size_t bytes, struct ring_memory **opened)
 {
+    if (heap->process != getpid()) {
+        return fork_refuse();
+    }
     struct ring_memory *memory = calloc(1, sizeof *memory);
     if (!memory) {
         return fail(RMH_ERR_NO_MEMORY, "cannot add a peer: free memory");
@@ -97,7 +114,8 @@ rmh_status_t ring_memory_open(rmh_heap_t *heap, size_t bytes, struct ring_memory
     memory->provider = heap->settings.provider;
     rmh_status_t status = RMH_OK;
     if (memory->provider.context == &heap->source) {
-        memory->source.context = heap->source.context; /* and none of the heap's placement */
+        memory->source.context = heap->source.context;
+        memory->source.placement.flags = heap->source.placement.flags & RMH_PLACE_GROUP;
         memory->provider.context = &memory->source;
         status = open_in_space(memory, bytes);
     } else if (!memory->provider.adopt || open_in_space(memory, bytes) != RMH_OK) {
@@ -109,6 +127,7 @@ rmh_status_t ring_memory_open(rmh_heap_t *heap, size_t bytes, struct ring_memory
     }
     memset(memory->region.base, 0, bytes);
     memory->region.is_ring = 1;
+    fork_watch(&memory->source.fork, in_forked_child, memory);
     *opened = memory;
     return RMH_OK;
 }
@@ -116,6 +135,7 @@ rmh_status_t ring_memory_open(rmh_heap_t *heap, size_t bytes, struct ring_memory
 void ring_memory_close(rmh_heap_t *heap, struct ring_memory *memory)
 {
     if (memory->cut.start) {
+        fork_unwatch(&memory->source.fork);
         ring_space_guard(&memory->cut);
         provider_release(&memory->provider, &memory->region);
         ring_space_give_back(&memory->cut);
@@ -132,6 +152,7 @@ void ring_memory_release_resting(rmh_heap_t *heap)
 {
     for (struct ring_memory *memory = owner_of(heap)->resting, *next; memory; memory = next) {
         next = memory->next;
+        fork_unwatch(&memory->source.fork);
         provider_release(&memory->provider, &memory->region);
         free(memory);
     }
