@@ -3,57 +3,13 @@
 #include "alloc/base/error.h"
 #include "alloc/provider/provider.h"
 #include "alloc/provider/ucx_bytes.h"
+#include "alloc/provider/ucx_cache.h"
 #include "alloc/provider/ucx_calls.h"
 #include "alloc/provider/ucx_device.h"
-#include "alloc/provider/ucx_load.h"
 #include "alloc/provider/ucx_log.h"
 #include "alloc/provider/ucx_pool.h"
-#include "alloc/provider/ucx_version.h"
 
-#include <stdlib.h>
-#include <string.h>
 #include <ucp/api/ucp.h>
-#include <uct/api/uct.h>
-
-static bool has_verbs_device(void)
-{
-    uct_component_h *components;
-    unsigned count;
-    if (uct_query_components(&components, &count) != UCS_OK) {
-        return false;
-    }
-    bool found = false;
-    for (unsigned i = 0; i < count && !found; i++) {
-        uct_component_attr_t component = {.field_mask = UCT_COMPONENT_ATTR_FIELD_NAME |
-                                                        UCT_COMPONENT_ATTR_FIELD_MD_RESOURCE_COUNT};
-        found = uct_component_query(components[i], &component) == UCS_OK &&
-                strcmp(component.name, "ib") == 0 && component.md_resource_count != 0;
-    }
-    uct_release_component_list(components);
-    return found;
-}
-
-/* Without its memory events UCX can have no cache, and would fail if it were told to. */
-static bool user_chooses(const char *variable)
-{
-    return getenv(variable) && !ucx_load_stopped_events();
-}
-
-/* With a registration cache, unmapping would neither unpin a pool nor revoke its key. */
-static void turn_off_registration_cache(ucp_config_t *config)
-{
-    if (!user_chooses("UCX_RCACHE_ENABLE")) {
-        ucp_config_modify(config, "RCACHE_ENABLE", "n");
-    }
-    /*
-     * Before 1.16 a verbs device has a second cache. Without such a device, UCX would warn of an
-     * unused setting when a worker is created.
-     */
-    if (!ucx_is_at_least(1, 16) && !user_chooses("UCX_IB_REG_METHODS") &&
-        !user_chooses("UCX_REG_METHODS") && has_verbs_device()) {
-        ucp_config_modify(config, "REG_METHODS", "direct");
-    }
-}
 
 static rmh_status_t open_context(ucp_context_h *context)
 {
@@ -68,7 +24,7 @@ static rmh_status_t open_context(ucp_context_h *context)
     ucp_config_t *config;
     ucs_status_t status = ucp_config_read(NULL, NULL, &config);
     if (status == UCS_OK) {
-        turn_off_registration_cache(config);
+        ucx_cache_turn_off(config, &params);
         status = ucp_init(&params, config, context);
         ucp_config_release(config);
     }

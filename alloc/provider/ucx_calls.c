@@ -15,6 +15,7 @@
 
 /* X(result, name, number of parameters, their types...). UCX 1.13 must have each one. */
 #define FUNCTIONS(X)                                                                               \
+    X(ucs_status_t, ucm_test_events, 1, int)                                                       \
     X(void, ucm_vm_munmap, 2, void *, size_t)                                                      \
     X(void, ucp_cleanup, 1, ucp_context_h)                                                         \
     X(ucs_status_t, ucp_config_modify, 3, ucp_config_t *, const char *, const char *)              \

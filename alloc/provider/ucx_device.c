@@ -103,7 +103,7 @@ void ucx_device_unmap(ucp_context_h context, const rmh_region_t *region)
     if (is_cuda_memory(region->memory_type)) {
         cuda_enter_owner(region->base, &visit);
     }
-    ucp_mem_unmap(context, region->memh);
+    ucx_unmap(context, region->memh);
     if (region->cookie) {
         cuda_driver()->free((uintptr_t)region->cookie);
     }

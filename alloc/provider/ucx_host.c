@@ -43,7 +43,7 @@ static ucs_status_t allocate(ucp_context_h context, uint64_t placement, rmh_regi
 
 static ucs_status_t give_back(ucp_context_h context, rmh_region_t *region)
 {
-    ucp_mem_unmap(context, region->memh);
+    ucx_unmap(context, region->memh);
     *region = (rmh_region_t){.length = region->length};
     return UNSUITABLE;
 }

@@ -9,8 +9,7 @@
 #include <ucm/api/ucm.h>
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static bool loaded;
-static ucm_global_config_t *stopped; /* UCX's settings of memory events, if we turned those off */
+static ucm_global_config_t *events; /* UCX's settings of memory events, once it is loaded */
 
 /*
  * UCX patches in ucm_library_init, which acts only the first time. Its own call comes as libucs
@@ -18,16 +17,19 @@ static ucm_global_config_t *stopped; /* UCX's settings of memory events, if we t
  */
 static bool forestall_patch(void)
 {
-    void *events = dlopen("libucm.so.0", RTLD_LAZY);
-    ucm_global_config_t *settings = events ? dlsym(events, "ucm_global_opts") : NULL;
-    void (*start)(void) = settings ? (void (*)(void))dlsym(events, "ucm_library_init") : NULL;
-    if (!start) {
-        return false;
+    void *library = dlopen("libucm.so.0", RTLD_LAZY);
+    ucm_global_config_t *settings = library ? dlsym(library, "ucm_global_opts") : NULL;
+    void (*start)(void) = settings ? (void (*)(void))dlsym(library, "ucm_library_init") : NULL;
+    if (start) {
+        settings->enable_events = 0;
+        start();
     }
-    settings->enable_events = 0;
-    start();
-    stopped = settings;
-    return true;
+    return start != NULL;
+}
+
+static bool open_ucp(void)
+{
+    return dlopen("libucp.so.0", RTLD_LAZY | RTLD_GLOBAL) != NULL;
 }
 
 /* Keeps the program's signal handlers, which would have replaced those of a linked UCX. */
@@ -40,7 +42,7 @@ static bool open_keeping_handlers(void)
     for (size_t i = 0; i < sizeof taken / sizeof *taken; i++) {
         sigaction(taken[i], NULL, &actions[i]);
     }
-    bool opened = dlopen("libucp.so.0", RTLD_LAZY | RTLD_GLOBAL) != NULL;
+    bool opened = open_ucp();
     for (size_t i = 0; i < sizeof taken / sizeof *taken; i++) {
         if (actions[i].sa_handler != SIG_DFL) {
             sigaction(taken[i], &actions[i], NULL);
@@ -50,26 +52,28 @@ static bool open_keeping_handlers(void)
     return opened;
 }
 
-static bool load(void)
+/* Returns UCX's settings of memory events, or NULL with the cause in dlerror(). */
+static ucm_global_config_t *load(void)
 {
-    if (dlopen("libucs.so.0", RTLD_LAZY | RTLD_NOLOAD)) {
-        return dlopen("libucp.so.0", RTLD_LAZY | RTLD_GLOBAL) != NULL;
+    bool present = dlopen("libucs.so.0", RTLD_LAZY | RTLD_NOLOAD) != NULL;
+    bool stop_events = !present && !getenv("UCX_MEM_EVENTS");
+    if ((stop_events && !forestall_patch()) || !(present ? open_ucp() : open_keeping_handlers())) {
+        return NULL;
     }
-    if (!getenv("UCX_MEM_EVENTS") && !forestall_patch()) {
-        return false;
+    ucm_global_config_t *settings = dlsym(RTLD_DEFAULT, "ucm_global_opts");
+    if (settings && stop_events) {
+        settings->enable_events = 0; /* Loading has reset it, and a cache would patch on demand. */
     }
-    bool opened = open_keeping_handlers();
-    if (stopped) {
-        stopped->enable_events = 0; /* Loading has reset it, and a cache would patch on demand. */
-    }
-    return opened;
+    return settings;
 }
 
 rmh_status_t ucx_load(void)
 {
     pthread_mutex_lock(&lock);
-    loaded = loaded || load();
-    rmh_status_t status = loaded ? RMH_OK : RMH_ERR_UNSUPPORTED;
+    if (!events) {
+        events = load();
+    }
+    rmh_status_t status = events ? RMH_OK : RMH_ERR_UNSUPPORTED;
     pthread_mutex_unlock(&lock);
     if (status != RMH_OK) {
         error_print("cannot load UCX (%s): install UCX 1.13 or later, add its folder to "
@@ -79,7 +83,7 @@ rmh_status_t ucx_load(void)
     return status;
 }
 
-bool ucx_load_stopped_events(void)
+bool ucx_has_events(void)
 {
-    return stopped != NULL;
+    return events && events->enable_events != 0;
 }

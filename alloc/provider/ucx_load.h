@@ -15,7 +15,7 @@
 /* Puts UCX's functions where dlsym(RTLD_DEFAULT) finds them. It may be repeated after a failure. */
 rmh_status_t ucx_load(void);
 
-/* Whether ucx_load() has turned UCX's memory events off. Ask only after it has succeeded. */
-bool ucx_load_stopped_events(void);
+/* Whether UCX is loaded, with its memory events on. */
+bool ucx_has_events(void);
 
 #endif

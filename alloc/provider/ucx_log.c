@@ -37,10 +37,11 @@ void ucx_log_hold(struct ucx_log *log)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, install);
     log->first[0] = '\0';
+    log->outer = holding;
     holding = log;
 }
 
 void ucx_log_resume(void)
 {
-    holding = NULL;
+    holding = holding->outer;
 }

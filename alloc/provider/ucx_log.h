@@ -8,8 +8,10 @@
 
 struct ucx_log {
     char first[128]; /* the first message held back, or empty */
+    struct ucx_log *outer;
 };
 
+/* Pairs of these may nest. */
 void ucx_log_hold(struct ucx_log *log);
 void ucx_log_resume(void);
 

@@ -2,6 +2,7 @@
 
 #include "alloc/base/vm.h"
 #include "alloc/provider/provider.h"
+#include "alloc/provider/ucx_cache.h"
 
 #include <stdbool.h>
 
@@ -26,6 +27,7 @@ ucs_status_t ucx_map(ucp_context_h context, uint64_t placement, ucs_memory_type_
                  (placement & RMH_PLACE_LAZY ? UCP_MEM_MAP_NONBLOCK : 0),
         .memory_type = type,
     };
+    ucx_cache_drop_stale(context);
     ucp_mem_h memh;
     ucs_status_t status = ucp_mem_map(context, &params, &memh);
     if (status != UCS_OK) {
@@ -41,11 +43,17 @@ ucs_status_t ucx_map(ucp_context_h context, uint64_t placement, ucs_memory_type_
         status = UNSUITABLE;
     }
     if (status != UCS_OK) {
-        ucp_mem_unmap(context, memh);
+        ucx_unmap(context, memh);
         return status;
     }
     region->base = allocate ? mapped.address : region->base;
     region->memh = memh;
     region->memory_type = mapped.mem_type;
     return UCS_OK;
+}
+
+void ucx_unmap(ucp_context_h context, ucp_mem_h memh)
+{
+    ucx_cache_evict(context, memh);
+    ucp_mem_unmap(context, memh);
 }

@@ -106,6 +106,6 @@ void ucx_release(void *opaque, const rmh_region_t *region)
         ucx_device_unmap(source->context, region);
         return;
     }
-    ucp_mem_unmap(source->context, region->memh);
+    ucx_unmap(source->context, region->memh);
     host_unmap(&source->range, region);
 }

@@ -27,6 +27,12 @@ if(TARGET rmaheap::fabric)
     add_dependencies(verbs-programs test_fabric)
 endif()
 
+if(TARGET rmaheap::fabric)
+    add_executable(test_caller_context test_caller_context.c)
+    target_link_libraries(test_caller_context PRIVATE rmh_verbs_support rmaheap::fabric)
+    add_dependencies(verbs-programs test_caller_context)
+endif()
+
 if(NOT TARGET rmaheap::verbs)
     return()
 endif()

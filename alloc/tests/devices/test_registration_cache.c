@@ -1,11 +1,12 @@
 /*
- * The heap's own context has no registration cache, which would keep a trimmed pool registered.
- * This program counts the caches that UCX creates.
+ * The heap's own context has no registration cache unless the user asks for one. This program
+ * counts the caches that UCX creates.
  */
 
 #include <dlfcn.h>
 #include <stdlib.h>
 
+#include <ucm/api/ucm.h>
 #include <ucp/api/ucp.h>
 
 #include "support/fixture.h"
@@ -40,6 +41,9 @@ static void cache_is_off_unless_the_environment_asks_for_it(void **state)
 
 int main(void)
 {
+    /* A cache needs memory events. External ones leave munmap to the sanitizers. */
+    ucm_set_external_event(UCM_EVENT_VM_UNMAPPED | UCM_EVENT_MEM_TYPE_FREE);
+    ((ucm_global_config_t *)dlsym(RTLD_DEFAULT, "ucm_global_opts"))->enable_events = 1;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(cache_is_off_unless_the_environment_asks_for_it),
     };
