@@ -121,7 +121,7 @@ static const struct sched_case collect_drop = {
     .summary = "one thread collects while another drops the peer and takes its block",
     .config = ONE_PAGE_HEAP(),
     .setup = lend_half,
-    .actors = {{attach, collect}, {attach, drop_and_take}},
+    .actors = {{attach, collect}, {attach, drop_and_take, true}},
     .verify = freed_once,
 };
 SCHED_CASE(collect_drop)
