@@ -49,8 +49,11 @@ target_link_libraries(remote_ring_memory PRIVATE rmh_test_support)
 add_dependencies(remote-tests remote_ring_memory)
 rmh_add_test(NAME remote.ring_memory COMMAND remote_ring_memory LABELS remote TIMEOUT 60)
 
+set(instrumented 0)
+if(RMH_SANITIZE OR CMAKE_CROSSCOMPILING_EMULATOR)
+    set(instrumented 1)
+endif()
 foreach(target remote_dropping remote_ring_memory)
     target_sources(${target} PRIVATE late.c)
-    target_compile_definitions(${target} PRIVATE
-        RMH_INSTRUMENTED=$<OR:$<BOOL:${RMH_SANITIZE}>,$<BOOL:${CMAKE_CROSSCOMPILING_EMULATOR}>>)
+    target_compile_definitions(${target} PRIVATE RMH_INSTRUMENTED=${instrumented})
 endforeach()
