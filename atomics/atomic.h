@@ -28,6 +28,9 @@ typedef _Atomic uint64_t atom_u64;
 #include "atomics/scheduled.h"
 #else
 
+/* A constant, and what the scheduler uses for it so that a short case reaches what lies beyond. */
+#define SEAM_SMALLER(usual, scheduled) (usual)
+
 #define atom_load(object, order) atomic_load_explicit(object, order)
 #define atom_store(object, value, order) atomic_store_explicit(object, value, order)
 #define atom_swap(object, value) atomic_exchange(object, value)

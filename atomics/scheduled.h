@@ -10,6 +10,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define SEAM_SMALLER(usual, scheduled) (scheduled)
+
 enum seam_rmw {
     SEAM_SWAP,
     SEAM_ADD,

@@ -38,6 +38,30 @@ void sync_counted_grace_period(void);
 /* A full fence in the calling thread. */
 void sync_fence(void);
 
+/* The same, where a read-modify-write has followed the stores to order. On x86 that was a fence. */
+static inline void sync_fence_after_rmw(void)
+{
+#ifdef __x86_64__
+    atomic_signal_fence(SEQ_CST);
+#else
+    sync_fence();
+#endif
+}
+
+/* One turn of a loop that waits for a running thread, and how many turns show that it is not. */
+enum {
+    SPINS_MAX = SEAM_SMALLER(64, 1)
+};
+
+static inline void sync_spin(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
+
 /*
  * An asymmetric pair of fences. The light one costs nothing, and acts as a full fence against a
  * thread that runs the heavy one, which interrupts every core that is running this process.

@@ -6,6 +6,8 @@
  * begins an in-flight section before the first write that hides it, and ends the section after the
  * last. A cache that may hold blocks is one long section. So a search that finds nothing, while no
  * section is open and none ends, has missed nothing in any cache or slab.
+ *
+ * A section says the largest block that it hides, and a search for a larger one ignores it.
  */
 #ifndef ALLOC_CALL_H
 #define ALLOC_CALL_H
@@ -33,6 +35,9 @@ enum event {
     EVENT_LARGER_CLASS,
     EVENT_CLAIM_LOST,
     EVENT_LATE_JOIN,
+    EVENT_NEW_HOME,
+    EVENT_TAKE_AROUND,
+    EVENT_GIVE_AROUND,
     EVENT_POOL_ADDED,
     EVENT_POOL_HALVED,
     EVENT_POOL_RETIRED,
@@ -54,21 +59,34 @@ struct counters {
     bool shared;                     /* by all the threads that have none of their own */
 };
 
-/* A heap has one in-flight word: the sections that have ended times this, plus the open ones. */
+/* An in-flight word is the sections that have ended times this, plus the open ones. */
 #define SECTION_ENDED (UINT64_C(1) << 32)
+#define ANY_BYTES SIZE_MAX
 
-/* Nodes of the index of holes that one thread has left vacant. Any thread may take them first. */
-struct vacancies {
-    uint32_t count;
-    uint32_t nodes[15];
+/* A word for each doubling of block size from 64 B, and the last for 64 KiB and more. */
+enum {
+    FIRST_DOUBLING = 6,
+    IN_FLIGHT_WORDS = 11
+};
+
+struct in_flight {
+    struct {
+        _Alignas(CACHE_LINE) atom_u64 word;
+    } by_size[IN_FLIGHT_WORDS];
+};
+
+/* Where one thread looks for holes first (store/holes.h). */
+struct home {
+    struct shard *shard;
+    struct shard *last_served; /* of the others */
 };
 
 struct call {
     struct counters *counters;
-    atom_u64 *in_flight;
-    struct vacancies *vacancies; /* or NULL */
-    bool open;                   /* it has begun a section of its own */
-    bool in_cache;               /* so that cache's section covers it */
+    struct in_flight *in_flight;
+    struct home *home; /* or NULL */
+    atom_u64 *section; /* the word in which it has begun a section of its own, or NULL */
+    bool in_cache;     /* so that cache's section covers it */
 };
 
 static inline void counters_add(const struct counters *counters, atom_u64 *counter)
@@ -85,30 +103,52 @@ static inline void call_note(struct call *call, enum event event)
     counters_add(call->counters, &call->counters->events[event]);
 }
 
-static inline void section_begin(atom_u64 *in_flight)
+static inline size_t in_flight_index(size_t bytes)
 {
-    atom_add(in_flight, 1);
+    return min_size(last_bit(bytes | bit(FIRST_DOUBLING)) - FIRST_DOUBLING, IN_FLIGHT_WORDS - 1);
 }
 
-static inline void section_end(atom_u64 *in_flight)
+static inline atom_u64 *in_flight_word(struct in_flight *in_flight, size_t bytes)
 {
-    atom_add(in_flight, SECTION_ENDED - 1);
+    return &in_flight->by_size[in_flight_index(bytes)].word;
 }
 
-/* A call has at most one section open, however often it begins one. */
-static inline void in_flight_begin(struct call *call)
+/* The sum of the words whose sections could hide a block of that size. It only ever grows. */
+static inline uint64_t in_flight_read(const struct in_flight *in_flight, size_t bytes)
 {
-    if (!call->open && !call->in_cache) {
-        call->open = true;
-        section_begin(call->in_flight);
+    uint64_t sum = 0;
+    for (size_t i = in_flight_index(bytes); i < IN_FLIGHT_WORDS; i++) {
+        sum += atom_load(&in_flight->by_size[i].word, SEQ_CST);
     }
+    return sum;
+}
+
+static inline void section_begin(atom_u64 *word)
+{
+    atom_add(word, 1);
+}
+
+static inline void section_end(atom_u64 *word)
+{
+    atom_add(word, SECTION_ENDED - 1);
 }
 
 static inline void in_flight_end(struct call *call)
 {
-    if (call->open) {
-        call->open = false;
-        section_end(call->in_flight);
+    if (call->section) {
+        section_end(call->section);
+        call->section = NULL;
+    }
+}
+
+/* A call keeps one section open, for the largest block that it has begun one for. */
+static inline void in_flight_begin(struct call *call, size_t bytes)
+{
+    atom_u64 *word = in_flight_word(call->in_flight, bytes);
+    if (!call->in_cache && (!call->section || call->section < word)) {
+        section_begin(word);
+        in_flight_end(call);
+        call->section = word;
     }
 }
 

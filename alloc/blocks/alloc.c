@@ -49,9 +49,10 @@ ALWAYS_INLINE void hand_out(rmh_heap_t *heap, struct batch batch, rmh_block_t *b
 {
     uintptr_t address = batch.base + first_bit(batch.bits) * batch.size;
     block_describe(heap, (void *)address, batch.size, block);
-    atom_store(span_state(&heap->store.map, address, batch.size_class,
-                          span_is_long(batch.size / PAGE_BYTES, batch.size_class)),
-               pool_live_state((const struct pool *)block->region, batch.size_class), RELAXED);
+    if (batch.size_class != CLASS_NONE) {
+        atom_store(map_state(&heap->store.map, address),
+                   pool_live_state((const struct pool *)block->region, batch.size_class), RELAXED);
+    }
 }
 
 SLOW_PATH static rmh_status_t take_after_miss(struct slow *slow, struct request request,
@@ -84,10 +85,10 @@ ALWAYS_INLINE rmh_status_t obtain(rmh_heap_t *heap, struct cache *cache, struct 
     } else if (!request_has_slabs(&request)) {
         /* A block of whole pages gains nothing from a class unless a cache is to hold it. */
         request.size_class = CLASS_NONE;
-        struct batch bare;
-        if (!aligned && store_try_pages(&heap->store, pages, &bare, call)) {
+        size_t first = aligned ? 0 : holes_take_block(&heap->store.ordinary.holes, pages, call);
+        if (first != 0) {
             call_note(call, EVENT_UNCACHED_ALLOC);
-            hand_out(heap, bare, block);
+            block_describe(heap, (void *)(first * PAGE_BYTES), pages * PAGE_BYTES, block);
             return RMH_OK;
         }
     } else {

@@ -42,8 +42,7 @@ atom_u64 *references_open(rmh_heap_t *heap, uintptr_t start)
                                       "address space (ulimit -v)");
         return NULL;
     }
-    struct span span = span_of_block(&heap->store.map, start);
-    state_mark(span_state(&heap->store.map, start, span.size_class, span.in_cell), BLOCK_SHARED);
+    span_mark(&heap->store.map, start, BLOCK_SHARED);
     return word;
 }
 
@@ -79,13 +78,14 @@ static uint64_t drop_one_of_several(struct map *map, uintptr_t address)
 
 /* Puts a free block in a cache that the caller has entered, unless there is no room. */
 SLOW_PATH static bool give_cached(rmh_heap_t *heap, struct cache *cache, const struct pool *pool,
-                                  struct span span, void *address, block_state *state,
-                                  struct call *call)
+                                  struct span span, void *address, struct call *call)
 {
+    struct map *map = &heap->store.map;
+    block_state *state = map_state(map, (uintptr_t)address);
     bool cached = true;
     if (span.size_class == CLASS_NONE) {
-        span_destroy(&heap->store.map, span.base, span.in_cell);
-        stream_give(&cache->stream, &heap->store, pool, span_run(span), call);
+        struct cut freed = {span_run(span), span_cut_from(map, span.base)};
+        stream_give(&cache->stream, &heap->store, pool, freed, call);
     } else if (!cache_push(cache, span.size_class, address, state, BLOCK_FREE)) {
         cache_make_room(cache, span.size_class, call);
         cached = cache_push(cache, span.size_class, address, state, BLOCK_FREE);
@@ -94,15 +94,32 @@ SLOW_PATH static bool give_cached(rmh_heap_t *heap, struct cache *cache, const s
     return cached;
 }
 
+/* Makes a block free. Fails if a checked heap finds that another free came first. */
+ALWAYS_INLINE bool clear_state(rmh_heap_t *heap, uintptr_t address, struct span span)
+{
+    struct map *map = &heap->store.map;
+    bool checked = heap->settings.flags & RMH_CHECKED;
+    if (span.size_class != CLASS_NONE && checked) {
+        return atom_swap(map_state(map, address), BLOCK_FREE) != BLOCK_FREE;
+    }
+    if (span.size_class != CLASS_NONE) {
+        atom_store(map_state(map, address), BLOCK_FREE, RELAXED);
+    } else if (checked) {
+        uint32_t shape = shape_at(map, address);
+        return shape & SHAPE_BARE && span_of_shape(map, address, shape).pages == span.pages &&
+               atom_cas(&map_page(map, address / PAGE_BYTES)->shape, &shape, 0);
+    } else {
+        span_destroy(map, address);
+    }
+    return true;
+}
+
 /* Ends a block's last reference. Fails if a checked heap finds that another free came first. */
-ALWAYS_INLINE bool end_life(rmh_heap_t *heap, struct cache *cache, void *address,
-                            block_state *state, struct span span)
+ALWAYS_INLINE bool end_life(rmh_heap_t *heap, struct cache *cache, void *address, struct span span)
 {
     struct map *map = &heap->store.map;
     uintptr_t at = (uintptr_t)address;
-    if (!(heap->settings.flags & RMH_CHECKED)) {
-        atom_store(state, BLOCK_FREE, RELAXED);
-    } else if (atom_swap(state, BLOCK_FREE) == BLOCK_FREE) {
+    if (!clear_state(heap, at, span)) {
         return false;
     }
     if (heap->tracker) {
@@ -116,10 +133,9 @@ ALWAYS_INLINE bool end_life(rmh_heap_t *heap, struct cache *cache, void *address
         (span.size_class != CLASS_NONE || stream_follows(&cache->stream, span.pages, -1)) &&
         pool->kind != POOL_HEADROOM;
     if (!cacheable || !block_enter_cache(heap, cache, &slow.call) ||
-        !give_cached(heap, cache, pool, span, address, state, &slow.call)) {
+        !give_cached(heap, cache, pool, span, address, &slow.call)) {
         if (span.size_class == CLASS_NONE) {
-            span_destroy(map, at, span.in_cell);
-            store_give(&heap->store, pool, span_run(span), &slow.call);
+            holes_give(pool, span_run(span), span_cut_from(map, at), &slow.call);
         } else {
             store_release(&heap->store, span, bit((at - span.base) / span_block_size(span)),
                           &slow.call);
@@ -140,28 +156,48 @@ SLOW_PATH static rmh_status_t fail_to_free(rmh_heap_t *heap, void *address)
 }
 
 /* `size` is what the caller says that the block has at least. */
-SLOW_PATH static rmh_status_t free_slow(rmh_heap_t *heap, void *address, size_t size,
-                                        struct cache *cache)
+SLOW_PATH static rmh_status_t free_any(rmh_heap_t *heap, void *address, size_t size,
+                                       struct cache *cache)
 {
-    block_state *state = heap ? span_live_state(&heap->store.map, (uintptr_t)address) : NULL;
-    if (unlikely(!state)) {
+    uint8_t state = heap ? span_state_now(&heap->store.map, (uintptr_t)address) : BLOCK_FREE;
+    if (unlikely(state == BLOCK_FREE)) {
         return fail_to_free(heap, address);
     }
     struct span span = span_of_block(&heap->store.map, (uintptr_t)address);
+    if (unlikely(span.blocks == 0)) { /* Another free of the same block has just ended its span. */
+        return fail_to_free(heap, address);
+    }
     if (unlikely(size > span_block_size(span))) {
         return count_failure(heap, fail(RMH_ERR_INVALID,
                                         "cannot free {count} bytes at {hex}: the block has only "
                                         "{count}; pass the size that it was allocated with",
                                         size, address, span_block_size(span)));
     }
-    if (unlikely(state_has(atom_load(state, RELAXED), BLOCK_SHARED))) {
+    if (unlikely(state_has(state, BLOCK_SHARED))) {
         uint64_t references = drop_one_of_several(&heap->store.map, (uintptr_t)address);
         if (references != 0) {
             return references_held(references) != 0 ? RMH_OK : fail_deferred(heap, address);
         }
     }
     cache = cache ? cache : thread_cache(&heap->caches);
-    return end_life(heap, cache, address, state, span) ? RMH_OK : fail_to_free(heap, address);
+    return end_life(heap, cache, address, span) ? RMH_OK : fail_to_free(heap, address);
+}
+
+/* The same, with a short way for a block of CLASS_NONE that has no mark. */
+SLOW_PATH static rmh_status_t free_slow(rmh_heap_t *heap, void *address, size_t size,
+                                        struct cache *cache)
+{
+    uintptr_t at = (uintptr_t)address;
+    struct leaf *leaf =
+        heap && at % PAGE_BYTES == 0 ? map_leaf_of_start(&heap->store.map, at) : NULL;
+    /* Relaxed: the caller holds the block. */
+    uint32_t shape = leaf ? atom_load(&leaf->pages[leaf_page(at)].shape, RELAXED) : 0;
+    struct span span = {at, shape % SHAPE_MARK + 1, 0, 1, CLASS_NONE};
+    if (shape / SHAPE_MARK != SHAPE_BARE / SHAPE_MARK || size > span_block_size(span)) {
+        return free_any(heap, address, size, cache);
+    }
+    cache = cache ? cache : thread_cache(&heap->caches);
+    return end_life(heap, cache, address, span) ? RMH_OK : fail_to_free(heap, address);
 }
 
 rmh_status_t block_free_slow(rmh_heap_t *heap, void *address, struct cache *cache)
@@ -173,13 +209,12 @@ bool block_free_lent(rmh_heap_t *heap, void *address, struct cache *cache)
 {
     struct map *map = &heap->store.map;
     uintptr_t at = (uintptr_t)address;
-    block_state *state = span_live_state(map, at);
-    bool shared = state && state_has(atom_load(state, RELAXED), BLOCK_SHARED);
+    bool shared = state_has(span_state_now(map, at), BLOCK_SHARED);
     bool had_spare = shared && drop_one_of_several(map, at);
     if (had_spare && drop_one_of_several(map, at)) {
         return true;
     }
-    bool ended = shared && end_life(heap, cache, address, state, span_of_block(map, at));
+    bool ended = shared && end_life(heap, cache, address, span_of_block(map, at));
     if (!had_spare || !ended) {
         count_failure(heap, RMH_ERR_NOT_LIVE);
     }

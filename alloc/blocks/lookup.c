@@ -30,7 +30,7 @@ rmh_status_t rmh_block_of(const rmh_heap_t *heap, const void *address, rmh_block
     if (span.blocks) {
         size_t size = span_block_size(span);
         uintptr_t start = span.base + round_down((uintptr_t)address - span.base, size);
-        if (span_live_state(map, start)) {
+        if (span_is_live(map, start)) {
             *block = (rmh_block_t){(void *)start, size, region};
             return RMH_OK;
         }

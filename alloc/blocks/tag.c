@@ -23,11 +23,11 @@ rmh_status_t rmh_set_tag(rmh_heap_t *heap, const void *address, uint64_t tag)
     }
     struct map *map = &heap->store.map;
     uintptr_t start = (uintptr_t)block.address;
-    block_state *state = span_live_state(map, start);
-    if (!state) {
+    uint8_t state = span_state_now(map, start);
+    if (state == BLOCK_FREE) {
         return fail_freed(start);
     }
-    if (tag == 0 && !state_has(atom_load(state, RELAXED), BLOCK_TAGGED)) {
+    if (tag == 0 && !state_has(state, BLOCK_TAGGED)) {
         return RMH_OK;
     }
     atom_u64 *word = map_side_word(map, SIDE_TAGS, start, block.size);
@@ -37,7 +37,7 @@ rmh_status_t rmh_set_tag(rmh_heap_t *heap, const void *address, uint64_t tag)
     }
     /* Release: pairs with tag_of(), so whoever finds the tag sees what it names. */
     atom_store(word, tag, RELEASE);
-    return state_mark(state, BLOCK_TAGGED) ? RMH_OK : fail_freed(start);
+    return span_mark(map, start, BLOCK_TAGGED) ? RMH_OK : fail_freed(start);
 }
 
 rmh_status_t rmh_get_tag(const rmh_heap_t *heap, const void *address, uint64_t *tag)

@@ -59,9 +59,9 @@ static bool may_fit(struct vector *vector, bool growing)
 {
     rmh_heap_t *heap = vector->slow.heap;
     size_t size = vector->size;
-    size_t most = survey_most_bytes(&heap->store.ordinary, vector->capacity, vector->least, size);
+    size_t most = survey_most_bytes(&heap->store.ordinary, vector->capacity, vector->least);
     if (vector->flags & RMH_USE_HEADROOM) {
-        most += survey_most_bytes(&heap->store.headroom, vector->capacity, vector->least, size);
+        most += survey_most_bytes(&heap->store.headroom, vector->capacity, vector->least);
     }
     bool grows = growing && longest_by_growth(vector) != 0;
     return most + (grows ? cap_bytes_left(&heap->pools, 0) : 0) >= size;
@@ -113,21 +113,18 @@ static rmh_status_t take_pieces(struct vector *vector)
     return RMH_OK;
 }
 
-/* A survey can miss a hole that is changing, so "full" takes two, with steady holes between. */
+/* A survey can miss a hole that is being joined. Pieces that suffice include one of `pages`. */
 static rmh_status_t take_surely(struct vector *vector, bool may_grow)
 {
-    struct store *store = &vector->slow.heap->store;
-    bool steady = false;
+    struct holes *ordinary = &vector->slow.heap->store.ordinary.holes;
+    struct holes *headroom = &vector->slow.heap->store.headroom.holes;
+    size_t pages = divide_up(divide_up(vector->size, vector->capacity), PAGE_BYTES);
     for (unsigned looks = 0; looks < LOOKS_MAX; looks++) {
+        uint64_t watches[] = {holes_watch(ordinary, pages), holes_watch(headroom, pages)};
         rmh_status_t status = may_fit(vector, may_grow) ? take_pieces(vector) : RMH_ERR_FULL;
-        if (status != RMH_ERR_FULL) {
-            return status;
-        }
-        bool was_steady = steady;
-        steady = holes_are_steady(&store->ordinary.holes, vector->capacity) &&
-                 (!(vector->flags & RMH_USE_HEADROOM) ||
-                  holes_are_steady(&store->headroom.holes, vector->capacity));
-        if (steady && was_steady) {
+        if (status != RMH_ERR_FULL ||
+            (holes_stayed(ordinary, watches[0], pages) &&
+             (!(vector->flags & RMH_USE_HEADROOM) || holes_stayed(headroom, watches[1], pages)))) {
             return status;
         }
     }

@@ -74,6 +74,7 @@ struct cache *cache_create(struct store *store, struct exchange *exchange, uintp
     cache->stream.limit = stream_bytes / PAGE_BYTES;
     cache->open_key = key;
     cache->store = store;
+    cache->home = (struct home){store->ordinary.holes.first, store->ordinary.holes.first};
     cache->exchange = budget >= EXCHANGE_BUDGET_MIN ? exchange : NULL;
     cache->budget = budget;
     cache->mapped_bytes = bytes;
@@ -158,7 +159,7 @@ static void spill(struct cache *cache, unsigned size_class, size_t count, struct
 void cache_drain(struct cache *cache, struct call *call)
 {
     expects(call->in_cache);
-    stream_empty(&cache->stream, cache->store, call);
+    stream_empty(&cache->stream, call);
     for (unsigned size_class = 1; size_class < CLASS_END; size_class++) {
         if (capacity_of(cache, size_class) == 0) {
             continue;
@@ -382,7 +383,7 @@ void cache_make_room(struct cache *cache, unsigned size_class, struct call *call
 void cache_empty(struct cache *cache, struct call *call)
 {
     expects(call->in_cache);
-    stream_empty(&cache->stream, cache->store, call);
+    stream_empty(&cache->stream, call);
     for (unsigned size_class = 1; cache->granted_bytes != 0; size_class++) {
         if (capacity_of(cache, size_class) != 0) {
             shrink(cache, size_class, 0, call);

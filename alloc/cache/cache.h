@@ -66,7 +66,7 @@ struct cache {
     size_t mapped_bytes;
     struct stream stream;
     struct counters counters;
-    struct vacancies vacancies;
+    struct home home;
 
     /* These are state.c's. */
     struct cache_set *set;

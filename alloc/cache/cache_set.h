@@ -24,7 +24,7 @@ struct cache_set {
     size_t budget;
     size_t slot;            /* thread.h */
     struct cache_set *next; /* thread.h */
-    _Alignas(CACHE_LINE) atom_u64 in_flight;
+    struct in_flight in_flight;
     _Alignas(CACHE_LINE) atom_u64 shortages; /* state.c */
     struct roster first;
     struct counters shared_counters;
@@ -58,8 +58,8 @@ struct cache *cache_set_adopt(struct cache_set *set, enum owner owner);
 /* A call that counts in `cache`, or in the set if that is NULL. */
 static inline struct call cache_set_call(struct cache_set *set, struct cache *cache)
 {
-    return cache ? (struct call){&cache->counters, &set->in_flight, &cache->vacancies, false, false}
-                 : (struct call){&set->shared_counters, &set->in_flight, NULL, false, false};
+    return cache ? (struct call){&cache->counters, &set->in_flight, &cache->home, NULL, false}
+                 : (struct call){&set->shared_counters, &set->in_flight, NULL, NULL, false};
 }
 
 /* Says that the heap is short of room, so that caches stay shut for a while once drained. */
@@ -70,9 +70,10 @@ static inline void cache_set_note_shortage(struct cache_set *set)
     }
 }
 
-static inline uint64_t cache_set_in_flight(const struct cache_set *set)
+/* Whether any cache is active, or else a pool or a loan is changing hands. */
+static inline bool cache_set_may_hold_blocks(const struct cache_set *set)
 {
-    return atom_load(&set->in_flight, SEQ_CST);
+    return in_flight_any(in_flight_read(&set->in_flight, ANY_BYTES));
 }
 
 /* Sums over all counters. */

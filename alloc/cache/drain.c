@@ -55,7 +55,7 @@ static bool drain_claimed(struct cache_set *set, uintptr_t token, struct call ca
 void cache_set_drain(struct cache_set *set, struct cache *own, uint64_t timeout, struct call *call)
 {
     expects(!call->in_cache);
-    if (!in_flight_any(cache_set_in_flight(set))) {
+    if (!cache_set_may_hold_blocks(set)) {
         return;
     }
     if (own) {

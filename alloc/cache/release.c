@@ -23,6 +23,7 @@ static void *const *release_run(struct store *store, size_t size, void *const *e
     size_t first = (uintptr_t)*entry / PAGE_BYTES;
     size_t pages = size / PAGE_BYTES;
     struct run run = {first, first};
+    uint32_t cut_from = 0; /* of the run's last block */
     for (; entry < end; entry++) {
         first = (uintptr_t)*entry / PAGE_BYTES;
         if (first == run.end && first != pool->pages.end) {
@@ -32,9 +33,10 @@ static void *const *release_run(struct store *store, size_t size, void *const *e
         } else {
             break;
         }
-        span_destroy(&store->map, (uintptr_t)*entry, false);
+        uint32_t node = span_destroy(&store->map, (uintptr_t)*entry);
+        cut_from = first + pages == run.end ? node : cut_from;
     }
-    store_give(store, pool, run, call);
+    holes_give(pool, run, cut_from, call);
     return entry;
 }
 

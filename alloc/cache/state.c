@@ -10,13 +10,13 @@ bool cache_claim(struct cache *cache, uintptr_t key, uintptr_t token)
     bool was_quiet = key == KEY_QUIET;
     /* The section goes first: an owner whose late push meets the token relies on its being open. */
     if (was_quiet) {
-        section_begin(&cache->set->in_flight);
+        section_begin(in_flight_word(&cache->set->in_flight, ANY_BYTES));
     }
     bool claimed = atom_cas(&cache->key, &key, token);
     if (was_quiet && claimed) {
         atom_or(&cache->roster->active, bit(cache->seat));
     } else if (was_quiet) {
-        section_end(&cache->set->in_flight);
+        section_end(in_flight_word(&cache->set->in_flight, ANY_BYTES));
     }
     return claimed;
 }
@@ -28,7 +28,7 @@ bool cache_unclaim(struct cache *cache, uintptr_t token, bool emptied)
         /* The bit goes first: once the cache is quiet, the next to claim it sets the bit. */
         atom_and(&cache->roster->active, ~bit(cache->seat));
         if (atom_cas(&cache->key, &token, KEY_QUIET)) {
-            section_end(&cache->set->in_flight);
+            section_end(in_flight_word(&cache->set->in_flight, ANY_BYTES));
             return true;
         }
         atom_or(&cache->roster->active, bit(cache->seat));

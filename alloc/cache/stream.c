@@ -11,12 +11,19 @@ static void set_run(struct stream *stream, struct run run)
     atom_store(&stream->pages, run_length(run), RELAXED);
 }
 
-void stream_empty(struct stream *stream, struct store *store, struct call *call)
+/* The run's last page leads a walk to the hole after it, as a span's first page does. */
+static void set_end(struct stream *stream, struct store *store, struct cut cut)
+{
+    stream->cut_from = cut.cut_from;
+    atom_store(&map_page(&store->map, cut.run.end - 1)->node, cut.cut_from, RELEASE);
+}
+
+void stream_empty(struct stream *stream, struct call *call)
 {
     struct run run = run_of(stream);
     if (run_length(run) != 0) {
         set_run(stream, (struct run){0});
-        store_give(store, stream->pool, run, call);
+        holes_give(stream->pool, run, stream->cut_from, call);
         call_note(call, EVENT_SPILL);
     }
 }
@@ -27,30 +34,37 @@ bool stream_take(struct stream *stream, struct store *store, size_t pages, struc
     expects(call->in_cache);
     struct run run = run_of(stream);
     if (run_length(run) < pages) {
-        stream_empty(stream, store, call);
-        struct want want = {pages, round_down(stream->limit, pages), pages, 1, true};
-        if (holes_take(&store->ordinary.holes, &want, &run, call) != FOUND) {
+        stream_empty(stream, call);
+        struct want want = {pages, round_down(stream->limit, pages), pages, 1, ANY_BYTES};
+        struct cut cut;
+        if (holes_take(&store->ordinary.holes, &want, &cut, call) != FOUND) {
             return false;
         }
+        run = cut.run;
+        set_end(stream, store, cut);
         stream->pool = map_pool_of_held(&store->map, run.first * PAGE_BYTES);
         call_note(call, EVENT_REFILL);
     }
     set_run(stream, (struct run){run.first + pages, run.end});
-    span_create_bare(&store->map, (struct run){run.first, run.first + pages});
+    span_create_bare(&store->map, (struct run){run.first, run.first + pages}, stream->cut_from);
     *batch = (struct batch){run.first * PAGE_BYTES, pages * PAGE_BYTES, 1, CLASS_NONE};
     return true;
 }
 
 void stream_give(struct stream *stream, struct store *store, const struct pool *pool,
-                 struct run run, struct call *call)
+                 struct cut freed, struct call *call)
 {
     expects(call->in_cache);
+    struct run run = freed.run;
     struct run held = run_of(stream);
     if (pool == stream->pool && (run.first == held.end || run.end == held.first) &&
         run_length(held) + run_length(run) <= stream->limit) {
         run = run_joined(run, held);
     } else {
-        stream_empty(stream, store, call);
+        stream_empty(stream, call);
+    }
+    if (run.end == freed.run.end) {
+        set_end(stream, store, freed);
     }
     stream->pool = pool;
     set_run(stream, run);

@@ -21,7 +21,8 @@ struct stream {
     int streak;   /* of allocations, or if negative of frees; the owner's alone */
     const struct pool *pool;
     size_t first;
-    atom_u64 pages; /* any thread may read it */
+    uint32_t cut_from; /* holes.h */
+    atom_u64 pages;    /* any thread may read it */
 };
 
 static inline size_t stream_bytes(const struct stream *stream)
@@ -46,8 +47,8 @@ bool stream_take(struct stream *stream, struct store *store, size_t pages, struc
 
 /* Takes in the pages of a block whose span is gone. */
 void stream_give(struct stream *stream, struct store *store, const struct pool *pool,
-                 struct run run, struct call *call);
+                 struct cut freed, struct call *call);
 
-void stream_empty(struct stream *stream, struct store *store, struct call *call);
+void stream_empty(struct stream *stream, struct call *call);
 
 #endif

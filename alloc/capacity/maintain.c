@@ -2,7 +2,7 @@
  * Maintenance: growing for the backlog and ahead of demand, and trimming after idleness.
  *
  * The cached paths leave no trace, so a watch for idleness begins by draining the caches. After
- * that any alloc or free is a slow call, and unchanged counters prove that there was none.
+ * that any alloc is a slow call, and an unchanged store proves that there was none.
  */
 #include "alloc/core/miss.h"
 #include "alloc/core/notice.h"
@@ -12,15 +12,12 @@
 
 #define RETRY_DELAY (100 * MILLISECOND)
 
-/* Never 0. Changes whenever a slow path moves memory. */
-static uint64_t activity(const rmh_heap_t *heap)
+/* Never 0. Changes whenever a cache opens, a slab hands out a block, or a hole changes. */
+static uint64_t activity(rmh_heap_t *heap)
 {
-    static const enum event MOVES[] = {EVENT_REFILL, EVENT_UNCACHED_ALLOC, EVENT_UNCACHED_FREE};
-    uint64_t sum = cache_set_in_flight(&heap->caches) + 1;
-    for (size_t i = 0; i < sizeof MOVES / sizeof *MOVES; i++) {
-        sum += cache_set_events(&heap->caches, MOVES[i]);
-    }
-    return sum;
+    return 1 + in_flight_read(&heap->caches.in_flight, 1) +
+           holes_total(&heap->store.ordinary.holes).changes +
+           holes_total(&heap->store.headroom.holes).changes;
 }
 
 /* One call of rmh_maintain. */
@@ -160,7 +157,7 @@ static void keep_spare(struct round *round)
 static size_t bytes_to_keep(rmh_heap_t *heap, size_t floor)
 {
     size_t registered = atom_load(&heap->pools.registered_bytes, SEQ_CST);
-    size_t unused = survey_holes(&heap->store.ordinary).hole_bytes;
+    size_t unused = survey_hole_bytes(&heap->store.ordinary);
     heap->maintenance.spare_unit = 0;
     return max_size(floor, registered - min_size(registered, unused) + heap->settings.spare_bytes);
 }
@@ -187,7 +184,7 @@ static void trim_if_idle(struct slow *slow)
     cache_set_drain(&heap->caches, slow->cache, 0, &slow->call);
     state->watch_activity = activity(heap);
     state->watch_time = now;
-    state->watching = !in_flight_any(cache_set_in_flight(&heap->caches));
+    state->watching = !cache_set_may_hold_blocks(&heap->caches);
 }
 
 rmh_status_t rmh_maintain(rmh_heap_t *heap)

@@ -85,7 +85,7 @@ struct rmh_heap {
     struct maintenance maintenance;
     struct queue queues[QUEUES];
     atom_u64 waits_stopped;
-    _Alignas(CACHE_LINE) struct store store;
+    struct store store;
 };
 
 static inline struct extension *heap_extension(const rmh_heap_t *heap)

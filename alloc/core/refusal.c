@@ -52,15 +52,13 @@ static void describe_full(rmh_heap_t *heap, const char *verb, size_t bytes, char
 {
     const struct settings *settings = &heap->settings;
     struct store *store = &heap->store;
-    struct free_space space = survey_holes(&store->ordinary);
     size_t registered = atom_load(&heap->pools.registered_bytes, RELAXED);
-    size_t unused = space.hole_bytes + survey_slab_bytes(&store->ordinary) +
-                    survey_holes(&store->headroom).hole_bytes +
-                    survey_slab_bytes(&store->headroom) + cache_set_total(&heap->caches).bytes;
-    size_t live = registered - min_size(registered, unused);
+    size_t unused = survey_hole_bytes(&store->ordinary) + survey_hole_bytes(&store->headroom);
+    size_t used = registered - min_size(registered, unused);
+    size_t longest = holes_longest(&store->ordinary.holes, 1, SIZE_MAX) * PAGE_BYTES;
 
     struct amount both = amount_sum(trim_empty_pools(&heap->pools), cap_lingering(&heap->pools));
-    const char *first = live != 0 ? "free blocks, or " : "";
+    const char *first = used != 0 ? "free blocks, or " : "";
     const char *second = cap_bytes_left(&heap->pools, 0) >= bytes
                              ? "raise max_pools (RMH_MAX_POOLS)"
                              : "raise max_bytes (RMH_MAX_BYTES)";
@@ -68,18 +66,19 @@ static void describe_full(rmh_heap_t *heap, const char *verb, size_t bytes, char
         second = "create a larger RMH_FIXED heap";
     } else if (cap_would_allow(&heap->pools, bytes, both)) {
         first = "release empty pools (rmh_trim, RMH_RECYCLE_POOLS), or ";
-    } else if (bytes > pool_list_longest(&store->pools, false) && live != 0) {
+    } else if (bytes > pool_list_longest(&store->pools, false) && used != 0) {
         first = "no pool is that long, so free blocks and then call rmh_trim, or ";
     }
     snprintf(
         text, room,
-        "cannot %s %s: the heap was full; it has %s live of %s registered, and the longest free "
+        "cannot %s %s: the heap was full; it has %s in use of %s registered, and the longest free "
         "run is %s; %s%s",
-        verb, size_format(bytes).text, size_format(live).text, size_format(registered).text,
-        size_format(space.longest_hole_bytes).text, first, second);
+        verb, size_format(bytes).text, size_format(used).text, size_format(registered).text,
+        size_format(longest).text, first, second);
 }
 
-/* Finding the figures walks every hole, so it waits until someone asks for the sentence. */
+/* Finding the figures reads every shard and pool, so it waits until someone asks for the sentence.
+ */
 static bool explain_full(const struct failure *failure, char *text, size_t room)
 {
     rmh_heap_t *heap = (rmh_heap_t *)failure->figures[2];

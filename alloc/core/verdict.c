@@ -119,7 +119,7 @@ static enum verdict verdict_on_releases(rmh_heap_t *heap, const struct need *nee
 
 enum verdict verdict_on(rmh_heap_t *heap, struct need *need, struct call *call)
 {
-    uint64_t before = cache_set_in_flight(&heap->caches);
+    uint64_t before = in_flight_read(&heap->caches.in_flight, need->request.size);
     need->missing = need->count;
     enum found found = search(&heap->store.ordinary, need, call);
     if (found == FOUND) {
@@ -134,7 +134,7 @@ enum verdict verdict_on(rmh_heap_t *heap, struct need *need, struct call *call)
     if (can_grow && need->may_grow) {
         return VERDICT_CAN_GROW;
     }
-    if (in_flight_any(before) && !need->drained) {
+    if (in_flight_any(before) && !need->drained && cache_set_may_hold_blocks(&heap->caches)) {
         return VERDICT_NEEDS_DRAIN;
     }
     enum found resort = search_last_resorts(&heap->store, need, call);
@@ -149,7 +149,7 @@ enum verdict verdict_on(rmh_heap_t *heap, struct need *need, struct call *call)
         return verdict;
     }
     /* A release may have begun since the outlook, and taken with it the pools that were counted. */
-    uint64_t after = cache_set_in_flight(&heap->caches);
+    uint64_t after = in_flight_read(&heap->caches.in_flight, need->request.size);
     need->moved =
         after != before || cap_outlook(&heap->pools, need_bytes(need, need->missing)) != outlook;
     bool sure = found == FOUND_NONE && resort == FOUND_NONE && !need->moved;

@@ -79,7 +79,7 @@ static bool next_span(const struct search *search, struct area area, size_t end,
                       struct piece *piece)
 {
     struct run rest = {max_size(piece->run.end, area.pages.first), min_size(end, area.pages.end)};
-    while (store_first_piece(&search->heap->store, area.kind, rest, piece)) {
+    while (store_first_piece(&search->heap->store, rest, piece)) {
         if (piece->span.blocks) {
             return true;
         }
@@ -89,17 +89,11 @@ static bool next_span(const struct search *search, struct area area, size_t end,
     return false;
 }
 
-/* Where to go on from, to meet the span around a page next. A hole is passed if it ends by `limit`.
- */
-static struct piece piece_before(const struct search *search, size_t page, size_t limit)
+/* Where to go on from, to meet the span around a page next. */
+static struct piece piece_before(const struct search *search, size_t page)
 {
-    const struct store *store = &search->heap->store;
-    struct span span = span_around(&store->map, page * PAGE_BYTES);
-    if (span.blocks) {
-        return (struct piece){.run.end = span.base / PAGE_BYTES};
-    }
-    return (struct piece){
-        .run.end = max_size(page, holes_around(&store->ordinary.holes, page, limit).end)};
+    struct span span = span_around(&search->heap->store.map, page * PAGE_BYTES);
+    return (struct piece){.run.end = span.blocks ? span.base / PAGE_BYTES : page};
 }
 
 static bool push(struct search *search, struct priced span)
@@ -139,7 +133,7 @@ void search_around(struct search *search, struct area area, uintptr_t address, s
     if (start > highest) {
         return;
     }
-    struct piece piece = piece_before(search, start, start + length);
+    struct piece piece = piece_before(search, start);
     struct price sum = {0};
     search->first = search->end = 0;
     while (start <= highest) {
@@ -189,7 +183,7 @@ bool search_price_all(struct search *search, struct area area, struct price *pri
 
 bool search_name(struct search *search, struct place place, struct victims *victims)
 {
-    struct piece piece = piece_before(search, place.from / PAGE_BYTES, 0);
+    struct piece piece = piece_before(search, place.from / PAGE_BYTES);
     struct area area = {{piece.run.end, divide_up(place.to, PAGE_BYTES)}, POOL_ORDINARY};
     while (victims->count < victims->capacity && next_span(search, area, SIZE_MAX, &piece)) {
         for (size_t i = 0; i < piece.span.blocks && victims->count < victims->capacity; i++) {

@@ -48,7 +48,7 @@ static void count_pool(const struct store *store, const struct pool *pool,
         }
         spread(pool, span.base, bytes, census->slab_bytes);
         for (size_t index = 0; index < span.blocks; index++) {
-            if (span_live_state(&store->map, span_block(span, index))) {
+            if (span_is_live(&store->map, span_block(span, index))) {
                 census->stats.live_blocks++;
                 census->stats.live_bytes += span_block_size(span);
                 spread(pool, span_block(span, index), span_block_size(span), census->live_bytes);
@@ -77,7 +77,7 @@ static void count_span(const struct map *map, struct span span, rmh_class_stats_
     for (size_t index = 0; index < span.blocks; index++) {
         if (free_bits & bit(index)) {
             stats->free_blocks++;
-        } else if (span_live_state(map, span_block(span, index))) {
+        } else if (span_is_live(map, span_block(span, index))) {
             stats->live_blocks++;
             stats->live_bytes += span_block_size(span);
         } else {

@@ -15,6 +15,7 @@ struct audit {
     size_t live_found;   /* likewise */
     size_t live_marks;   /* anywhere in a pool */
     size_t holes;
+    size_t walked_to;   /* the page after the last piece */
     size_t loose_pages; /* in no span and no hole */
 };
 
@@ -89,8 +90,7 @@ static rmh_status_t check_block(struct audit *audit, const struct pool *pool, st
                                 size_t index, bool in_slab)
 {
     uintptr_t address = span_block(span, index);
-    uint8_t state =
-        atom_load(span_state(audit->map, address, span.size_class, span.in_cell), RELAXED);
+    uint8_t state = span_state_now(audit->map, address);
     bool live = state != BLOCK_FREE;
     bool cached =
         bsearch(&address, audit->cached, audit->cached_count, sizeof address, compare_addresses);
@@ -132,15 +132,19 @@ static rmh_status_t check_span(struct audit *audit, const struct pool *pool, str
     return status;
 }
 
-static rmh_status_t check_hole(struct audit *audit, const struct pool *pool, struct run run)
+/* `before` is the node that the piece before knows, through which a free would find the hole. */
+static rmh_status_t check_hole(struct audit *audit, const struct pool *pool, struct piece piece,
+                               uint32_t before)
 {
-    const struct holes *holes = &store_arena(audit->store, pool->kind)->holes;
+    struct run run = piece.run;
     audit->holes++;
-    if (!holes_reach(holes, run)) {
-        return corrupt("no hint or tag leads to the hole at {hex}", run.first * PAGE_BYTES);
+    if (!holes_reach(pool->holes, run, piece.node) ||
+        (audit->walked_to == run.first &&
+         hole_starting_at(pool->holes, run.first, before).word == 0)) {
+        return corrupt("no list or entry leads to the hole at {hex}", run.first * PAGE_BYTES);
     }
-    if (run.end != pool->pages.end && holes_at(holes, run.end).end != 0) {
-        return corrupt("two holes touch at {hex}", run.end * PAGE_BYTES);
+    if (run.first != pool->pages.first && hole_ending_at(pool->holes, run.first).word != 0) {
+        return corrupt("two holes touch at {hex}", run.first * PAGE_BYTES);
     }
     return RMH_OK;
 }
@@ -149,16 +153,15 @@ static size_t count_live_marks(const struct map *map, uintptr_t page)
 {
     /* The heap is quiet, so the states can be read as plain bytes, many at a time. */
     const uint8_t *states = (const uint8_t *)leaf_state(map_leaf(map, page), page);
-    size_t count = !atom_equals(&map_page(map, page / PAGE_BYTES)->state, BLOCK_FREE);
-    const struct cell *cell = map_cell(map, page / PAGE_BYTES);
-    count += cell_span_pages(cell, page) && !atom_equals(&cell->state, BLOCK_FREE);
+    size_t count = shape_state(shape_at(map, page)) != BLOCK_FREE;
     for (size_t i = 0; i < PAGE_BYTES / BLOCK_MIN; i++) {
         count += states[i] != BLOCK_FREE;
     }
     return count;
 }
 
-static rmh_status_t check_piece(struct audit *audit, const struct pool *pool, struct piece piece)
+static rmh_status_t check_piece(struct audit *audit, const struct pool *pool, struct piece piece,
+                                uint32_t before)
 {
     struct run run = piece.span.blocks ? span_run(piece.span) : piece.run;
     for (size_t page = run.first; page < run.end; page++) {
@@ -174,17 +177,22 @@ static rmh_status_t check_piece(struct audit *audit, const struct pool *pool, st
             return corrupt("the page at {hex} has the words of a second slab", address);
         }
     }
-    return piece.span.blocks ? check_span(audit, pool, piece.span) : check_hole(audit, pool, run);
+    return piece.span.blocks ? check_span(audit, pool, piece.span)
+                             : check_hole(audit, pool, piece, before);
 }
 
 static rmh_status_t check_pool(struct audit *audit, const struct pool *pool)
 {
     rmh_status_t status = RMH_OK;
     audit->loose_pages += run_length(pool->pages);
+    audit->walked_to = pool->pages.first;
+    uint32_t before = 0;
     for (struct piece piece = {0};
          status == RMH_OK && store_next_piece(audit->store, pool, &piece);) {
         audit->loose_pages -= run_length(piece.run);
-        status = check_piece(audit, pool, piece);
+        status = check_piece(audit, pool, piece, before);
+        audit->walked_to = piece.run.end;
+        before = piece.node;
     }
     return status;
 }
@@ -198,10 +206,13 @@ static rmh_status_t check_free_pages(const struct audit *audit, const rmh_heap_t
         return corrupt("{size} are in no span and no hole, but the caches hold {size} of pages",
                        audit->loose_pages * PAGE_BYTES, cached.bytes - cached.block_bytes);
     }
-    size_t nodes = holes_count_nodes(&heap->store.ordinary.holes) +
-                   holes_count_nodes(&heap->store.headroom.holes);
+    size_t nodes = 0;
+    if (!holes_are_sound(&store_arena(audit->store, POOL_ORDINARY)->holes, &nodes) ||
+        !holes_are_sound(&store_arena(audit->store, POOL_HEADROOM)->holes, &nodes)) {
+        return corrupt("a shard has an editor, or its lists do not agree with its holes");
+    }
     if (nodes != audit->holes) {
-        return corrupt("the pools have {count} holes, but the index has {count}", audit->holes,
+        return corrupt("the pools have {count} holes, but the shards have {count}", audit->holes,
                        nodes);
     }
     return RMH_OK;
@@ -239,7 +250,7 @@ static rmh_status_t check_pools(struct audit *audit, const rmh_heap_t *heap)
         active += !cache_has_key(cache, KEY_QUIET);
     }
     if (atom_load(&heap->pools.permits, SEQ_CST) ||
-        cache_set_in_flight(&heap->caches) % SECTION_ENDED != active) {
+        in_flight_read(&heap->caches.in_flight, 1) % SECTION_ENDED != active) {
         return corrupt("a thread has a growth permit, or memory in flight");
     }
     return check_free_pages(audit, heap);

@@ -26,7 +26,7 @@ static void gather_span(const struct map *map, struct span span, struct stride *
 {
     for (size_t index = 0; index < span.blocks; index++) {
         uintptr_t address = span_block(span, index);
-        if (span_live_state(map, address)) {
+        if (span_is_live(map, address)) {
             stride->blocks[stride->count++] =
                 (rmh_block_t){(void *)address, span_block_size(span), &stride->region};
         }

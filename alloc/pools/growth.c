@@ -204,7 +204,7 @@ void growth_publish(struct pools *pools, struct pool *pool, const struct request
                     struct batch *batch, struct call *call)
 {
     size_t length = pool->region.length;
-    in_flight_begin(call);
+    in_flight_begin(call, ANY_BYTES);
     store_add(pools->store, pool, request, batch, call);
     atom_add(&pools->publications, 1);
     size_t registered = atom_add(&pools->registered_bytes, length) + length;

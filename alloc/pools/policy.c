@@ -1,5 +1,4 @@
 #include "alloc/pools/policy.h"
-#include "alloc/store/survey.h"
 
 #include "alloc/pools/cap.h"
 #include "alloc/store/survey.h"
@@ -60,7 +59,7 @@ static size_t increment_for_rising_sizes(struct pools *pools, size_t block_bytes
     }
     atom_raise(&pools->largest_request, block_bytes);
     size_t registered = atom_load(&pools->registered_bytes, RELAXED);
-    size_t unused = min_size(registered, survey_holes(&pools->store->ordinary).hole_bytes);
+    size_t unused = min_size(registered, survey_hole_bytes(&pools->store->ordinary));
     size_t demand = registered - unused + block_bytes;
     return 2 * unused >= demand ? min_size(demand + block_bytes, 4 * block_bytes) : 0;
 }
@@ -108,10 +107,9 @@ bool policy_drain_first(struct pools *pools)
         return false;
     }
     size_t cached = cache_set_total(pools->caches).bytes;
-    struct free_space space = survey_holes(&pools->store->ordinary);
-    atom_raise(peak,
-               registered - min_size(registered, cached + space.hole_bytes +
-                                                     survey_slab_bytes(&pools->store->ordinary)));
+    atom_raise(peak, registered -
+                         min_size(registered, cached + survey_hole_bytes(&pools->store->ordinary) +
+                                                  survey_slab_bytes(&pools->store->ordinary)));
     /* However little they hold: one cached block can pin a slab, or keep two holes apart. */
     return cached != 0 && registered > DRAIN_FACTOR * atom_load(peak, RELAXED);
 }

@@ -9,19 +9,19 @@ enum {
     BATCH_POOLS = 256
 };
 
-static bool trim_could_take(const struct pools *pools, const struct pool *pool)
+static bool trim_could_take(const struct pool *pool)
 {
-    return pool->kind == POOL_ORDINARY && store_pool_is_empty(pools->store, pool) &&
+    return pool->kind == POOL_ORDINARY && store_pool_is_empty(pool) &&
            atom_load(&pool->published, SEQ_CST);
 }
 
 /* Takes a pool's pages and discounts it, unless it is in use or fewer than `keep` would remain. */
 static bool seal(struct pools *pools, struct pool *pool, size_t keep, struct call *call)
 {
-    in_flight_begin(call);
-    bool sealed = holes_take_pool(&pools->store->ordinary.holes, pool, call);
+    in_flight_begin(call, ANY_BYTES);
+    bool sealed = holes_take_pool(pool, call);
     if (sealed && !cap_discount(pools, pool->region.length, keep)) {
-        store_give(pools->store, pool, pool->pages, call);
+        holes_give(pool, pool->pages, 0, call);
         sealed = false;
     }
     /* From here the pool shows as charged but not settled, which says that it is on its way out. */
@@ -46,7 +46,7 @@ static size_t seal_youngest(struct pools *pools, size_t keep, size_t most, struc
     do {
         seen = 0;
         FOR_EACH_POOL (pool, &pools->store->pools) {
-            if (can_spare(pools, pool, keep) && trim_could_take(pools, pool)) {
+            if (can_spare(pools, pool, keep) && trim_could_take(pool)) {
                 ring[seen++ % BATCH_POOLS] = pool;
             }
         }
@@ -84,7 +84,7 @@ struct amount trim_empty_pools(struct pools *pools)
     struct amount empty = {0};
     sync_read_begin();
     FOR_EACH_POOL (pool, &pools->store->pools) {
-        if (trim_could_take(pools, pool)) {
+        if (trim_could_take(pool)) {
             empty = (struct amount){empty.bytes + pool->region.length, empty.pools + 1};
         }
     }

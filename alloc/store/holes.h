@@ -1,28 +1,45 @@
 /*
- * Holes: the free runs of pages, found, split and joined at a cost that does not depend on length.
+ * Holes: the free runs of pages, found, split and joined at a cost that depends neither on their
+ * length nor on their number. Every call is lock-free.
  *
- * The truth about a hole is one node of an index: its first page, and its length. A CAS that
- * succeeds on that word owns those pages, whatever happened in between, so nothing is ever half
- * claimed. The classes are lengths, 8 to a doubling. At each end of a hole, the map has a
- * *tag* that leads to its node. Tags may be stale, and are checked against the node.
+ * Each hole is a node (node.h), listed in a shard (shard.h). The map's entry for a hole's last page
+ * names its node. So does the entry for its first page, unless a take has left the hole starting
+ * there: then the taker knows the node, as its `cut_from`, and passes that on when it gives the
+ * pages back. Only a page's holder writes its entry. Entries may be stale, so a reader checks the
+ * node's run.
  *
- * To join two holes, a thread takes the shorter and adds it to the longer. Meanwhile the shorter's
- * node is *held*: it keeps its class, so a search that could have used it knows that it is unsure.
- * Whoever would have joined a third run to a held hole raises it above every class instead.
+ * To join two holes, an editor takes the shorter *in hand* and adds it to the longer. It announces
+ * the length first, so a search that could have used that hole knows that it is unsure.
  */
 #ifndef ALLOC_HOLES_H
 #define ALLOC_HOLES_H
 
 #include "alloc/base/call.h"
-#include "alloc/store/index.h"
 #include "alloc/store/map.h"
+#include "alloc/store/shard.h"
 
-struct holes {
-    struct index index;
-    struct map *map;
-    atom_u64 tag_step; /* what each write adds to a tag's version; it changes with every pool */
-    bool primary; /* of those that share a map, it alone uses cells' tags and threads' vacancies */
+enum {
+    HOMES_MAX = 128 /* threads that get a shard to themselves; later ones share */
 };
+
+/* The holes of some pools. A search finds no others, since no shard serves two such sets. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps writers off readers' lines. */
+struct holes {
+    struct shards *shards;
+    struct map *map;
+    struct shard *first; /* every thread's home until it meets another thread there */
+    bool has_homes;      /* otherwise it is the home of all, for good */
+    atom_u64 homes;      /* how many have been given out */
+
+    /*
+     * A search reads the shards one by one, so it can miss a hole that moves between two. It first
+     * puts its length in the low half of this word, unless a shorter one is there. Whoever moves a
+     * hole of at least that length clears the low half, and counts in the high one.
+     */
+    _Alignas(LINE_PAIR) atom_u64 watch;
+};
+
+#define WATCH_MOVE (UINT64_C(1) << 32)
 
 /* What a search is for, in pages. */
 struct want {
@@ -30,60 +47,134 @@ struct want {
     size_t most;      /* it takes this many where the hole has them, */
     size_t step;      /* and otherwise a multiple of this */
     size_t alignment; /* a power of two */
-    bool shareable; /* the pages are for more blocks than the caller's own, so they are in flight */
+    /* If the pages are for more blocks than the caller's own, their size: those are in flight. */
+    size_t spare_block_bytes;
+};
+
+/* Pages that have been taken, and the node that the rest of their hole stayed in. */
+struct cut {
+    struct run run;
+    uint32_t cut_from;
 };
 
 enum found {
-    FOUND_NONE,   /* at some instant of the search, no hole would do */
-    FOUND_UNSURE, /* none, but a hole was held, or other threads kept changing them */
+    FOUND_NONE,   /* no hole would do, unless a free that overlapped the search was joining it */
+    FOUND_UNSURE, /* none, but a hole that might do was in hand, or moved between shards */
     FOUND
 };
 
 /* For zeroed holes. */
-void holes_init(struct holes *holes, struct map *map, bool primary);
-
-/* Makes sure of the nodes for that many pages in all, so that giving needs no memory. */
-bool holes_reserve(struct holes *holes, size_t pages);
+void holes_init(struct holes *holes, struct shards *shards, struct map *map, bool has_homes);
 
 /* Takes pages from about the shortest hole that will do. With a NULL `taken` it only looks. */
-enum found holes_take(struct holes *holes, const struct want *want, struct run *taken,
+enum found holes_take(struct holes *holes, const struct want *want, struct cut *taken,
                       struct call *call);
 
-/* One quick try for exactly that many pages. Returns the first of them, or 0. */
-size_t holes_try(struct holes *holes, size_t pages, struct call *call);
+/* One try in each shard for a live block of that many pages. Returns its first page, or 0. */
+size_t holes_take_block(struct holes *holes, size_t pages, struct call *call);
 
 /* The part of a run that a want would take. It is empty if the want does not fit. */
 struct run want_cut(const struct want *want, struct run run);
 
-/* Takes exactly these pages, if a hole of the pool starts with them. The caller holds the one
- * before. */
-bool holes_take_at(struct holes *holes, const struct pool *pool, struct run run, struct call *call);
-
-/* Gives pages of one pool back, and joins them to their neighbours. */
-void holes_give(struct holes *holes, const struct pool *pool, struct run run, struct call *call);
+/*
+ * Takes exactly these pages, if a hole starts with them. The caller holds the page before, which is
+ * in the same pool, and passes its `cut_from`. That is updated.
+ */
+bool holes_take_at(struct holes *holes, struct cut *cut, struct call *call);
 
 /* Takes a pool that is one hole. Needs a read section, and an in-flight section. */
-bool holes_take_pool(struct holes *holes, const struct pool *pool, struct call *call);
+bool holes_take_pool(const struct pool *pool, struct call *call);
 
-/* The hole that starts with a page. It is empty if there is none. */
-struct run holes_at(const struct holes *holes, size_t page);
+/* Gives pages of one pool back, and joins them to their neighbours. `cut_from` is the last's. */
+void holes_give(const struct pool *pool, struct run run, uint32_t cut_from, struct call *call);
 
-/* The hole that contains a page, if it ends before the page `limit`. It looks a cell at a time. */
-struct run holes_around(const struct holes *holes, size_t page, size_t limit);
+/*
+ * Of the node in `*known` and the one in a page's entry, the hole that has that page, or else the
+ * nearer one beyond it, of any set. The run is empty if there is neither. `*known` becomes its
+ * node.
+ */
+struct run holes_ahead(const struct holes *holes, size_t page, uint32_t *known);
 
-/* Visits holes, the longest classes first, until `visit` returns false. */
-void holes_visit(struct holes *holes, bool (*visit)(void *context, struct run hole), void *context);
+/* Begins to watch for moves of holes that have at least `pages`. Returns the word to compare. */
+uint64_t holes_watch(struct holes *holes, size_t pages);
 
-/* A length that no hole exceeds from this one of a visit on. */
-size_t holes_longest_from(struct run hole);
+/* Whether no such hole has moved between shards since holes_watch(), and none is in hand now. */
+bool holes_stayed(const struct holes *holes, uint64_t watch, size_t pages);
 
-/* False if a visit of the `count` longest holes may miss one that is held, or changing class. */
-bool holes_are_steady(struct holes *holes, size_t count);
+/* The calls from here on are exact only while no other thread takes or gives. */
 
-/* For quiet holes: whether a search would come to this one, and both its tags lead to it. */
-bool holes_reach(const struct holes *holes, struct run run);
+struct holes_total {
+    size_t pages;
+    uint64_t changes; /* differs after any take or give */
+};
 
-/* For quiet holes: how many nodes are not vacant. */
-size_t holes_count_nodes(const struct holes *holes);
+/* It reads one word of each shard. */
+struct holes_total holes_total(struct holes *holes);
+
+/* How many holes each class has. False if it may have counted some twice, behind a stalled editor.
+ */
+bool holes_count(struct holes *holes, size_t counts[HOLE_CLASSES]);
+
+/* The most aligned pages that one hole has room for, or `enough` if that is less. */
+size_t holes_longest(struct holes *holes, size_t alignment, size_t enough);
+
+/* Visits the holes of at least `least` pages, and some others. `visit` must not take or give. */
+void holes_visit(struct holes *holes, size_t least, hole_visit_fn *visit, void *context);
+
+/* For quiet holes: whether a search, and a free on either side, would come to this hole. */
+bool holes_reach(struct holes *holes, struct run run, uint32_t node);
+
+/* For quiet holes: whether the shards agree with their nodes. It adds the holes to `*count`. */
+bool holes_are_sound(struct holes *holes, size_t *count);
+
+/* The rest is for the files on holes. */
+
+#define FOR_EACH_SHARD(shard, of)                                                                  \
+    for (struct shard * (shard) = (of)->shards->all + atom_load(&(of)->shards->last, SEQ_CST);     \
+         (shard) != (of)->shards->all; (shard)--)                                                  \
+        if (atom_load(&(shard)->holes, SEQ_CST) == (of))
+
+ALWAYS_INLINE struct shard *holes_home(const struct holes *holes, const struct call *call)
+{
+    return likely(holes->has_homes && call->home) ? call->home->shard : holes->first;
+}
+
+/* For holes_enter(). */
+bool holes_enter_contended(struct holes *holes, struct shard *shard, struct call *call);
+
+/* False if the shard's editor is stalled. */
+ALWAYS_INLINE bool holes_enter(struct holes *holes, struct shard *shard, struct call *call)
+{
+    return likely(shard_try_enter(holes->shards, shard)) ||
+           holes_enter_contended(holes, shard, call);
+}
+
+/* Takes a hole's pages before `end`, from outside its shard. False if the hole has changed. */
+bool holes_cut_outside(struct holes *holes, struct hole hole, size_t end, struct call *call);
+
+/* These two give a word of 0 if there is no such hole. */
+ALWAYS_INLINE struct hole hole_ending_at(const struct holes *holes, size_t end)
+{
+    uint32_t node = atom_load(&map_page(holes->map, end - 1)->node, SEQ_CST);
+    struct hole hole = hole_of_node(&holes->shards->nodes, node);
+    return (struct hole){node, word_run(hole.word).end == end ? hole.word : 0};
+}
+
+ALWAYS_INLINE struct hole hole_starting_at(const struct holes *holes, size_t first,
+                                           uint32_t cut_from)
+{
+    const struct nodes *nodes = &holes->shards->nodes;
+    struct hole hole = cut_from != 0 ? hole_of_node(nodes, cut_from) : (struct hole){0};
+    if (word_run(hole.word).first == first) {
+        return hole;
+    }
+    /* Where a span starts, the entry's node is only its `cut_from`, and may be on another core. */
+    const struct page *entry = map_page(holes->map, first);
+    if (atom_load(&entry->shape, SEQ_CST) & SHAPE_STARTS_SPAN) {
+        return (struct hole){0};
+    }
+    hole = hole_of_node(nodes, atom_load(&entry->node, SEQ_CST));
+    return (struct hole){hole.node, word_run(hole.word).first == first ? hole.word : 0};
+}
 
 #endif

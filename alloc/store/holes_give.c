@@ -1,172 +1,214 @@
 /* Giving pages back, and joining holes that touch. */
-#include "alloc/store/hole.h"
+#include "alloc/store/holes.h"
 
-static void republish(struct holes *holes, struct run bounds, struct run run, struct call *call);
-
-/* On either side of a boundary between pages. */
-ALWAYS_INLINE struct hole hole_before(const struct holes *holes, size_t boundary)
-{
-    return hole_with_edge(holes, LAST_PAGE, boundary - 1);
-}
-
-ALWAYS_INLINE struct hole hole_after(const struct holes *holes, size_t boundary)
-{
-    return hole_with_edge(holes, FIRST_PAGE, boundary);
-}
-
-static size_t free_length(struct hole hole)
-{
-    return word_is_hole(hole.word) ? word_length(hole.word) : 0;
-}
-
-struct pair {
-    struct hole shorter;
-    struct hole longer;
+/* One give, from entering a shard until leaving it. */
+struct join {
+    struct holes *holes;
+    struct shards *shards;
+    struct shard *shard;
+    struct run run; /* all that the thread holds: the given pages, and the holes that are in hand */
+    struct call *call;
 };
 
-/* Without one rule for ties, two threads could each take the other's half for ever. */
-static struct pair by_length(struct hole left, struct hole right)
+/* Each thread edits one shard at a time, so there is never a need for more shards than threads. */
+__attribute__((noinline)) static struct shard *enter_any(struct holes *holes, struct call *call)
 {
-    return free_length(left) <= free_length(right) ? (struct pair){left, right}
-                                                   : (struct pair){right, left};
+    struct shards *shards = holes->shards;
+    call_note(call, EVENT_GIVE_AROUND);
+    for (;;) {
+        struct shard *home = holes_home(holes, call);
+        if (shard_enter(shards, home)) {
+            return home;
+        }
+        FOR_EACH_SHARD (shard, holes) {
+            if (shard_enter(shards, shard)) {
+                return shard;
+            }
+        }
+        if (!shards_add(shards, holes)) {
+            sync_pause(0);
+        }
+    }
 }
 
-/* Of a run that the caller holds, in a pool with those bounds. */
-ALWAYS_INLINE struct pair neighbours(const struct holes *holes, struct run bounds, struct run run)
+/* For a hole that is about to move from another shard into this one. */
+__attribute__((noinline)) static void announce_move(struct holes *holes, struct shard *shard,
+                                                    size_t pages)
 {
-    return by_length(run.first != bounds.first ? hole_before(holes, run.first) : (struct hole){0},
-                     run.end != bounds.end ? hole_after(holes, run.end) : (struct hole){0});
+    shard_raise(shard, pages);
+    /*
+     * Pairs with the load or CAS of the watch in holes_take(). Either that search will see the
+     * announcement in this shard, or this thread sees its watch.
+     */
+    sync_fence();
+    uint64_t watch = atom_load(&holes->watch, SEQ_CST);
+    while (watch % WATCH_MOVE != 0 && watch % WATCH_MOVE <= pages &&
+           !atom_cas(&holes->watch, &watch, round_down(watch, WATCH_MOVE) + WATCH_MOVE)) {
+    }
 }
 
-/* Takes a hole's pages, and leaves its node held. It needs no hint that it did not have. */
-static bool hold(struct holes *holes, struct hole hole)
+/* Whether a hole that a failed CAS has found is still a neighbour, on the same side. */
+static inline bool still_touches(uint64_t word, uint64_t before, struct run run)
 {
-    uint64_t held = held_word(word_run(hole.word), class_of_word(NULL, hole.word));
-    return atom_cas(index_node(&holes->index, hole.node), &hole.word, held);
+    return word_run(before).first == run.end ? word_run(word).first == run.end
+                                             : word_run(word).end == run.first;
 }
 
-/* For a held hole whose pages are published, and joined to all that they touch. */
-static void let_go(struct holes *holes, struct hole hole, struct call *call)
+/* Takes a neighbour in hand, unless it no longer touches the run. Its node is left to relist. */
+ALWAYS_INLINE bool take_in_hand(struct join *join, struct hole hole)
 {
-    uint64_t held = atom_swap(index_node(&holes->index, hole.node), 0);
-    hole_vacate(holes, hole.node, class_of_word(NULL, held), call);
-}
-
-/* Raises the held nodes that have that edge: each tag may lead to one. False if one has changed. */
-static bool raise_held(struct holes *holes, enum edge edge, size_t page, struct call *call)
-{
-    uint64_t tags[] = {hole_cell_tag(holes, edge, page),
-                       atom_load(&map_page(holes->map, page)->tag, SEQ_CST)};
-    for (size_t i = 0; i < 2; i++) {
-        struct hole hole = hole_of_tag(holes, tags[i]);
-        uint64_t raised = (hole.word & ~low_bits(HELD_CLASS_BITS)) | HOLE_CLASS_TOP;
-        if (!word_is_hole(hole.word) && word_has_edge(hole.word, edge, page, 1) &&
-            !hole_replace(holes, hole, raised, call)) {
+    struct shard *shard = join->shard;
+    struct node *node = node_at(&join->shards->nodes, hole.node);
+    for (uint64_t word = hole.word;;) {
+        size_t pages = max_size(word_length(word), atom_load(&shard->in_hand, RELAXED));
+        atom_store(&shard->in_hand, (uint32_t)pages, RELEASE);
+        shard_advance(shard, EDITOR_BUSY); /* A stall that was recorded before would now mislead. */
+        if (!shard_has_node(shard, node)) {
+            announce_move(join->holes, shard, pages);
+        }
+        if (likely(atom_cas(&node->run, &word, 0))) {
+            join->run = run_joined(join->run, word_run(word));
+            return true;
+        }
+        call_note(join->call, EVENT_CLAIM_LOST);
+        if (!still_touches(word, hole.word, join->run)) {
             return false;
         }
     }
-    return true;
+}
+
+ALWAYS_INLINE void set_edge(const struct join *join, size_t page, uint32_t node)
+{
+    /* Release: pairs with the loads in holes.h, for the node's chunk. */
+    atom_store(&map_page(join->holes->map, page)->node, node, RELEASE);
+}
+
+/* Adds the run to a neighbour in the editor's shard, unless that no longer touches it. */
+ALWAYS_INLINE bool extend(struct join *join, struct hole hole, struct node *node, bool on_left)
+{
+    set_edge(join, on_left ? join->run.end - 1 : join->run.first, hole.node);
+    for (uint64_t word = hole.word;;) {
+        uint64_t whole = word + run_length(join->run) -
+                         (on_left ? 0 : (uint64_t)run_length(join->run) << LENGTH_BITS);
+        shard_raise(join->shard, word_length(whole));
+        if (likely(atom_cas(&node->run, &word, whole))) {
+            shard_relist(join->shards, join->shard, hole.node, node, whole, true);
+            return true;
+        }
+        call_note(join->call, EVENT_CLAIM_LOST);
+        if (!still_touches(word, hole.word, join->run)) {
+            return false;
+        }
+    }
+}
+
+ALWAYS_INLINE void publish(struct join *join)
+{
+    size_t pages = run_length(join->run);
+    uint32_t number = shard_take_spare(join->shards, join->shard);
+    struct node *node = node_at(&join->shards->nodes, number);
+    set_edge(join, join->run.first, number);
+    set_edge(join, join->run.end - 1, number);
+    shard_raise(join->shard, pages);
+    shard_count_pages(join->shard, node, pages);
+    shard_list(join->shards, join->shard, number, node, class_of_length(pages));
+    atom_swap(&node->run, run_word(join->run));
+}
+
+/* Relists the node of a hole that was in hand. Returns it instead if it is in another shard. */
+ALWAYS_INLINE uint32_t let_go(struct join *join, uint32_t number, bool was_local)
+{
+    if (!was_local) {
+        return number;
+    }
+    shard_relist(join->shards, join->shard, number, node_at(&join->shards->nodes, number), 0,
+                 false);
+    return 0;
 }
 
 /*
- * The second look at a boundary that has just become the end of a hole. Of two neighbours that are
- * freed at once, at least one sees the other here. The caller holds no page, so the pool may be
- * gone.
+ * Joins the holes on both sides of a boundary, if there are two. The caller holds no page, so the
+ * pool may even have gone. This is rare, so an in-flight section can stand for the announcement.
  */
-__attribute__((noinline)) static void join_at(struct holes *holes, size_t boundary,
-                                              struct call *call)
+/* NOLINTNEXTLINE(misc-no-recursion): each level follows a free that raced with the one before. */
+__attribute__((noinline)) static void join_late(struct holes *holes, size_t boundary,
+                                                struct call *call)
 {
     for (;;) {
-        struct pair pair = by_length(hole_before(holes, boundary), hole_after(holes, boundary));
-        struct hole hole = pair.shorter;
-        if (hole.word == 0 || pair.longer.word == 0) {
+        struct hole left = hole_ending_at(holes, boundary);
+        struct hole right = hole_starting_at(holes, boundary, 0);
+        if (left.word == 0 || right.word == 0) {
             return;
         }
-        if (!word_is_hole(hole.word)) {
-            /* Its holder will join the two. Until then, any search may be missing their sum. */
-            if (raise_held(holes, LAST_PAGE, boundary - 1, call) &&
-                raise_held(holes, FIRST_PAGE, boundary, call) &&
-                !(word_is_hole(hole_before(holes, boundary).word) &&
-                  word_is_hole(hole_after(holes, boundary).word))) {
-                return;
-            }
-        } else if (hold(holes, hole)) {
-            struct run run = word_run(hole.word);
-            struct run bounds = map_pool_of_held(holes->map, run.first * PAGE_BYTES)->pages;
+        /* Without one rule for ties, two threads could each take the other's half for ever. */
+        struct hole shorter = word_length(left.word) <= word_length(right.word) ? left : right;
+        struct run run = word_run(shorter.word);
+        in_flight_begin(call, run_length(run) * PAGE_BYTES);
+        if (holes_cut_outside(holes, shorter, run.end, call)) {
             call_note(call, EVENT_LATE_JOIN);
-            republish(holes, bounds, run, call);
-            let_go(holes, hole, call);
+            holes_give(map_pool_of_held(holes->map, run.first * PAGE_BYTES), run, 0, call);
             return;
         }
     }
 }
 
-ALWAYS_INLINE uint32_t new_node(struct holes *holes, struct run run, struct call *call)
+/* NOLINTNEXTLINE(misc-no-recursion): see join_late(). */
+void holes_give(const struct pool *pool, struct run run, uint32_t cut_from, struct call *call)
 {
-    struct vacancies *own = holes->primary ? call->vacancies : NULL;
-    while (own && own->count != 0) {
-        uint32_t node = own->nodes[--own->count];
-        if (likely(index_fill_if_vacant(&holes->index, node, hole_word(run)))) {
-            index_hint(&holes->index, class_of_length(run_length(run)), node);
-            return node;
-        }
-    }
-    uint32_t node = index_occupy(&holes->index, hole_word(run), class_of_word, NULL);
-    hole_move(holes, node, INDEX_VACANT);
-    return node;
-}
-
-/* Adds a run to a neighbour, or else gives it a node of its own. False if the neighbour changed. */
-ALWAYS_INLINE bool publish(struct holes *holes, struct run bounds, struct run run,
-                           struct hole neighbour, const struct hole *held, struct call *call)
-{
-    struct run whole = run;
-    uint32_t node = neighbour.node;
-    if (!word_is_hole(neighbour.word)) {
-        node = new_node(holes, run, call);
-    } else {
-        whole = run_joined(run, word_run(neighbour.word));
-        if (unlikely(!hole_replace(holes, neighbour, hole_word(whole), call))) {
-            return false;
-        }
-    }
-    if (whole.first == run.first) {
-        hole_tag(holes, node, held ? held->node : node, FIRST_PAGE, run.first);
-        if (run.first != bounds.first && unlikely(hole_before(holes, run.first).word != 0)) {
-            join_at(holes, run.first, call);
-        }
-    }
-    if (whole.end == run.end) {
-        hole_tag(holes, node, held ? held->node : node, LAST_PAGE, run.end - 1);
-        if (run.end != bounds.end && unlikely(hole_after(holes, run.end).word != 0)) {
-            join_at(holes, run.end, call);
-        }
-    }
-    return true;
-}
-
-/* Holds no second hole: if there are two neighbours, the second look joins the other. */
-__attribute__((noinline)) static void republish(struct holes *holes, struct run bounds,
-                                                struct run run, struct call *call)
-{
-    while (!publish(holes, bounds, run, neighbours(holes, bounds, run).longer, NULL, call)) {
-    }
-}
-
-void holes_give(struct holes *holes, const struct pool *pool, struct run run, struct call *call)
-{
-    expects(pool->pages.first <= run.first && run.first < run.end && run.end <= pool->pages.end);
+    struct holes *holes = pool->holes;
+    struct shards *shards = holes->shards;
+    const struct run bounds = pool->pages;
+    expects(bounds.first <= run.first && run.first < run.end && run.end <= bounds.end);
     expects(map_pool(holes->map, run.first * PAGE_BYTES) == pool);
-    struct run bounds = pool->pages;
-    struct pair pair = neighbours(holes, bounds, run);
-    bool holding = word_is_hole(pair.shorter.word) && hold(holes, pair.shorter);
-    if (holding) {
-        run = run_joined(run, word_run(pair.shorter.word));
+
+    const struct hole none = {0};
+    struct hole left = run.first != bounds.first ? hole_ending_at(holes, run.first) : none;
+    struct hole right = run.end != bounds.end ? hole_starting_at(holes, run.end, cut_from) : none;
+    bool on_left = word_room(left.word, 1) > word_room(right.word, 1);
+    struct hole longer = on_left ? left : right;
+    struct hole shorter = on_left ? right : left;
+    struct node *node = node_at(&shards->nodes, longer.node);
+
+    struct shard *shard =
+        longer.word != 0 ? &shards->all[atom_load(&node->shard, RELAXED)] : holes_home(holes, call);
+    if (unlikely(atom_load(&shard->holes, ACQUIRE) != holes || !holes_enter(holes, shard, call))) {
+        shard = enter_any(holes, call);
     }
-    if (unlikely(!publish(holes, bounds, run, pair.longer, holding ? &pair.shorter : NULL, call))) {
-        republish(holes, bounds, run, call);
+    struct join join = {holes, shards, shard, run, call};
+    uint32_t to_refresh[2] = {0};
+    bool is_local =
+        shorter.word != 0 && shard_has_node(shard, node_at(&shards->nodes, shorter.node));
+    bool has_shorter = shorter.word != 0 && take_in_hand(&join, shorter);
+    bool extended = false;
+    if (longer.word != 0 && likely(shard_has_node(shard, node))) {
+        extended = extend(&join, longer, node, on_left);
+    } else if (longer.word != 0 && take_in_hand(&join, longer)) {
+        to_refresh[1] = longer.node;
     }
-    if (holding) {
-        let_go(holes, pair.shorter, call);
+    if (!extended) {
+        publish(&join);
+    }
+    /* Release: pairs with take_from(), which then finds the hole in the lists. */
+    atom_store(&shard->in_hand, 0, RELEASE);
+    if (has_shorter) {
+        to_refresh[0] = let_go(&join, shorter.node, is_local);
+    }
+    shard_leave(shard);
+    for (size_t i = 0; i < 2; i++) {
+        if (to_refresh[i] != 0) {
+            shards_refresh(shards, to_refresh[i]);
+        }
+    }
+
+    /* Of two neighbours that are freed at once, at least one sees the other at its new edge. */
+    sync_fence_after_rmw();
+    run = join.run;
+    if (!(extended && on_left) && run.first != bounds.first &&
+        unlikely(hole_ending_at(holes, run.first).word != 0)) {
+        join_late(holes, run.first, call);
+    }
+    if (!(extended && !on_left) && run.end != bounds.end &&
+        unlikely(hole_starting_at(holes, run.end, 0).word != 0)) {
+        join_late(holes, run.end, call);
     }
 }

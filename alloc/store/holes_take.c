@@ -1,29 +1,42 @@
 /* Finding holes, and taking pages from them. */
-#include "alloc/store/hole.h"
+#include "alloc/store/holes.h"
+#include "alloc/store/span.h"
 
 enum {
-    PEEK_NODES = 4, /* that a first pass tries in each class whose holes may be too short */
-    PASSES_MAX = 8,
-    SPARE_NODES = 2048, /* for holes that are held, or not joined yet: a few for each thread */
+    PASSES_MAX = 8 /* over the shards, while holes keep moving between them */
 };
 
-void holes_init(struct holes *holes, struct map *map, bool primary)
+void holes_init(struct holes *holes, struct shards *shards, struct map *map, bool has_homes)
 {
-    holes->primary = primary;
-    holes->index.groups_used = HOLE_GROUPS;
+    holes->shards = shards;
     holes->map = map;
+    holes->first = shards_add(shards, holes);
+    holes->has_homes = has_homes;
 }
 
-bool holes_reserve(struct holes *holes, size_t pages)
+static struct shard *new_home(struct holes *holes)
 {
-    /* Trim resets versions to 0. With a new step, they do not count through the old ones again. */
-    uint64_t step = atom_load(&holes->tag_step, RELAXED);
-    atom_store(&holes->tag_step, (step * 0x9E3779B1 + 0x7F4A7C16 * TAG_VERSION) | TAG_VERSION,
-               RELAXED);
-    return index_reserve(&holes->index, pages / 2 + SPARE_NODES);
+    struct shards *shards = holes->shards;
+    uint64_t earlier = atom_add(&holes->homes, 1);
+    struct shard *shard = earlier < HOMES_MAX ? shards_add(shards, holes) : NULL;
+    shard = shard ? shard : &shards->all[1 + earlier % atom_load(&shards->last, SEQ_CST)];
+    return atom_load(&shard->holes, SEQ_CST) == holes ? shard : holes->first;
 }
 
-struct run want_cut(const struct want *want, struct run run)
+/*
+ * Threads that never overlap keep one shard, and with it the best fit. So do the collective calls
+ * of a symmetric heap, which must choose alike on every rank, whichever thread makes them.
+ */
+bool holes_enter_contended(struct holes *holes, struct shard *shard, struct call *call)
+{
+    if (shard == holes->first && call->home && call->home->shard == shard) {
+        call->home->shard = new_home(holes);
+        call_note(call, EVENT_NEW_HOME);
+    }
+    return shard_enter(holes->shards, shard);
+}
+
+ALWAYS_INLINE struct run cut_for(const struct want *want, struct run run)
 {
     size_t first = (run.first + want->alignment - 1) & -want->alignment;
     if (first + want->least > run.end) {
@@ -34,290 +47,270 @@ struct run want_cut(const struct want *want, struct run run)
                         first + (room >= want->most ? want->most : round_down(room, want->step))};
 }
 
-/* Takes `cut` out of a hole, which keeps what lies on one side of it. */
-ALWAYS_INLINE bool split(struct holes *holes, struct hole hole, struct run cut, struct call *call)
+struct run want_cut(const struct want *want, struct run run)
 {
-    struct run whole = word_run(hole.word);
-    struct run kept = {cut.end, whole.end};
-    struct run other = {whole.first, cut.first};
-    enum edge new_edge = FIRST_PAGE;
-    if (unlikely(run_length(other) > run_length(kept))) {
-        other = kept;
-        kept = (struct run){whole.first, cut.first};
-        new_edge = LAST_PAGE;
-    }
-    if (unlikely(run_length(other) != 0)) {
-        in_flight_begin(call);
-    }
-    if (!hole_replace(holes, hole, run_length(kept) != 0 ? hole_word(kept) : 0, call)) {
+    return cut_for(want, run);
+}
+
+bool holes_cut_outside(struct holes *holes, struct hole hole, size_t end, struct call *call)
+{
+    expects(word_run(hole.word).first < end && end <= word_run(hole.word).end);
+    struct node *node = node_at(&holes->shards->nodes, hole.node);
+    if (!atom_cas(&node->run, &hole.word, word_from(hole.word, end))) {
+        call_note(call, EVENT_CLAIM_LOST);
         return false;
     }
-    if (run_length(kept) != 0) {
-        hole_tag(holes, hole.node, hole.node, new_edge,
-                 new_edge == FIRST_PAGE ? kept.first : kept.end - 1);
-    }
-    if (unlikely(run_length(other) != 0)) {
-        holes_give(holes, map_pool_of_held(holes->map, cut.first * PAGE_BYTES), other, call);
-    }
+    shards_refresh(holes->shards, hole.node);
     return true;
-}
-
-/* The first hinted hole of the request's own class if it is long enough, or else of the next. */
-ALWAYS_INLINE struct hole first_fit(struct index *index, size_t pages)
-{
-    unsigned own_class = class_of_length(pages);
-    uint32_t groups = (uint32_t)atom_load(&index->groups, SEQ_CST);
-    for (groups &= UINT32_MAX << own_class / GROUP_CLASSES; groups; groups &= groups - 1) {
-        unsigned base = first_bit(groups) * GROUP_CLASSES;
-        const atom_u64 *roots = index_row(index, base, 0);
-        for (size_t i = own_class > base ? own_class - base : 0; i < GROUP_CLASSES; i++) {
-            uint32_t bits = (uint32_t)atom_load(&roots[i], SEQ_CST);
-            if (bits == 0) {
-                continue;
-            }
-            struct hole hole = {0};
-            if (likely(index_first(index, base + (unsigned)i, bits, &hole.node))) {
-                hole.word = atom_load(index_node(index, hole.node), SEQ_CST);
-            }
-            if (unlikely(!word_is_hole(hole.word) || class_of_word(NULL, hole.word) != base + i)) {
-                return (struct hole){0}; /* A full search will clear the stale hint. */
-            }
-            if (word_length(hole.word) >= pages) {
-                return hole;
-            }
-        }
-        if (own_class < base) {
-            index_tidy_group(index, base / GROUP_CLASSES);
-        }
-    }
-    return (struct hole){0};
-}
-
-size_t holes_try(struct holes *holes, size_t pages, struct call *call)
-{
-    struct hole hole = first_fit(&holes->index, pages);
-    size_t first = word_run(hole.word).first;
-    if (first == 0) {
-        return 0;
-    }
-    /* These are likely to miss the processor's cache, and a CAS would wait for each in turn. */
-    __builtin_prefetch(map_cell(holes->map, first + pages - 1), 1);
-    __builtin_prefetch(map_cell(holes->map, first), 1);
-    if (pages < CELL_PAGES) {
-        __builtin_prefetch(map_page(holes->map, first), 1);
-    }
-    return split(holes, hole, (struct run){first, first + pages}, call) ? first : 0;
 }
 
 struct search {
     struct holes *holes;
     const struct want *want;
-    struct run *taken;
+    struct cut *taken; /* or NULL */
     struct call *call;
-    struct cursor cursor;
-    bool met_held;
+    size_t skipped; /* pages before `taken`, which were taken too for the sake of its alignment */
+    bool found;
 };
 
-/* Takes from a node if it fits, whatever class led to it. */
-ALWAYS_INLINE bool try_node(struct search *search, unsigned in_class, uint32_t node)
+/* Returns where the cut of a hole that has room will end. Whatever else it hides is in flight. */
+ALWAYS_INLINE size_t prepare_cut(struct search *search, struct hole hole)
 {
-    for (;;) {
-        struct hole hole = {node,
-                            cursor_read(&search->cursor, index_node(&search->holes->index, node))};
-        if (unlikely(class_of_word(NULL, hole.word) != in_class)) {
-            call_note(search->call, EVENT_STALE_HINT);
-            hole_move(search->holes, node, in_class);
-        }
-        if (unlikely(!word_is_hole(hole.word))) {
-            search->met_held |=
-                class_of_word(NULL, hole.word) >= class_of_length(search->want->least);
-            return false;
-        }
-        struct run cut = want_cut(search->want, word_run(hole.word));
-        if (cut.end == 0 || !search->taken) {
-            return cut.end != 0;
-        }
-        if (search->want->shareable) {
-            in_flight_begin(search->call);
-        }
-        if (likely(split(search->holes, hole, cut, search->call))) {
-            *search->taken = cut;
-            return true;
-        }
+    const struct want *want = search->want;
+    *search->taken = (struct cut){cut_for(want, word_run(hole.word)), hole.node};
+    search->skipped = search->taken->run.first - word_run(hole.word).first;
+    size_t hidden = max_size(search->skipped * PAGE_BYTES, want->spare_block_bytes);
+    if (hidden != 0) {
+        in_flight_begin(search->call, hidden);
     }
+    return search->taken->run.end;
 }
 
-/* Goes up the classes once. Below `sure_class`, it tries only a few nodes of each. */
-ALWAYS_INLINE bool pass(struct search *search, unsigned sure_class)
+/* For the editor, who has left on return. */
+ALWAYS_INLINE bool take_inside(struct search *search, struct shard *shard)
 {
-    struct index *index = &search->holes->index;
-    unsigned in_class = class_of_length(search->want->least);
-    uint32_t groups = (uint32_t)cursor_read(&search->cursor, &index->groups);
-    for (groups &= UINT32_MAX << in_class / GROUP_CLASSES; groups; groups &= groups - 1) {
-        unsigned group = first_bit(groups);
-        bool all_empty = in_class <= group * GROUP_CLASSES;
-        const atom_u64 *roots = index_row(index, group * GROUP_CLASSES, 0);
-        for (size_t i = all_empty ? 0 : in_class % GROUP_CLASSES; i < GROUP_CLASSES; i++) {
-            search->cursor.left = (uint32_t)cursor_read(&search->cursor, &roots[i]);
-            if (search->cursor.left == 0) {
-                continue;
-            }
-            all_empty = false;
-            search->cursor.row = 0;
-            in_class = group * GROUP_CLASSES + (unsigned)i;
-            size_t tries = in_class < sure_class ? PEEK_NODES : SIZE_MAX;
-            for (uint32_t node;
-                 tries-- != 0 && cursor_next(&search->cursor, index, in_class, &node);) {
-                if (try_node(search, in_class, node)) {
-                    return true;
-                }
-            }
+    struct shards *shards = search->holes->shards;
+    const struct want *want = search->want;
+    struct hole hole;
+    for (;;) {
+        size_t most;
+        hole = shard_peek(shards, shard, want->least, want->alignment);
+        if (hole.word == 0) {
+            hole = shard_find(shards, shard, want->least, want->alignment, &most);
         }
-        if (all_empty) {
-            index_tidy_group(index, group);
+        if (hole.word == 0 || !search->taken) {
+            break;
         }
+        struct node *node = node_at(&shards->nodes, hole.node);
+        uint64_t rest = word_from(hole.word, prepare_cut(search, hole));
+        uint64_t expected = hole.word;
+        if (likely(atom_cas(&node->run, &expected, rest))) {
+            shard_relist(shards, shard, hole.node, node, rest, false);
+            break;
+        }
+        call_note(search->call, EVENT_CLAIM_LOST);
     }
+    shard_leave(shard);
+    return hole.word != 0;
+}
+
+/* Ends the scan at a hole that has room, even if another thread changes it first. */
+static bool take_in_place(void *context, struct hole hole)
+{
+    struct search *search = context;
+    if (word_room(hole.word, search->want->alignment) < search->want->least) {
+        return true;
+    }
+    search->found = !search->taken ||
+                    holes_cut_outside(search->holes, hole, prepare_cut(search, hole), search->call);
     return false;
 }
 
-/*
- * A hole can move to a class that a pass has left behind. But if two passes in a row read the same
- * words, those words held together at one instant, and showed every hole that there was.
- */
-enum found holes_take(struct holes *holes, const struct want *want, struct run *taken,
+/* It reads the lists of a stalled editor only if `past_editors`, since that is slow. */
+static enum found take_from(struct search *search, struct shard *shard, bool past_editors)
+{
+    const struct want *want = search->want;
+    while (!holes_enter(search->holes, shard, search->call)) {
+        uint64_t editor = atom_load(&shard->editor, SEQ_CST);
+        if (editor_rules_out(editor, want->least)) {
+            return FOUND_NONE;
+        }
+        if (!past_editors) {
+            return FOUND_UNSURE;
+        }
+        /* Before the scan: once it is 0 again, the hole that was in hand is in the lists. */
+        size_t in_hand = atom_load(&shard->in_hand, SEQ_CST);
+        if (!(editor & EDITOR_STALL)) {
+            continue;
+        }
+        call_note(search->call, EVENT_TAKE_AROUND);
+        if (shard_scan(search->holes->shards, shard, editor, want->least, take_in_place, search)) {
+            if (in_hand >= want->least) {
+                return FOUND_UNSURE;
+            }
+            if (want->alignment == 1) {
+                atom_cas(&shard->editor, &editor, (editor & ~EDITOR_STALL) | 2 * want->least);
+            }
+            return FOUND_NONE;
+        }
+        if (search->found) {
+            return FOUND;
+        }
+    }
+    return take_inside(search, shard) ? FOUND : FOUND_NONE;
+}
+
+ALWAYS_INLINE bool may_have(const struct shard *shard, size_t pages)
+{
+    return atom_load(&shard->longest, SEQ_CST) >= pages;
+}
+
+/* Tries every shard but `except`, from the one that served this thread last. */
+ALWAYS_INLINE enum found take_elsewhere(struct search *search, const struct shard *except,
+                                        bool past_editors)
+{
+    struct holes *holes = search->holes;
+    struct home *home = search->call->home;
+    struct shard *first = holes->shards->all + 1;
+    struct shard *last = holes->shards->all + atom_load(&holes->shards->last, SEQ_CST);
+    struct shard *start = home ? home->last_served : first;
+    enum found all = FOUND_NONE;
+    struct shard *shard = start;
+    do {
+        if (may_have(shard, search->want->least) && shard != except &&
+            atom_load(&shard->holes, SEQ_CST) == holes) {
+            enum found found = take_from(search, shard, past_editors);
+            if (found == FOUND && home) {
+                home->last_served = shard;
+            }
+            if (found == FOUND) {
+                return FOUND;
+            }
+            all = found == FOUND_UNSURE ? found : all;
+        }
+        shard = shard == last ? first : shard + 1;
+    } while (shard != start);
+    return all;
+}
+
+__attribute__((noinline)) static size_t take_block_elsewhere(struct holes *holes, size_t pages,
+                                                             const struct shard *except,
+                                                             struct call *call)
+{
+    const struct want want = {pages, pages, pages, 1, 0};
+    struct cut cut;
+    struct search search = {holes, &want, &cut, call, 0, false};
+    if (take_elsewhere(&search, except, false) != FOUND) {
+        return 0;
+    }
+    span_create_bare(holes->map, cut.run, cut.cut_from);
+    return cut.run.first;
+}
+
+size_t holes_take_block(struct holes *holes, size_t pages, struct call *call)
+{
+    const struct want want = {pages, pages, pages, 1, 0};
+    struct cut cut;
+    struct search search = {holes, &want, &cut, call, 0, false};
+    struct shard *home = holes_home(holes, call);
+    if (!may_have(home, pages) || !holes_enter(holes, home, call) || !take_inside(&search, home)) {
+        return take_block_elsewhere(holes, pages, home, call);
+    }
+    span_create_bare(holes->map, cut.run, cut.cut_from);
+    return cut.run.first;
+}
+
+static bool is_watching(uint64_t watch, size_t pages)
+{
+    return watch % WATCH_MOVE != 0 && watch % WATCH_MOVE <= pages;
+}
+
+uint64_t holes_watch(struct holes *holes, size_t pages)
+{
+    expects(pages != 0 && pages < WATCH_MOVE);
+    uint64_t watch = atom_load(&holes->watch, SEQ_CST);
+    while (!is_watching(watch, pages)) {
+        uint64_t watching = round_down(watch, WATCH_MOVE) + pages;
+        watch = atom_cas(&holes->watch, &watch, watching) ? watching : watch;
+    }
+    return watch;
+}
+
+static bool none_moved(const struct holes *holes, uint64_t watch)
+{
+    return atom_load(&holes->watch, SEQ_CST) / WATCH_MOVE == watch / WATCH_MOVE;
+}
+
+bool holes_stayed(const struct holes *holes, uint64_t watch, size_t pages)
+{
+    FOR_EACH_SHARD (shard, holes) {
+        if (atom_load(&shard->in_hand, SEQ_CST) >= pages) {
+            return false;
+        }
+    }
+    return none_moved(holes, watch);
+}
+
+enum found holes_take(struct holes *holes, const struct want *want, struct cut *taken,
                       struct call *call)
 {
     expects(want->least != 0 && want->least <= want->most);
     expects((want->alignment & (want->alignment - 1)) == 0);
-    struct search search = {holes, want, taken, call, {0}, false};
-    unsigned sure_class = class_of_length(want->least + want->alignment - 2) + 1;
-    uint64_t digest = 0;
-    for (unsigned passes = 0; passes < PASSES_MAX; passes++) {
-        if (pass(&search, sure_class)) {
+    struct search search = {holes, want, taken, call, 0, false};
+    /* On a heap that stays full, an earlier refusal has left the watch set: one pass is a proof. */
+    uint64_t watch = atom_load(&holes->watch, SEQ_CST);
+    for (unsigned pass = 0; pass < PASSES_MAX; pass++) {
+        struct shard *home = holes_home(holes, call);
+        enum found at_home =
+            may_have(home, want->least) ? take_from(&search, home, pass != 0) : FOUND_NONE;
+        enum found found = at_home == FOUND ? FOUND : take_elsewhere(&search, home, pass != 0);
+        if (found == FOUND) {
+            if (search.skipped != 0) {
+                struct run skipped = {taken->run.first - search.skipped, taken->run.first};
+                holes_give(map_pool_of_held(holes->map, skipped.first * PAGE_BYTES), skipped, 0,
+                           call);
+            }
             return FOUND;
         }
-        if (passes != 0 && search.cursor.digest == digest) {
-            return search.met_held ? FOUND_UNSURE : FOUND_NONE;
+        bool sure = at_home == FOUND_NONE && found == FOUND_NONE;
+        if (sure && is_watching(watch, want->least) && none_moved(holes, watch)) {
+            return FOUND_NONE;
         }
-        digest = search.cursor.digest;
-        search.cursor.digest = 0;
-        search.met_held = false;
-        sure_class = 0;
+        if (!sure && pass != 0) {
+            break;
+        }
+        watch = holes_watch(holes, want->least);
     }
     return FOUND_UNSURE;
 }
 
-bool holes_take_at(struct holes *holes, const struct pool *pool, struct run run, struct call *call)
+bool holes_take_at(struct holes *holes, struct cut *cut, struct call *call)
 {
-    while (run.end <= pool->pages.end) {
-        struct hole hole = hole_with_edge(holes, FIRST_PAGE, run.first);
-        if (!word_is_hole(hole.word) || word_length(hole.word) < run_length(run)) {
-            break;
+    for (;;) {
+        struct hole hole = hole_starting_at(holes, cut->run.first, cut->cut_from);
+        if (word_room(hole.word, 1) < run_length(cut->run)) {
+            return false;
         }
-        if (split(holes, hole, run, call)) {
+        if (holes_cut_outside(holes, hole, cut->run.end, call)) {
+            cut->cut_from = hole.node;
             return true;
         }
     }
-    return false;
 }
 
-bool holes_take_pool(struct holes *holes, const struct pool *pool, struct call *call)
+bool holes_take_pool(const struct pool *pool, struct call *call)
 {
-    expects(sync_is_reading() && call->open);
-    struct hole hole = hole_with_edge(holes, FIRST_PAGE, pool->pages.first);
-    if (hole.word != hole_word(pool->pages) || !hole_replace(holes, hole, 0, call)) {
+    expects(sync_is_reading() && call->section);
+    struct holes *holes = pool->holes;
+    struct hole hole = hole_starting_at(holes, pool->pages.first, 0);
+    if (hole.word != run_word(pool->pages) ||
+        !holes_cut_outside(holes, hole, pool->pages.end, call)) {
         return false;
     }
     /* The pool may have gone since the caller saw it, and another have come to its address. */
     const struct pool *owner = map_pool_of_held(holes->map, pool->pages.first * PAGE_BYTES);
     if (owner != pool) {
-        holes_give(holes, owner, pool->pages, call);
+        holes_give(owner, pool->pages, 0, call);
     }
     return owner == pool;
-}
-
-struct run holes_at(const struct holes *holes, size_t page)
-{
-    uint64_t word = hole_with_edge(holes, FIRST_PAGE, page).word;
-    return word_is_hole(word) ? word_run(word) : (struct run){0};
-}
-
-struct run holes_around(const struct holes *holes, size_t page, size_t limit)
-{
-    for (size_t last = page; last < limit;) {
-        uint64_t tag = hole_cell_tag(holes, LAST_PAGE, last);
-        bool crowded = tag & TAG_CROWDED;
-        uint64_t word =
-            (crowded ? hole_with_edge(holes, LAST_PAGE, last) : hole_of_tag(holes, tag)).word;
-        if (word_is_hole(word) && page - word_run(word).first < word_length(word)) {
-            return word_run(word);
-        }
-        last = crowded ? last + 1 : round_up(last + 1, CELL_PAGES);
-    }
-    return (struct run){0};
-}
-
-void holes_visit(struct holes *holes, bool (*visit)(void *context, struct run hole), void *context)
-{
-    struct index *index = &holes->index;
-    uint64_t groups = atom_load(&index->groups, SEQ_CST);
-    for (unsigned in_class = HOLE_CLASS_TOP; in_class != INDEX_VACANT; in_class--) {
-        struct cursor cursor = {0};
-        if (groups & bit(in_class / GROUP_CLASSES)) {
-            cursor_start(&cursor, index, in_class);
-        }
-        for (uint32_t node; cursor_next(&cursor, index, in_class, &node);) {
-            uint64_t word = atom_load(index_node(index, node), SEQ_CST);
-            if (word_is_hole(word) && class_of_word(NULL, word) == in_class &&
-                !visit(context, word_run(word))) {
-                return;
-            }
-        }
-    }
-}
-
-bool holes_are_steady(struct holes *holes, size_t count)
-{
-    struct index *index = &holes->index;
-    uint64_t groups = atom_load(&index->groups, SEQ_CST);
-    bool steady = true;
-    for (unsigned in_class = HOLE_CLASS_TOP; in_class != INDEX_VACANT && count != 0; in_class--) {
-        struct cursor cursor = {0};
-        if (groups & bit(in_class / GROUP_CLASSES)) {
-            cursor_start(&cursor, index, in_class);
-        }
-        for (uint32_t node; count != 0 && cursor_next(&cursor, index, in_class, &node);) {
-            uint64_t word = atom_load(index_node(index, node), SEQ_CST);
-            bool in_place = class_of_word(NULL, word) == in_class;
-            if (!in_place) {
-                hole_move(holes, node, in_class);
-            }
-            steady &= in_place && word_is_hole(word);
-            count -= in_place;
-        }
-    }
-    return steady;
-}
-
-size_t holes_longest_from(struct run hole)
-{
-    return run_length(hole) | (bit(last_bit(run_length(hole) | GROUP_CLASSES) - 3) - 1);
-}
-
-bool holes_reach(const struct holes *holes, struct run run)
-{
-    struct hole hole = hole_with_edge(holes, LAST_PAGE, run.end - 1);
-    return hole.word == hole_word(run) &&
-           index_reaches(&holes->index, class_of_word(NULL, hole.word), hole.node);
-}
-
-size_t holes_count_nodes(const struct holes *holes)
-{
-    const struct index *index = &holes->index;
-    size_t used = min_size(atom_load(&index->fresh, SEQ_CST), atom_load(&index->capacity, SEQ_CST));
-    size_t count = 0;
-    for (uint32_t node = 0; node < used; node++) {
-        count += atom_load(index_node(index, node), SEQ_CST) != 0;
-    }
-    return count;
 }

@@ -7,9 +7,9 @@ static size_t node_bytes(unsigned segment)
     return ROW_NODES * sizeof(atom_u64) << segment;
 }
 
-static size_t segment_bytes(const struct index *index, unsigned segment)
+static size_t segment_bytes(unsigned segment)
 {
-    return node_bytes(segment) + index->groups_used * (bit(segment) + 1) * CACHE_LINE;
+    return node_bytes(segment) + INDEX_GROUPS * (bit(segment) + 1) * CACHE_LINE;
 }
 
 static void *segment_start(const struct index *index, unsigned segment)
@@ -20,11 +20,11 @@ static void *segment_start(const struct index *index, unsigned segment)
 
 static bool map_segment(struct index *index, unsigned segment)
 {
-    void *start = vm_reserve(segment_bytes(index, segment));
+    void *start = vm_reserve(segment_bytes(segment));
     uintptr_t none = 0;
     if (start &&
         !atom_cas(&index->segments[segment], &none, (uintptr_t)start - node_bytes(segment))) {
-        vm_release(start, segment_bytes(index, segment));
+        vm_release(start, segment_bytes(segment));
     }
     return start;
 }
@@ -47,7 +47,7 @@ void index_destroy(struct index *index)
 {
     for (unsigned segment = 0; segment < INDEX_SEGMENTS; segment++) {
         if (segment_start(index, segment)) {
-            vm_release(segment_start(index, segment), segment_bytes(index, segment));
+            vm_release(segment_start(index, segment), segment_bytes(segment));
         }
     }
 }
@@ -57,7 +57,7 @@ size_t index_resident_bytes(const struct index *index)
     size_t bytes = 0;
     for (unsigned segment = 0; segment < INDEX_SEGMENTS; segment++) {
         if (segment_start(index, segment)) {
-            bytes += vm_resident(segment_start(index, segment), segment_bytes(index, segment));
+            bytes += vm_resident(segment_start(index, segment), segment_bytes(segment));
         }
     }
     return bytes;
@@ -69,7 +69,7 @@ bool index_reaches(const struct index *index, unsigned in_class, uint32_t node)
     for (size_t row = node / ROW_NODES; atom_load(index_row(index, in_class, row), SEQ_CST) & mask;
          row = row_parent(row)) {
         if (row == 0) {
-            return atom_load(&index->groups, SEQ_CST) & bit(in_class / GROUP_CLASSES);
+            return true;
         }
         mask = row_bit_in_parent(row);
     }
@@ -85,29 +85,22 @@ void cursor_ascend(struct cursor *cursor, struct index *index, unsigned in_class
         index_tidy_row(index, in_class, cursor->row, word);
     }
     cursor->row = row_parent(cursor->row);
-    cursor->left = (uint32_t)(cursor_read(cursor, parent) & -(2 * mask));
+    cursor->left = (uint32_t)(atom_load(parent, SEQ_CST) & -(2 * mask));
 }
 
-void index_tidy_group(struct index *index, unsigned group)
+static bool fill_if_vacant(struct index *index, uint32_t node, uint64_t word)
 {
-    uint64_t flagged = hint_flag(&index->groups, bit(group));
-    const atom_u64 *roots = index_row(index, group * GROUP_CLASSES, 0);
-    for (unsigned i = 0; i < GROUP_CLASSES; i++) {
-        if ((uint32_t)atom_load(&roots[i], SEQ_CST) != 0) {
-            return;
-        }
-    }
-    hint_clear(&index->groups, flagged, bit(group));
+    uint64_t vacant = 0;
+    return atom_cas(index_node(index, node), &vacant, word);
 }
 
 uint32_t index_occupy(struct index *index, uint64_t word, index_class_fn *class_of,
                       const void *context)
 {
     uint32_t node;
-    struct cursor cursor = {0};
-    cursor_start(&cursor, index, INDEX_VACANT);
+    struct cursor cursor = cursor_start(index, INDEX_VACANT);
     while (cursor_next(&cursor, index, INDEX_VACANT, &node)) {
-        if (index_fill_if_vacant(index, node, word)) {
+        if (fill_if_vacant(index, node, word)) {
             return node;
         }
         index_move(index, node, INDEX_VACANT, class_of, context);
@@ -115,6 +108,6 @@ uint32_t index_occupy(struct index *index, uint64_t word, index_class_fn *class_
     /* Nodes were reserved with the pools, so going round them all meets a vacant one. */
     do {
         node = (uint32_t)(atom_add(&index->fresh, 1) % atom_load(&index->capacity, SEQ_CST));
-    } while (!index_fill_if_vacant(index, node, word));
+    } while (!fill_if_vacant(index, node, word));
     return node;
 }

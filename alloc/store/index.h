@@ -1,13 +1,13 @@
 /*
- * The index: an array of one-word nodes, and for each class an atomic bitmap of the nodes in it.
+ * The index of slabs: an array of one-word nodes, and for each class an atomic bitmap of the nodes
+ * in it.
  *
  * A node's word is the truth, and its user says which class a word is in. The bitmaps are hints. A
  * set bit may be stale. A node is always hinted in its class, or else in one that it has just left,
  * and whoever clears that bit first sets the right one. So a frozen thread hides no node.
  *
  * Each bitmap is a tree of rows. A row's word has a bit for each of 16 nodes, and one for each of
- * 16 rows below it, so low nodes are near the root and few nodes make a shallow tree. Above the
- * roots, one word has a bit for each group of 8 classes.
+ * 16 rows below it, so low nodes are near the root and few nodes make a shallow tree.
  *
  *     bit   63 ... 33   32     31 ... 16    15 ... 0
  *           version     flag   rows below   nodes
@@ -20,14 +20,15 @@
 #ifndef ALLOC_INDEX_H
 #define ALLOC_INDEX_H
 
+#include "alloc/store/size_class.h"
 #include "atomics/atomic.h"
-#include "atomics/bits.h"
 
 enum {
     INDEX_VACANT = 0, /* the class of a node whose word is 0 */
     ROW_NODES = 16,
     ROW_FANOUT = 16,
     GROUP_CLASSES = 8, /* their words for one row share a cache line */
+    INDEX_GROUPS = CLASS_SLAB_END / GROUP_CLASSES,
     FIRST_ROWS = 256,
     INDEX_SEGMENTS = 28,
 };
@@ -35,7 +36,7 @@ enum {
 #define HINT_FLAG (UINT64_C(1) << 32)
 #define HINT_VERSION (UINT64_C(1) << 33)
 
-/* Starts zeroed, but for `groups_used`. */
+/* Starts zeroed. */
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps writers off readers' lines. */
 struct index {
     /*
@@ -44,9 +45,7 @@ struct index {
      * length.
      */
     _Atomic uintptr_t segments[INDEX_SEGMENTS];
-    atom_u64 capacity; /* the nodes that are mapped */
-    unsigned groups_used;
-    _Alignas(CACHE_LINE) atom_u64 groups;
+    atom_u64 capacity;                   /* the nodes that are mapped */
     _Alignas(CACHE_LINE) atom_u64 fresh; /* the next node to try when none is hinted as vacant */
 };
 
@@ -141,7 +140,6 @@ ALWAYS_INLINE void index_hint(struct index *index, unsigned in_class, uint32_t n
         }
         hint_set(index_row(index, in_class, 0), bit(ROW_NODES - 1 + row));
     }
-    hint_set(&index->groups, bit(in_class / GROUP_CLASSES));
 }
 
 /* Clears the bit that leads to a row, if the row is empty. Returns whether its parent now is. */
@@ -181,41 +179,17 @@ ALWAYS_INLINE void index_move(struct index *index, uint32_t node, unsigned old_c
     }
 }
 
-/* Follows the lowest bits down from a root that is not empty. False at a row that is. */
-ALWAYS_INLINE bool index_first(const struct index *index, unsigned in_class, uint32_t bits,
-                               uint32_t *node)
-{
-    size_t row = 0;
-    while (first_bit(bits) >= ROW_NODES) {
-        row = row * ROW_FANOUT + first_bit(bits) - ROW_NODES + 1;
-        bits = (uint32_t)atom_load(index_row(index, in_class, row), SEQ_CST);
-        if (unlikely(bits == 0)) {
-            return false;
-        }
-    }
-    *node = (uint32_t)(row * ROW_NODES + first_bit(bits));
-    return true;
-}
-
 /* A walk over the hinted nodes of one class. It clears the bits of rows that it finds empty. */
 struct cursor {
     size_t row;
-    uint32_t left;   /* the row's bits that it has not visited */
-    uint64_t digest; /* of every word that it has read */
+    uint32_t left; /* the row's bits that it has not visited */
 };
 
-static inline uint64_t cursor_read(struct cursor *cursor, const atom_u64 *word)
+ALWAYS_INLINE struct cursor cursor_start(const struct index *index, unsigned in_class)
 {
-    uint64_t value = atom_load(word, SEQ_CST);
-    cursor->digest = (cursor->digest << 32 | cursor->digest >> 32) * 0x9E3779B97F4A7C15 + value;
-    return value;
-}
-
-/* Keeps the digest. The class's group must have been hinted at some time. */
-ALWAYS_INLINE void cursor_start(struct cursor *cursor, const struct index *index, unsigned in_class)
-{
-    cursor->row = 0;
-    cursor->left = (uint32_t)cursor_read(cursor, index_row(index, in_class, 0));
+    bool mapped = atom_load(&index->capacity, SEQ_CST) != 0;
+    return (struct cursor){0, mapped ? (uint32_t)atom_load(index_row(index, in_class, 0), SEQ_CST)
+                                     : 0};
 }
 
 /* Moves from a row that is used up to its parent. */
@@ -241,17 +215,8 @@ ALWAYS_INLINE bool cursor_next(struct cursor *cursor, struct index *index, unsig
             return true;
         }
         cursor->row = cursor->row * ROW_FANOUT + position - ROW_NODES + 1;
-        cursor->left = (uint32_t)cursor_read(cursor, index_row(index, in_class, cursor->row));
+        cursor->left = (uint32_t)atom_load(index_row(index, in_class, cursor->row), SEQ_CST);
     }
-}
-
-/* Clears a group's bit if none of its classes has a hint. */
-void index_tidy_group(struct index *index, unsigned group);
-
-static inline bool index_fill_if_vacant(struct index *index, uint32_t node, uint64_t word)
-{
-    uint64_t vacant = 0;
-    return atom_cas(index_node(index, node), &vacant, word);
 }
 
 /* Puts a word in a vacant node. The caller then moves the node out of INDEX_VACANT. */

@@ -113,8 +113,6 @@ static void discard_entries(struct leaf *leaf, uintptr_t at, size_t bytes)
     vm_discard(leaf_state(leaf, at), bytes / BLOCK_MIN);
     DISCARD(leaf->classes, page, pages);
     DISCARD(leaf->pages, page, pages);
-    size_t cell = divide_up(page, CELL_PAGES);
-    DISCARD(leaf->cells, cell, max_size((page + pages) / CELL_PAGES, cell) - cell);
     DISCARD(leaf->free_bits, page, pages);
     DISCARD(leaf->slab_nodes, page, pages);
     DISCARD(leaf->page_pools, page, pages);

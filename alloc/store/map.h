@@ -14,12 +14,11 @@
 #define CHUNK_BYTES (2 * MIB)
 #define LEAF_PAGES (LEAF_BYTES / PAGE_BYTES)
 #define LEAF_STATES (LEAF_BYTES / BLOCK_MIN)
-#define CELL_PAGES ((size_t)64)
 #define LEAF_CHUNKS (LEAF_BYTES / CHUNK_BYTES)
 
 /*
- * Every block has one of these, which is not BLOCK_FREE while a caller holds it. If one plain free
- * would put that block in a cache, it is the block's class.
+ * Every block has a state, which is not BLOCK_FREE while a caller holds it. If one plain free would
+ * put that block in a cache, it is the block's class. A block of CLASS_NONE has it in its shape.
  */
 typedef _Atomic uint8_t block_state;
 enum {
@@ -37,35 +36,24 @@ static inline bool state_has(uint8_t state, uint8_t mark)
     return (state & mark) == mark;
 }
 
-/* Returns false if the block is free. */
-static inline bool state_mark(block_state *state, uint8_t mark)
-{
-    uint8_t old = atom_load(state, RELAXED);
-    while (old != BLOCK_FREE && !state_has(old, mark) &&
-           !atom_cas(state, &old, old & BLOCK_MARKED ? old | mark : mark)) {
-    }
-    return old != BLOCK_FREE;
-}
-
 /*
- * What is known of 64 pages, as far as there is one of each thing in them. A heap of long blocks
- * needs no more, so its entries are few enough to stay in memory and in the processor's cache.
+ * A page's entry, which only the page's holder writes. Its shape is one of these (span.h):
+ *
+ *     SHAPE_CLASSED, a byte each of class and blocks, 12 bits of pages    a span that has a class
+ *     SHAPE_BARE, 2 bits of marks, 28 bits of pages less one              a live block of
+ * CLASS_NONE any smaller number                                  pages back to a slab's first, or
+ * else stale
  */
-struct cell {
-    _Alignas(32) atom_u64 tags[2]; /* hole.h: for a hole that starts here, and one that ends here */
-    atom_u64 span; /* of CLASS_NONE and at least a cell long: its pages and, in 6 bits, its first */
-    block_state state; /* of that block */
-    _Atomic uint8_t unused;
+struct page {
+    _Atomic uint32_t shape;
+    _Atomic uint32_t
+        node; /* holes.h: of the hole that ends or starts here, or a span's `cut_from` */
 };
 
-/* The same for one page, where its cell will not do. */
-struct page {
-    atom_u64 tag;           /* for the hole that starts or ends with this page */
-    _Atomic uint32_t shape; /* span.h: of the span that starts here, or 0 */
-    _Atomic uint16_t back;  /* pages back to the span's first; right wherever a block starts */
-    block_state state;      /* of the block of CLASS_NONE that starts here */
-    _Atomic uint8_t unused;
-};
+#define SHAPE_CLASSED (UINT32_C(1) << 31)
+#define SHAPE_BARE (UINT32_C(1) << 30)
+#define SHAPE_STARTS_SPAN (SHAPE_CLASSED | SHAPE_BARE)
+#define SHAPE_MARK (UINT32_C(1) << 28)
 
 /* Tables of a word per block, mapped only for the features that use them. */
 enum side_table {
@@ -79,7 +67,6 @@ enum side_table {
 struct leaf {
     block_state states[LEAF_STATES];     /* of the blocks that have a class */
     _Atomic uint8_t classes[LEAF_PAGES]; /* a guess, for frees that give no size */
-    struct cell cells[LEAF_PAGES / CELL_PAGES];
     struct page pages[LEAF_PAGES];
     _Atomic uint32_t midpoints[LEAF_PAGES];          /* span.c */
     atom_u64 free_bits[LEAF_PAGES];                  /* slab.h: of the slab that starts there */
@@ -136,7 +123,7 @@ static inline size_t leaf_page(uintptr_t address)
     return address % LEAF_BYTES / PAGE_BYTES;
 }
 
-/* These three are for the number of a page that is or was in a pool. */
+/* These two are for the number of a page that is or was in a pool. */
 static inline struct leaf *map_leaf_of_page(const struct map *map, size_t page)
 {
     return atom_load(&map->leaves[page / LEAF_PAGES], ACQUIRE);
@@ -145,11 +132,6 @@ static inline struct leaf *map_leaf_of_page(const struct map *map, size_t page)
 static inline struct page *map_page(const struct map *map, size_t page)
 {
     return &map_leaf_of_page(map, page)->pages[page % LEAF_PAGES];
-}
-
-static inline struct cell *map_cell(const struct map *map, size_t page)
-{
-    return &map_leaf_of_page(map, page)->cells[page % LEAF_PAGES / CELL_PAGES];
 }
 
 /* The state of a live block that has one holder. */

@@ -27,8 +27,9 @@ struct run {
 
 struct pool {
     rmh_region_t region; /* first, so that a pool's address is its region's */
-    struct run pages;    /* these two are set before the address map knows the pool */
+    struct run pages;    /* these three are set before the address map knows the pool */
     enum pool_kind kind;
+    struct holes *holes;    /* where its free pages go */
     _Atomic uintptr_t next; /* pool_list.h */
     struct pool *next_retired;
     atom_u64 references; /* pools/reference.h */

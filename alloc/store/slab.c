@@ -6,7 +6,6 @@ enum {
 
 void slabs_init(struct slabs *slabs, struct map *map)
 {
-    slabs->index.groups_used = CLASS_SLAB_END / GROUP_CLASSES;
     slabs->map = map;
 }
 
@@ -45,9 +44,10 @@ static uint64_t lowest_bits(uint64_t bits, size_t count)
     return bits & ~rest;
 }
 
-struct batch slab_create(struct slabs *slabs, struct run run, unsigned size_class, size_t keep)
+struct batch slab_create(struct slabs *slabs, struct run run, uint32_t cut_from,
+                         unsigned size_class, size_t keep)
 {
-    struct span span = span_create(slabs->map, run, size_class);
+    struct span span = span_create(slabs->map, run, cut_from, size_class);
     expects(span_is_slab(span) && span.blocks <= SLAB_BLOCKS_MAX && keep != 0);
     uint32_t node = index_occupy(&slabs->index, span.base + size_class, class_of_word, slabs->map);
     atom_store(node_of(slabs, span.base), node, RELAXED);
@@ -70,20 +70,11 @@ static uint64_t take_bits(atom_u64 *word, uint64_t *left, size_t keep)
     return taken;
 }
 
-ALWAYS_INLINE struct cursor start_class(const struct slabs *slabs, unsigned size_class)
-{
-    struct cursor cursor = {0};
-    if (atom_load(&slabs->index.groups, SEQ_CST) & bit(size_class / GROUP_CLASSES)) {
-        cursor_start(&cursor, &slabs->index, size_class);
-    }
-    return cursor;
-}
-
 bool slab_take(struct slabs *slabs, unsigned size_class, size_t keep, struct batch *batch,
                struct call *call)
 {
     struct index *index = &slabs->index;
-    struct cursor cursor = start_class(slabs, size_class);
+    struct cursor cursor = cursor_start(&slabs->index, size_class);
     for (uint32_t node; cursor_next(&cursor, index, size_class, &node);) {
         uint64_t word = atom_load(index_node(index, node), SEQ_CST);
         uintptr_t base = round_down(word, PAGE_BYTES);
@@ -94,7 +85,7 @@ bool slab_take(struct slabs *slabs, unsigned size_class, size_t keep, struct bat
             return true;
         }
         if (left != 0) {
-            in_flight_begin(call);
+            in_flight_begin(call, class_size(&slabs->map->classes, size_class));
             taken = take_bits(slab_word(slabs->map, base), &left, keep);
         }
         if (left == 0) {
@@ -112,8 +103,9 @@ bool slab_take(struct slabs *slabs, unsigned size_class, size_t keep, struct bat
 }
 
 /* Returns whether the slab became wholly free, in which case the caller now owns all of it. */
-static bool return_bits(atom_u64 *word, uint64_t bits, uint64_t all, struct call *call)
+static bool return_bits(atom_u64 *word, struct span span, uint64_t bits, struct call *call)
 {
+    uint64_t all = low_bits(span.blocks);
     if (bits == all) {
         return true;
     }
@@ -121,7 +113,7 @@ static bool return_bits(atom_u64 *word, uint64_t bits, uint64_t all, struct call
     uint64_t old = atom_load(word, RELAXED);
     do {
         if ((old | bits) == all) {
-            in_flight_begin(call);
+            in_flight_begin(call, span.slab_block);
         }
     } while (!atom_cas(word, &old, (old | bits) == all ? 0 : old | bits));
     return (old | bits) == all;
@@ -132,7 +124,7 @@ bool slab_release(struct slabs *slabs, struct span span, uint64_t bits, struct c
     expects(bits != 0 && (bits & ~low_bits(span.blocks)) == 0);
     expects((bits & slab_free_bits(slabs->map, span)) == 0);
     uint32_t node = atom_load(node_of(slabs, span.base), RELAXED);
-    if (!return_bits(slab_word(slabs->map, span.base), bits, low_bits(span.blocks), call)) {
+    if (!return_bits(slab_word(slabs->map, span.base), span, bits, call)) {
         /* Even if others were free already: whoever freed those may not have got this far. */
         index_hint(&slabs->index, span.size_class, node);
         return false;
@@ -146,7 +138,7 @@ bool slab_release(struct slabs *slabs, struct span span, uint64_t bits, struct c
 size_t slabs_free_blocks(struct slabs *slabs, unsigned size_class, size_t enough)
 {
     size_t blocks = 0;
-    struct cursor cursor = start_class(slabs, size_class);
+    struct cursor cursor = cursor_start(&slabs->index, size_class);
     for (uint32_t node;
          blocks < enough && cursor_next(&cursor, &slabs->index, size_class, &node);) {
         uint64_t word = atom_load(index_node(&slabs->index, node), SEQ_CST);

@@ -46,7 +46,8 @@ static inline uint64_t slab_free_bits(const struct map *map, struct span span)
 }
 
 /* Makes a slab of pages that the caller holds, who keeps up to `keep` of its blocks. */
-struct batch slab_create(struct slabs *slabs, struct run run, unsigned size_class, size_t keep);
+struct batch slab_create(struct slabs *slabs, struct run run, uint32_t cut_from,
+                         unsigned size_class, size_t keep);
 
 /*
  * Takes up to `keep` free blocks from some slab of the class, or with a NULL `batch` only looks.

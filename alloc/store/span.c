@@ -22,24 +22,43 @@ struct span span_around(const struct map *map, uintptr_t address)
     return span;
 }
 
-struct span span_create(struct map *map, struct run run, unsigned size_class)
+bool span_mark(struct map *map, uintptr_t address, uint8_t mark)
+{
+    _Atomic uint32_t *entry = &map_page(map, address / PAGE_BYTES)->shape;
+    uint32_t shape = address % PAGE_BYTES == 0 ? atom_load(entry, RELAXED) : 0;
+    while (shape & SHAPE_BARE) {
+        if (state_has(shape_state(shape), mark) ||
+            atom_cas(entry, &shape, shape | mark % 4 * SHAPE_MARK)) {
+            return true;
+        }
+    }
+    block_state *state = map_state(map, address);
+    uint8_t old = atom_load(state, RELAXED);
+    while (old != BLOCK_FREE && !state_has(old, mark) &&
+           !atom_cas(state, &old, old & BLOCK_MARKED ? old | mark : mark)) {
+    }
+    return old != BLOCK_FREE;
+}
+
+struct span span_create(struct map *map, struct run run, uint32_t cut_from, unsigned size_class)
 {
     uint32_t pages = (uint32_t)run_length(run);
     uint32_t blocks =
         pages * (uint32_t)PAGE_BYTES / (uint32_t)class_size(&map->classes, size_class);
     uint32_t shape = SHAPE_CLASSED | size_class << 20 | blocks << 12 | pages;
     struct span span = span_of_shape(map, run.first * PAGE_BYTES, shape);
-    size_t marked = 1; /* the pages on which blocks start */
-    if (span_is_slab(span)) {
-        marked = span.pages;
-    } else {
+    if (!span_is_slab(span)) {
         span_set_midpoint(map, run);
     }
-    for (size_t page = run.first; page < run.first + marked; page++) {
-        struct leaf *leaf = map_leaf_of_page(map, page);
-        atom_store(&leaf->pages[page % LEAF_PAGES].back, (uint16_t)(page - run.first), RELAXED);
-        atom_store(&leaf->classes[page % LEAF_PAGES], (uint8_t)size_class, RELAXED);
+    /* Relaxed: a reader holds one of the blocks, or else checks what these lead to. */
+    for (uint32_t back = 1; span_is_slab(span) && back < pages; back++) {
+        struct leaf *leaf = map_leaf_of_page(map, run.first + back);
+        atom_store(&leaf->pages[(run.first + back) % LEAF_PAGES].shape, back, RELAXED);
+        atom_store(&leaf->classes[(run.first + back) % LEAF_PAGES], (uint8_t)size_class, RELAXED);
     }
-    atom_store(&map_page(map, run.first)->shape, shape, RELAXED);
+    struct leaf *leaf = map_leaf_of_page(map, run.first);
+    atom_store(&leaf->classes[run.first % LEAF_PAGES], (uint8_t)size_class, RELAXED);
+    atom_store(&leaf->pages[run.first % LEAF_PAGES].node, cut_from, RELEASE);
+    atom_store(&leaf->pages[run.first % LEAF_PAGES].shape, shape, RELEASE);
     return span;
 }

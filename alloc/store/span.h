@@ -15,13 +15,8 @@ struct span {
     uint32_t pages;
     uint16_t slab_block; /* the size of a slab's blocks; 0 in any other span */
     uint8_t blocks;      /* 0 if no span starts at `base` */
-    unsigned size_class : 7;
-    bool in_cell : 1; /* and not in its first page's entry */
+    uint8_t size_class;
 };
-
-/* A shape is the number of pages; or this bit, and a byte each of class and blocks over 12 bits of
- * pages. */
-#define SHAPE_CLASSED (UINT32_C(1) << 31)
 
 static inline size_t span_block_size(struct span span)
 {
@@ -43,110 +38,73 @@ static inline bool span_is_slab(struct span span)
     return span.slab_block != 0;
 }
 
-/* Whether a new span goes in its cell. No two such can start in one. */
-static inline bool span_is_long(size_t pages, unsigned size_class)
-{
-    return size_class == CLASS_NONE && pages >= CELL_PAGES;
-}
-
-/* The length of the long span that starts at an address, or 0. */
-static inline uint32_t cell_span_pages(const struct cell *cell, uintptr_t address)
-{
-    /* Acquire, here and below: pairs with store_resize(), which moves entries under readers. */
-    uint64_t word = atom_load(&cell->span, ACQUIRE);
-    bool here = word % CELL_PAGES * PAGE_BYTES == address % (CELL_PAGES * PAGE_BYTES);
-    return here ? (uint32_t)(word / CELL_PAGES) : 0;
-}
-
 static inline struct span span_of_shape(const struct map *map, uintptr_t base, uint32_t shape)
 {
     if (!(shape & SHAPE_CLASSED)) {
-        return (struct span){base, shape, 0, shape != 0, CLASS_NONE, false};
+        bool starts = shape & SHAPE_BARE;
+        return (struct span){base, starts ? shape % SHAPE_MARK + 1 : 0, 0, starts, CLASS_NONE};
     }
-    unsigned size_class = shape >> 20 & 0x7F;
+    uint8_t size_class = shape >> 20 & 0xFF;
     size_t size = class_size(&map->classes, size_class);
-    return (struct span){base,
-                         shape & 0xFFF,
-                         size % PAGE_BYTES ? (uint16_t)size : 0,
-                         shape >> 12 & 0xFF,
-                         size_class & 0x7F,
-                         false};
+    return (struct span){base, shape & 0xFFF, size % PAGE_BYTES ? (uint16_t)size : 0,
+                         shape >> 12 & 0xFF, size_class};
 }
 
-static inline struct span short_span_at(const struct map *map, uintptr_t base)
+static inline uint32_t shape_at(const struct map *map, uintptr_t address)
 {
-    return span_of_shape(map, base, atom_load(&map_page(map, base / PAGE_BYTES)->shape, ACQUIRE));
+    /* Acquire: pairs with the stores and the CAS that write a shape, for what came before them. */
+    return atom_load(&map_page(map, address / PAGE_BYTES)->shape, ACQUIRE);
 }
 
 /* The span that starts at a page of a pool. */
 static inline struct span span_at(const struct map *map, uintptr_t base)
 {
-    uint32_t pages = cell_span_pages(map_cell(map, base / PAGE_BYTES), base);
-    return pages ? (struct span){base, pages, 0, 1, CLASS_NONE, true} : short_span_at(map, base);
+    return span_of_shape(map, base, shape_at(map, base));
 }
 
 /* The span of a block that the caller holds, by the block's address. */
 ALWAYS_INLINE struct span span_of_block(const struct map *map, uintptr_t address)
 {
-    size_t page = address / PAGE_BYTES;
-    uint32_t pages = cell_span_pages(map_cell(map, page), address);
-    if (pages) {
-        return (struct span){address, pages, 0, 1, CLASS_NONE, true};
-    }
-    return short_span_at(map, (page - atom_load(&map_page(map, page)->back, RELAXED)) * PAGE_BYTES);
+    uintptr_t base = round_down(address, PAGE_BYTES);
+    uint32_t shape = shape_at(map, base);
+    return shape & SHAPE_STARTS_SPAN ? span_of_shape(map, base, shape)
+                                     : span_at(map, base - shape * PAGE_BYTES);
 }
 
-/* The state of a block, by its address and two fields of its span. */
-ALWAYS_INLINE block_state *span_state(const struct map *map, uintptr_t address, unsigned size_class,
-                                      bool in_cell)
+/* The state of the block of CLASS_NONE that has a shape, or BLOCK_FREE if it is no such shape. */
+static inline uint8_t shape_state(uint32_t shape)
 {
-    if (size_class != CLASS_NONE) {
-        return leaf_state(map_leaf(map, address), address);
+    uint8_t marks = shape / SHAPE_MARK % 4;
+    if (!(shape & SHAPE_BARE)) {
+        return BLOCK_FREE;
     }
-    size_t page = address / PAGE_BYTES;
-    return in_cell ? &map_cell(map, page)->state : &map_page(map, page)->state;
+    return marks != 0 ? BLOCK_MARKED | marks : BLOCK_UNCACHED;
 }
 
-static inline bool state_is_live(const block_state *state)
-{
-    return atom_load(state, ACQUIRE) != BLOCK_FREE;
-}
-
-/* For any address: the state of the live block that starts there, or NULL. */
-ALWAYS_INLINE block_state *span_live_state(const struct map *map, uintptr_t address)
+/* For any address: the state of the block that starts there, or BLOCK_FREE. */
+static inline uint8_t span_state_now(const struct map *map, uintptr_t address)
 {
     struct leaf *leaf = map_leaf_of_start(map, address);
     if (!leaf) {
-        return NULL;
+        return BLOCK_FREE;
     }
-    struct cell *cell = &leaf->cells[leaf_page(address) / CELL_PAGES];
-    if (cell_span_pages(cell, address) && state_is_live(&cell->state)) {
-        return &cell->state;
-    }
-    block_state *of_page = &leaf->pages[leaf_page(address)].state;
     bool aligned = address % PAGE_BYTES == 0;
-    if (aligned && state_is_live(of_page)) {
-        return of_page;
+    uint8_t state = aligned ? shape_state(shape_at(map, address)) : BLOCK_FREE;
+    if (state == BLOCK_FREE) {
+        /* Acquire: pairs with span_mark(), for the side words, and with store_resize(). */
+        state = atom_load(leaf_state(leaf, address), ACQUIRE);
     }
-    if (state_is_live(leaf_state(leaf, address))) {
-        return leaf_state(leaf, address);
-    }
-    /* A resize moves a state only to its page's entry, so that is the place to look last. */
-    return aligned && state_is_live(of_page) ? of_page : NULL;
+    /* A resize may have moved the state into the shape between those two reads. */
+    return state == BLOCK_FREE && aligned ? shape_state(shape_at(map, address)) : state;
 }
 
-/* The same state's value, or BLOCK_FREE. */
-static inline uint8_t span_state_now(const struct map *map, uintptr_t address)
+static inline bool span_is_live(const struct map *map, uintptr_t address)
 {
-    for (const block_state *state; (state = span_live_state(map, address));) {
-        /* Acquire: pairs with state_mark(), for the side words. A resize may have moved it. */
-        uint8_t now = atom_load(state, ACQUIRE);
-        if (now != BLOCK_FREE) {
-            return now;
-        }
-    }
-    return BLOCK_FREE;
+    return span_state_now(map, address) != BLOCK_FREE;
 }
+
+/* Gives the block that starts at an address of a pool a mark. Returns false if it is free. */
+bool span_mark(struct map *map, uintptr_t address, uint8_t mark);
 
 /* The span around any address in a pool. */
 struct span span_around(const struct map *map, uintptr_t address);
@@ -172,36 +130,39 @@ ALWAYS_INLINE void span_set_midpoint(struct map *map, struct run run)
                RELAXED);
 }
 
-/* Writes the entries for a span of CLASS_NONE, of pages that the caller holds. */
-ALWAYS_INLINE void span_write_bare(struct map *map, struct run run, bool in_cell)
+/* Makes pages that the caller holds a live block of CLASS_NONE, with the marks of a state. */
+ALWAYS_INLINE void span_write_bare(struct map *map, struct run run, uint32_t cut_from,
+                                   uint8_t state)
 {
-    size_t pages = run_length(run);
+    struct page *entry = map_page(map, run.first);
+    uint32_t marks = state & BLOCK_MARKED ? state % 4 * SHAPE_MARK : 0;
+    /* Release: both pair with any reader of the entry, who may go on to the node or side words. */
+    atom_store(&entry->node, cut_from, RELEASE);
     span_set_midpoint(map, run);
-    if (in_cell) {
-        atom_store(&map_cell(map, run.first)->span, pages * CELL_PAGES + run.first % CELL_PAGES,
-                   RELAXED);
-    } else {
-        struct page *entry = map_page(map, run.first);
-        atom_store(&entry->back, 0, RELAXED);
-        atom_store(&entry->shape, (uint32_t)pages, RELAXED);
-    }
+    atom_store(&entry->shape, SHAPE_BARE | marks | (uint32_t)(run_length(run) - 1), RELEASE);
 }
 
-ALWAYS_INLINE void span_create_bare(struct map *map, struct run run)
+ALWAYS_INLINE void span_create_bare(struct map *map, struct run run, uint32_t cut_from)
 {
-    span_write_bare(map, run, span_is_long(run_length(run), CLASS_NONE));
+    span_write_bare(map, run, cut_from, BLOCK_UNCACHED);
 }
 
-/* The same for any other class. */
-struct span span_create(struct map *map, struct run run, unsigned size_class);
+/* A span of any other class, whose blocks are not live yet. */
+struct span span_create(struct map *map, struct run run, uint32_t cut_from, unsigned size_class);
 
-ALWAYS_INLINE void span_destroy(struct map *map, uintptr_t base, bool in_cell)
+/* The node that the hole after a span may have (holes.h). */
+ALWAYS_INLINE uint32_t span_cut_from(const struct map *map, uintptr_t base)
 {
-    if (in_cell) {
-        atom_store(&map_cell(map, base / PAGE_BYTES)->span, 0, RELEASE);
-    } else {
-        atom_store(&map_page(map, base / PAGE_BYTES)->shape, 0, RELEASE);
-    }
+    /* Acquire: pairs with the release that wrote it, for the node's chunk. */
+    return atom_load(&map_page(map, base / PAGE_BYTES)->node, ACQUIRE);
+}
+
+/* Returns the span's `cut_from`. */
+ALWAYS_INLINE uint32_t span_destroy(struct map *map, uintptr_t base)
+{
+    /* Relaxed: whatever publishes the pages releases it. */
+    atom_store(&map_page(map, base / PAGE_BYTES)->shape, 0, RELAXED);
+    return span_cut_from(map, base);
 }
 
 /* A block's word in a side table, or NULL. It starts at 0, and its user must leave it so. */

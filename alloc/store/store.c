@@ -1,10 +1,15 @@
 #include "alloc/store/store.h"
 
+/* For spare nodes in shards, and for holes that are not joined yet. */
+enum {
+    SPARE_NODES = 4 * NODE_BATCH * HOMES_MAX
+};
+
 void store_init(struct store *store, size_t class_bytes_max, const size_t *exact_sizes)
 {
-    holes_init(&store->ordinary.holes, &store->map, true);
+    holes_init(&store->ordinary.holes, &store->shards, &store->map, true);
     slabs_init(&store->ordinary.slabs, &store->map);
-    holes_init(&store->headroom.holes, &store->map, false);
+    holes_init(&store->headroom.holes, &store->shards, &store->map, false);
     slabs_init(&store->headroom.slabs, &store->map);
     store->pools.map = &store->map;
     classes_init(&store->map.classes, class_bytes_max, exact_sizes);
@@ -12,18 +17,16 @@ void store_init(struct store *store, size_t class_bytes_max, const size_t *exact
 
 void store_destroy(struct store *store)
 {
-    index_destroy(&store->ordinary.holes.index);
+    nodes_destroy(&store->shards.nodes);
     index_destroy(&store->ordinary.slabs.index);
-    index_destroy(&store->headroom.holes.index);
     index_destroy(&store->headroom.slabs.index);
     map_destroy(&store->map);
 }
 
 size_t store_resident_bytes(const struct store *store)
 {
-    return index_resident_bytes(&store->ordinary.holes.index) +
+    return nodes_resident_bytes(&store->shards.nodes) +
            index_resident_bytes(&store->ordinary.slabs.index) +
-           index_resident_bytes(&store->headroom.holes.index) +
            index_resident_bytes(&store->headroom.slabs.index) + map_resident_bytes(&store->map);
 }
 
@@ -62,7 +65,7 @@ struct way {
 static struct way bare_pages(const struct request *request)
 {
     size_t pages = request_pages(request);
-    return (struct way){{pages, pages, pages, (request->alignment - 1) / PAGE_BYTES + 1, false},
+    return (struct way){{pages, pages, pages, (request->alignment - 1) / PAGE_BYTES + 1, 0},
                         CLASS_NONE};
 }
 
@@ -78,7 +81,8 @@ static struct way best_way(const struct request *request)
     size_t blocks = slab ? request->slab_blocks : min_size(request->keep, request->slab_blocks);
     size_t units = max_size((uint32_t)blocks / of->unit_blocks, 1);
     size_t unit = of->unit_pages;
-    return (struct way){{unit, units * unit, unit, 1, units > 1 || slab}, size_class};
+    return (struct way){{unit, units * unit, unit, 1, units > 1 || slab ? of->size : 0},
+                        size_class};
 }
 
 /* Where no hole holds a unit: part of one, or the pages of a single block. */
@@ -86,41 +90,43 @@ static struct way lesser_way(const struct request *request)
 {
     const struct size_class *of = &request->classes->all[request->size_class];
     if (has_short_slabs(of)) {
-        return (struct way){{request_pages(request), of->unit_pages, 1, 1, true},
+        return (struct way){{request_pages(request), of->unit_pages, 1, 1, of->size},
                             request->size_class};
     }
     return bare_pages(request);
 }
 
 /* A short slab may end in pages that no block reaches, which go back. */
-static struct batch make_slab(struct arena *arena, struct run run, unsigned size_class, size_t keep,
+static struct batch make_slab(struct arena *arena, struct cut cut, unsigned size_class, size_t keep,
                               struct call *call)
 {
+    struct run run = cut.run;
     uint32_t size = (uint32_t)class_size(arena_classes(arena), size_class);
     size_t end = run.end - (uint32_t)(run_length(run) * PAGE_BYTES) % size / PAGE_BYTES;
     if (end != run.end) {
-        holes_give(&arena->holes, map_pool_of_held(arena->holes.map, end * PAGE_BYTES),
-                   (struct run){end, run.end}, call);
+        holes_give(map_pool_of_held(arena->holes.map, end * PAGE_BYTES), (struct run){end, run.end},
+                   cut.cut_from, call);
     }
     call_note(call, EVENT_SLAB_CREATED);
-    return slab_create(&arena->slabs, (struct run){run.first, end}, size_class, keep);
+    return slab_create(&arena->slabs, (struct run){run.first, end}, cut.cut_from, size_class, keep);
 }
 
-ALWAYS_INLINE struct batch make_blocks(struct arena *arena, struct run run, unsigned size_class,
+ALWAYS_INLINE struct batch make_blocks(struct arena *arena, struct cut cut, unsigned size_class,
                                        size_t keep, struct call *call)
 {
+    struct run run = cut.run;
     if (size_class == CLASS_NONE) {
-        span_create_bare(arena->holes.map, run);
+        span_create_bare(arena->holes.map, run, cut.cut_from);
         return (struct batch){run.first * PAGE_BYTES, run_length(run) * PAGE_BYTES, 1, CLASS_NONE};
     }
     if (class_has_slabs(arena_classes(arena), size_class)) {
-        return make_slab(arena, run, size_class, keep, call);
+        return make_slab(arena, cut, size_class, keep, call);
     }
     struct batch batch = {run.first * PAGE_BYTES, class_size(arena_classes(arena), size_class), 0,
                           size_class};
     size_t pages = batch.size / PAGE_BYTES;
     for (size_t first = run.first; first < run.end; first += pages) {
-        span_create(arena->holes.map, (struct run){first, first + pages}, size_class);
+        span_create(arena->holes.map, (struct run){first, first + pages}, cut.cut_from, size_class);
         batch.bits = batch.bits << 1 | 1;
     }
     return batch;
@@ -130,8 +136,7 @@ static void release_in(struct arena *arena, const struct pool *pool, struct span
                        uint64_t bits, struct call *call)
 {
     if (!span_is_slab(span) || slab_release(&arena->slabs, span, bits, call)) {
-        span_destroy(arena->holes.map, span.base, span.in_cell);
-        holes_give(&arena->holes, pool, span_run(span), call);
+        holes_give(pool, span_run(span), span_destroy(arena->holes.map, span.base), call);
     }
 }
 
@@ -163,10 +168,10 @@ static bool take_from_slab(struct arena *arena, unsigned size_class, size_t keep
 ALWAYS_INLINE enum found take_from_hole(struct arena *arena, struct way way, size_t keep,
                                         struct batch *batch, struct call *call)
 {
-    struct run run;
-    enum found found = holes_take(&arena->holes, &way.want, batch ? &run : NULL, call);
+    struct cut cut;
+    enum found found = holes_take(&arena->holes, &way.want, batch ? &cut : NULL, call);
     if (found == FOUND && batch) {
-        *batch = make_blocks(arena, run, way.size_class, keep, call);
+        *batch = make_blocks(arena, cut, way.size_class, keep, call);
     }
     return found;
 }
@@ -220,46 +225,40 @@ bool store_resize(struct store *store, struct span span, size_t pages, struct ca
 {
     expects(!span_is_slab(span) && pages != 0);
     const struct pool *pool = map_pool_of_held(&store->map, span.base);
-    struct holes *holes = &store_arena(store, pool->kind)->holes;
     struct run old = span_run(span);
     size_t end = old.first + pages;
-    if (end > old.end && !holes_take_at(holes, pool, (struct run){old.end, end}, call)) {
+    struct cut more = {{old.end, end}, span_cut_from(&store->map, span.base)};
+    if (end > old.end && (end > pool->pages.end || !holes_take_at(pool->holes, &more, call))) {
         return false;
     }
-    /*
-     * Entries move only to the page's, where readers look last, and are written there before the
-     * old ones go. Release: pairs with those readers. No page is ever both free and in the span.
-     */
-    bool in_cell = span.in_cell && span_is_long(pages, CLASS_NONE);
-    block_state *old_state = span_state(&store->map, span.base, span.size_class, span.in_cell);
-    block_state *state = span_state(&store->map, span.base, CLASS_NONE, in_cell);
-    uint8_t marks = atom_load(old_state, RELAXED);
-    atom_store(state, marks & BLOCK_MARKED ? marks : BLOCK_UNCACHED, RELEASE);
-    span_write_bare(&store->map, (struct run){old.first, end}, in_cell);
-    if (span.in_cell && !in_cell) {
-        span_destroy(&store->map, span.base, true);
-    }
-    if (state != old_state) {
-        atom_store(old_state, BLOCK_FREE, RELEASE);
+    /* The state is in the shape before the old one goes, so a reader never finds the block free. */
+    span_write_bare(&store->map, (struct run){old.first, end}, more.cut_from,
+                    span_state_now(&store->map, span.base));
+    if (span.size_class != CLASS_NONE) {
+        /* Release: pairs with span_state_now(), which then reads the shape again. */
+        atom_store(map_state(&store->map, span.base), BLOCK_FREE, RELEASE);
     }
     if (end < old.end) {
-        holes_give(holes, pool, (struct run){end, old.end}, call);
+        holes_give(pool, (struct run){end, old.end}, more.cut_from, call);
     }
     return true;
 }
 
 void store_forget(struct store *store, const struct pool *pool)
 {
-    atom_sub(&store_arena(store, pool->kind)->pages, round_up(run_length(pool->pages), 2));
+    atom_sub(&store->pages, round_up(run_length(pool->pages), 2));
 }
 
-bool store_prepare(struct store *store, const struct pool *pool)
+bool store_prepare(struct store *store, struct pool *pool)
 {
     struct arena *arena = store_arena(store, pool->kind);
+    pool->holes = &arena->holes;
     size_t more = round_up(run_length(pool->pages), 2);
-    size_t pages = atom_add(&arena->pages, more) + more;
+    size_t pages = atom_add(&store->pages, more) + more;
+    /* Holes do not touch, so at most every other page starts one. */
     bool prepared = map_prepare(&store->map, (uintptr_t)pool->region.base, pool->region.length) &&
-                    holes_reserve(&arena->holes, pages) && slabs_reserve(&arena->slabs, pages);
+                    nodes_reserve(&store->shards.nodes, pages / 2 + SPARE_NODES) &&
+                    slabs_reserve(&arena->slabs, pages);
     if (!prepared) {
         store_forget(store, pool);
     }
@@ -278,26 +277,33 @@ void store_add(struct store *store, struct pool *pool, const struct request *req
             way = lesser_way(request);
         }
         cut = want_cut(&way.want, pool->pages);
-        *batch = make_blocks(store_arena(store, pool->kind), cut, way.size_class, 1, call);
+        *batch = make_blocks(store_arena(store, pool->kind), (struct cut){cut, 0}, way.size_class,
+                             1, call);
     }
     struct run sides[] = {{pool->pages.first, cut.first}, {cut.end, pool->pages.end}};
     for (size_t i = 0; i < 2; i++) {
         if (run_length(sides[i]) != 0) {
-            store_give(store, pool, sides[i], call);
+            holes_give(pool, sides[i], 0, call);
         }
     }
 }
 
-bool store_first_piece(const struct store *store, enum pool_kind kind, struct run pages,
-                       struct piece *piece)
+bool store_first_piece(const struct store *store, struct run pages, struct piece *piece)
 {
-    /* A page that is in neither is one that some thread, or its cache, has in hand. */
+    /*
+     * A page that is in neither is in some thread's hand or cache. Or it is in a hole that the walk
+     * has no node for, and then the hole's last page leads to it.
+     */
     for (size_t page = pages.first; page < pages.end; page++) {
-        struct run run = holes_at(&store_arena(store, kind)->holes, page);
-        piece->span = run.end == 0 ? span_at(&store->map, page * PAGE_BYTES) : (struct span){0};
-        run = piece->span.blocks ? span_run(piece->span) : run;
-        if (run.end != 0) {
-            piece->run = (struct run){page, run.end};
+        piece->span = span_at(&store->map, page * PAGE_BYTES);
+        if (piece->span.blocks) {
+            piece->run = span_run(piece->span);
+            piece->node = span_cut_from(&store->map, piece->span.base);
+            return true;
+        }
+        struct run hole = holes_ahead(&store->ordinary.holes, page, &piece->node);
+        if (hole.end != 0 && hole.first <= page) {
+            piece->run = (struct run){max_size(hole.first, pages.first), hole.end};
             return true;
         }
     }
@@ -307,7 +313,7 @@ bool store_first_piece(const struct store *store, enum pool_kind kind, struct ru
 bool store_next_piece(const struct store *store, const struct pool *pool, struct piece *piece)
 {
     struct run rest = {max_size(piece->run.end, pool->pages.first), pool->pages.end};
-    bool found = store_first_piece(store, pool->kind, rest, piece);
+    bool found = store_first_piece(store, rest, piece);
     piece->run.end = min_size(piece->run.end, pool->pages.end);
     return found;
 }

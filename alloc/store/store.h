@@ -1,8 +1,9 @@
 /*
  * The store: the memory that all threads share, in holes and slabs. Every call is lock-free.
  *
- * One index covers all pools, so no call walks them. The shortest hole that will do is used first,
- * which leaves empty pools for last, and lets those with few blocks drain.
+ * Holes and slabs are indexed across all pools, so no call walks the pools. A shard's shortest hole
+ * that will do is used first, which leaves empty pools for last, and lets those with few blocks
+ * drain.
  */
 #ifndef ALLOC_STORE_H
 #define ALLOC_STORE_H
@@ -15,13 +16,14 @@
 struct arena {
     struct holes holes;
     struct slabs slabs;
-    atom_u64 pages; /* of its pools, each rounded up to an even number */
 };
 
 struct store {
     struct arena ordinary;
     struct arena headroom;
     struct pool_list pools;
+    atom_u64 pages; /* of all pools, each rounded up to an even number */
+    struct shards shards;
     struct map map;
 };
 
@@ -100,18 +102,6 @@ size_t request_blocks_in(const struct request *request, size_t pages);
 enum found store_take(struct arena *arena, const struct request *request, struct batch *batch,
                       struct call *call);
 
-/* The first thing that store_take() would try, for a request of CLASS_NONE that is not aligned. */
-ALWAYS_INLINE bool store_try_pages(struct store *store, size_t pages, struct batch *batch,
-                                   struct call *call)
-{
-    size_t first = holes_try(&store->ordinary.holes, pages, call);
-    if (first != 0) {
-        span_create_bare(&store->map, (struct run){first, first + pages});
-        *batch = (struct batch){first * PAGE_BYTES, pages * PAGE_BYTES, 1, CLASS_NONE};
-    }
-    return first != 0;
-}
-
 /* A last resort, which wastes the difference: takes a free block of a larger class. */
 bool store_take_larger(struct arena *arena, const struct request *request, struct batch *batch,
                        struct call *call);
@@ -119,21 +109,14 @@ bool store_take_larger(struct arena *arena, const struct request *request, struc
 /* Gives back blocks of one span, by their bits. */
 void store_release(struct store *store, struct span span, uint64_t bits, struct call *call);
 
-/* Gives back pages of one pool that are in no span. */
-static inline void store_give(struct store *store, const struct pool *pool, struct run run,
-                              struct call *call)
-{
-    holes_give(&store_arena(store, pool->kind)->holes, pool, run, call);
-}
-
 /*
  * Gives a live block that is not in a slab a new length, and makes it CLASS_NONE. Returns false,
  * and changes nothing, if the pages that it would grow into are not free.
  */
 bool store_resize(struct store *store, struct span span, size_t pages, struct call *call);
 
-/* Reserves what the map and the index need for a pool. store_forget() undoes it. */
-bool store_prepare(struct store *store, const struct pool *pool);
+/* Reserves what the map, the holes and the slabs need for a pool. store_forget() undoes it. */
+bool store_prepare(struct store *store, struct pool *pool);
 void store_forget(struct store *store, const struct pool *pool);
 
 /*
@@ -147,20 +130,22 @@ void store_add(struct store *store, struct pool *pool, const struct request *req
 struct piece {
     struct run run;
     struct span span; /* has no blocks if the piece is a hole */
+    uint32_t node;    /* of that hole, or else of one that may come next */
 };
 
-/* The first span or hole that starts on one of these pages, which are or were in such a pool. */
-bool store_first_piece(const struct store *store, enum pool_kind kind, struct run pages,
-                       struct piece *piece);
+/*
+ * The first span that starts on one of these pages, or the first hole's part from there on. The
+ * pages are or were in a pool. `*piece` is the one before, or has a node of 0.
+ */
+bool store_first_piece(const struct store *store, struct run pages, struct piece *piece);
 
 /* Moves on to the next span or hole, if there is one. The first follows a zeroed piece. */
 bool store_next_piece(const struct store *store, const struct pool *pool, struct piece *piece);
 
 /* Needs a read section. */
-static inline bool store_pool_is_empty(const struct store *store, const struct pool *pool)
+static inline bool store_pool_is_empty(const struct pool *pool)
 {
-    struct run hole = holes_at(&store_arena(store, pool->kind)->holes, pool->pages.first);
-    return hole.first == pool->pages.first && hole.end == pool->pages.end;
+    return hole_starting_at(pool->holes, pool->pages.first, 0).word == run_word(pool->pages);
 }
 
 #endif

@@ -1,20 +1,5 @@
 #include "alloc/store/survey.h"
 
-static bool add_bytes(void *context, struct run hole)
-{
-    struct free_space *space = context;
-    space->hole_bytes += run_length(hole) * PAGE_BYTES;
-    space->longest_hole_bytes = max_size(space->longest_hole_bytes, run_length(hole) * PAGE_BYTES);
-    return true;
-}
-
-struct free_space survey_holes(struct arena *arena)
-{
-    struct free_space space = {0};
-    holes_visit(&arena->holes, add_bytes, &space);
-    return space;
-}
-
 size_t survey_slab_bytes(struct arena *arena)
 {
     size_t bytes = 0;
@@ -32,9 +17,10 @@ struct tally {
     size_t enough;
 };
 
-static bool add_blocks(void *context, struct run hole)
+static bool add_blocks(void *context, struct hole found)
 {
     struct tally *tally = context;
+    struct run hole = word_run(found.word);
     const struct pool *pool = tally->map ? map_pool(tally->map, hole.first * PAGE_BYTES) : NULL;
     if (!pool || pool->kind != POOL_ORDINARY || run_length(pool->pages) != run_length(hole)) {
         size_t first = round_up(hole.first, divide_up(tally->request->alignment, PAGE_BYTES));
@@ -43,17 +29,48 @@ static bool add_blocks(void *context, struct run hole)
     return tally->blocks < tally->enough;
 }
 
+/*
+ * Two lower bounds, of which it returns the better. Each hole is as long as its class's shortest.
+ * And of all the pages, each hole wastes less than one unit and its alignment.
+ */
+static size_t blocks_at_least(struct holes *holes, const struct request *request)
+{
+    size_t counts[HOLE_CLASSES];
+    if (!holes_count(holes, counts)) {
+        return 0;
+    }
+    size_t slack = divide_up(request->alignment, PAGE_BYTES) - 1;
+    size_t unit = request->size_class == CLASS_NONE
+                      ? request_block_bytes(request) / PAGE_BYTES
+                      : request->classes->all[request->size_class].unit_pages;
+    size_t by_class = 0;
+    size_t wasted = 0;
+    for (unsigned in_class = 1; in_class < HOLE_CLASSES; in_class++) {
+        if (counts[in_class] != 0) {
+            size_t pages = class_shortest(in_class) - min_size(class_shortest(in_class), slack);
+            by_class += counts[in_class] * request_blocks_in(request, pages);
+            wasted += counts[in_class] * min_size(class_longest(in_class), unit - 1 + slack);
+        }
+    }
+    size_t pages = holes_total(holes).pages;
+    size_t units = (pages - min_size(pages, wasted)) / unit;
+    return max_size(by_class, units * request_blocks_in(request, unit));
+}
+
 size_t survey_blocks(struct arena *arena, const struct request *request, size_t enough,
                      bool with_empty_pools)
 {
+    if (with_empty_pools && blocks_at_least(&arena->holes, request) >= enough) {
+        return enough;
+    }
     struct tally tally = {with_empty_pools ? NULL : arena->holes.map, request, 0, enough};
     if (request_has_slabs(request)) {
         tally.blocks = slabs_free_blocks(&arena->slabs, request->size_class, enough);
     }
     sync_read_begin();
-    holes_visit(&arena->holes, add_blocks, &tally);
+    holes_visit(&arena->holes, request_pages(request), add_blocks, &tally);
     sync_read_end();
-    return tally.blocks;
+    return min_size(tally.blocks, enough);
 }
 
 static size_t longest_in_slabs(struct arena *arena, size_t alignment)
@@ -67,49 +84,26 @@ static size_t longest_in_slabs(struct arena *arena, size_t alignment)
     return 0;
 }
 
-struct longest {
-    size_t alignment; /* in pages */
-    size_t bytes;
-    size_t enough;
-};
-
-static bool keep_longest(void *context, struct run hole)
-{
-    struct longest *longest = context;
-    size_t first = min_size(round_up(hole.first, longest->alignment), hole.end);
-    longest->bytes = max_size(longest->bytes, (hole.end - first) * PAGE_BYTES);
-    return longest->bytes < min_size(longest->enough, holes_longest_from(hole) * PAGE_BYTES);
-}
-
 size_t survey_longest(struct arena *arena, size_t alignment, size_t enough)
 {
-    struct longest longest = {divide_up(alignment, PAGE_BYTES), 0, enough};
-    holes_visit(&arena->holes, keep_longest, &longest);
-    return longest.bytes < min_size(enough, SLAB_BLOCK_MAX)
-               ? max_size(longest.bytes, longest_in_slabs(arena, alignment))
-               : longest.bytes;
+    size_t bytes = PAGE_BYTES * holes_longest(&arena->holes, divide_up(alignment, PAGE_BYTES),
+                                              divide_up(enough, PAGE_BYTES));
+    return bytes < min_size(enough, SLAB_BLOCK_MAX)
+               ? max_size(bytes, longest_in_slabs(arena, alignment))
+               : bytes;
 }
 
-struct bound {
-    size_t count;
-    size_t least;
-    size_t bytes;
-    size_t enough;
-};
-
-static bool add_bound(void *context, struct run hole)
-{
-    struct bound *bound = context;
-    size_t bytes = holes_longest_from(hole) * PAGE_BYTES;
-    bound->bytes += bytes;
-    return --bound->count != 0 && bytes >= bound->least && bound->bytes < bound->enough;
-}
-
-size_t survey_most_bytes(struct arena *arena, size_t count, size_t least, size_t enough)
+size_t survey_most_bytes(struct arena *arena, size_t count, size_t least)
 {
     size_t in_slab = longest_in_slabs(arena, 1);
-    struct bound bound = {count, least, in_slab * (in_slab >= least ? min_size(count, enough) : 1),
-                          enough};
-    holes_visit(&arena->holes, add_bound, &bound);
-    return bound.bytes;
+    size_t bytes = in_slab * (in_slab >= least ? min_size(count, ADDRESS_LIMIT / BLOCK_MIN) : 1);
+    size_t counts[HOLE_CLASSES];
+    holes_count(&arena->holes, counts);
+    for (unsigned in_class = HOLE_CLASSES - 1; in_class != 0 && count != 0; in_class--) {
+        size_t each = class_longest(in_class) * PAGE_BYTES;
+        size_t holes = min_size(counts[in_class], each >= least ? count : 1);
+        bytes += holes * each;
+        count = holes != 0 && each < least ? 0 : count - holes;
+    }
+    return bytes;
 }

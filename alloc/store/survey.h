@@ -1,21 +1,20 @@
-/* Surveys of an arena's free memory. They change nothing, and are exact only while it is quiet. */
+/* Surveys of an arena's free memory. They take none, and are exact only while it is quiet. */
 #ifndef ALLOC_SURVEY_H
 #define ALLOC_SURVEY_H
 
 #include "alloc/store/store.h"
 
-struct free_space {
-    size_t hole_bytes;
-    size_t longest_hole_bytes;
-};
+static inline size_t survey_hole_bytes(struct arena *arena)
+{
+    return holes_total(&arena->holes).pages * PAGE_BYTES;
+}
 
-/* These take time in proportion to the holes, and to the slabs that have free blocks. */
-struct free_space survey_holes(struct arena *arena);
+/* It takes time in proportion to the slabs that have free blocks. */
 size_t survey_slab_bytes(struct arena *arena);
 
 /*
- * How many blocks like `request` the arena has room for, with or without its empty pools. It stops
- * counting at `enough`.
+ * How many blocks like `request` the arena has room for, with or without its empty pools, or
+ * `enough` if that is less. It visits holes only if their counts by class do not settle that.
  */
 size_t survey_blocks(struct arena *arena, const struct request *request, size_t enough,
                      bool with_empty_pools);
@@ -23,10 +22,7 @@ size_t survey_blocks(struct arena *arena, const struct request *request, size_t 
 /* The longest block with that alignment for which there is room. It stops looking at `enough`. */
 size_t survey_longest(struct arena *arena, size_t alignment, size_t enough);
 
-/*
- * No less than `count` blocks could hold, if all but one had `least` bytes. It stops adding at
- * `enough`.
- */
-size_t survey_most_bytes(struct arena *arena, size_t count, size_t least, size_t enough);
+/* No less than `count` blocks could hold, if all but one had `least` bytes. */
+size_t survey_most_bytes(struct arena *arena, size_t count, size_t least);
 
 #endif

@@ -10,7 +10,7 @@ rmh_status_t rmh_free_deferred(rmh_heap_t *heap, void *address)
     if (!heap || !address) {
         return fail_null("rmh_free_deferred", heap ? "address" : "heap");
     }
-    if (!span_live_state(&heap->store.map, (uintptr_t)address)) {
+    if (!span_is_live(&heap->store.map, (uintptr_t)address)) {
         return count_failure(heap, fail_not_a_block(heap, "free", address));
     }
     atom_u64 *word = references_open(heap, (uintptr_t)address);
@@ -48,11 +48,11 @@ rmh_status_t rmh_drained(rmh_heap_t *heap, void *address)
     }
     struct map *map = &heap->store.map;
     uintptr_t at = (uintptr_t)address;
-    block_state *state = span_live_state(map, at);
-    if (!state) {
+    uint8_t state = span_state_now(map, at);
+    if (state == BLOCK_FREE) {
         return count_failure(heap, fail_not_a_block(heap, "free", address));
     }
-    if (!state_has(atom_load(state, RELAXED), BLOCK_SHARED) ||
+    if (!state_has(state, BLOCK_SHARED) ||
         !take_deferred(span_side_word(map, SIDE_REFERENCES, at))) {
         return count_failure(heap, fail(RMH_ERR_INVALID,
                                         "cannot complete a free of {hex}: none is deferred; call "

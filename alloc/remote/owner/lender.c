@@ -157,7 +157,7 @@ void lender_close(struct lender *lender)
     }
     /* From here on, what the peer has freed is out of every collector's sight. */
     struct call call = cache_set_call(&lender->heap->caches, NULL);
-    in_flight_begin(&call);
+    in_flight_begin(&call, ANY_BYTES);
     atom_sub(&lender->gate, (uint64_t)OPEN);
     loan_table_take_back(lender->table);
     in_flight_end(&call);

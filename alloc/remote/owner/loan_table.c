@@ -96,7 +96,7 @@ static bool collect_one(struct loan_table *table, struct cache *cache, struct ca
     bool written = ring_decode(&table->ring, head, word, &entry);
     if (written && entry.slot < table->ring.max_loans &&
         is_due(table, entry, atom_load(&table->loans[entry.slot].state, SEQ_CST))) {
-        in_flight_begin(call);
+        in_flight_begin(call, ANY_BYTES);
         if (atom_cas(&table->head, &head, head + 1)) {
             void *address = settle(table, entry);
             atom_add(&table->settled, 1);
@@ -279,7 +279,7 @@ rmh_status_t loan_table_lend(struct loan_table *table, void *address, uint32_t *
     if (status != RMH_OK) {
         return status;
     }
-    if (!span_live_state(&table->heap->store.map, (uintptr_t)address)) {
+    if (!span_is_live(&table->heap->store.map, (uintptr_t)address)) {
         return fail_not_a_block(table->heap, "lend", address);
     }
     status = rmh_retain(table->heap, address, NULL);

@@ -244,7 +244,7 @@ rmh_status_t rmh_lend(rmh_peer_t *peer, void *address, size_t length, rmh_descri
     if (status != RMH_OK || (status = descriptor_decode(&plain, &fields)) != RMH_OK) {
         return status;
     }
-    if (!span_live_state(&peer->heap->store.map, (uintptr_t)address)) {
+    if (!span_is_live(&peer->heap->store.map, (uintptr_t)address)) {
         return fail(RMH_ERR_NOT_LIVE, "cannot lend {hex}: it is inside a block, not at its start",
                     address);
     }

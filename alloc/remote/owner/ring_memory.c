@@ -42,7 +42,7 @@ static rmh_status_t open_in_space(struct ring_memory *memory, size_t bytes)
     rmh_status_t status = register_cut(memory, base, length);
     if (status != RMH_OK) {
         ring_space_give_back(&memory->cut);
-        memory->cut = (struct cut){0};
+        memory->cut = (struct ring_cut){0};
         memory->region = (rmh_region_t){0};
     }
     return status;

@@ -15,7 +15,7 @@ struct ring_memory {
     rmh_region_t region;
     rmh_provider_t provider;
     struct source source;
-    struct cut cut;           /* zeroed if the provider chose the address */
+    struct ring_cut cut;      /* zeroed if the provider chose the address */
     struct ring_memory *next; /* among the heap's resting regions */
 };
 

@@ -25,16 +25,16 @@ enum {
 
 /* One reservation. Two empty cuts mark its ends. */
 struct ring_range {
-    struct cut first;
-    struct cut last;
+    struct ring_cut first;
+    struct ring_cut last;
 };
 
 /* All under sync_lock(). The cuts form a circle, in the order of the ranges and of addresses. */
 static struct {
-    struct cut head;
-    struct cut *behind; /* the cut whose gap holds `cursor` */
-    char *cursor;       /* where the next ring goes, if it fits */
-    struct cut *swept;  /* the cut whose gap was emptied last */
+    struct ring_cut head;
+    struct ring_cut *behind; /* the cut whose gap holds `cursor` */
+    char *cursor;            /* where the next ring goes, if it fits */
+    struct ring_cut *swept;  /* the cut whose gap was emptied last */
     size_t bytes;
     size_t range_count;
     struct ring_range ranges[RANGES_MAX];
@@ -65,14 +65,14 @@ static void blank(char *start, const char *end)
     }
 }
 
-static void blank_gap_after(const struct cut *cut)
+static void blank_gap_after(const struct ring_cut *cut)
 {
     if (!cut->ends_range) {
         blank(cut->end, cut->next->start);
     }
 }
 
-static void insert_after(struct cut *previous, struct cut *cut)
+static void insert_after(struct ring_cut *previous, struct ring_cut *cut)
 {
     cut->previous = previous;
     cut->next = previous->next;
@@ -112,8 +112,9 @@ static bool add_range(size_t least, bool must)
         return false;
     }
     struct ring_range *range = &space.ranges[space.range_count++];
-    range->first = (struct cut){.start = start, .end = start, .secluded = start == wanted};
-    range->last = (struct cut){.start = start + length, .end = start + length, .ends_range = true};
+    range->first = (struct ring_cut){.start = start, .end = start, .secluded = start == wanted};
+    range->last =
+        (struct ring_cut){.start = start + length, .end = start + length, .ends_range = true};
     insert_after(space.head.previous, &range->first);
     insert_after(&range->first, &range->last);
     space.bytes += length;
@@ -138,7 +139,7 @@ static bool find_gap(size_t length)
     return true;
 }
 
-void *ring_space_cut(struct cut *cut, size_t length)
+void *ring_space_cut(struct ring_cut *cut, size_t length)
 {
     size_t page = vm_page_size();
     char *ring = NULL;
@@ -147,7 +148,7 @@ void *ring_space_cut(struct cut *cut, size_t length)
         /* On a huge page's boundary, UCX could map a whole one, over the rings that follow. */
         ring = space.cursor + page;
         ring += (uintptr_t)ring % HUGE_PAGE == 0 ? page : 0;
-        *cut = (struct cut){
+        *cut = (struct ring_cut){
             .start = ring - page, .end = ring + length + page, .secluded = space.behind->secluded};
         insert_after(space.behind, cut);
         space.behind = cut;
@@ -157,10 +158,10 @@ void *ring_space_cut(struct cut *cut, size_t length)
     return ring;
 }
 
-void ring_space_give_back(struct cut *cut)
+void ring_space_give_back(struct ring_cut *cut)
 {
     sync_lock();
-    struct cut *previous = cut->previous;
+    struct ring_cut *previous = cut->previous;
     previous->next = cut->next;
     cut->next->previous = previous;
     space.behind = space.behind == cut ? previous : space.behind;
@@ -174,7 +175,7 @@ void ring_space_give_back(struct cut *cut)
     sync_unlock();
 }
 
-bool ring_space_can_guard(const struct cut *cut)
+bool ring_space_can_guard(const struct ring_cut *cut)
 {
     size_t length = (size_t)(cut->end - cut->start);
     return length <= limit_on(RLIMIT_STACK) && (cut->secluded || length <= KERNEL_GAP);
@@ -184,14 +185,14 @@ bool ring_space_can_guard(const struct cut *cut)
  * The page above the ring becomes a stack, which the kernel extends downwards over any hole that is
  * written to. It does so only if the mapping below the hole is a stack too.
  */
-void ring_space_guard(const struct cut *cut)
+void ring_space_guard(const struct ring_cut *cut)
 {
     size_t page = vm_page_size();
     map_blank(cut->start, page, MAP_FIXED | MAP_GROWSDOWN);
     map_blank(cut->end - page, page, MAP_FIXED | MAP_GROWSDOWN);
 }
 
-void ring_space_unguard(const struct cut *cut)
+void ring_space_unguard(const struct ring_cut *cut)
 {
     size_t page = vm_page_size();
     blank(cut->start, cut->start + page);

@@ -16,27 +16,27 @@
 #include <stddef.h>
 
 /* A ring's pages, with a spare one on each side. It must not move while it is in the space. */
-struct cut {
+struct ring_cut {
     char *start;
     char *end;
     bool ends_range; /* no gap follows it */
     bool secluded;   /* it lies far below where the kernel puts other mappings */
-    struct cut *next;
-    struct cut *previous;
+    struct ring_cut *next;
+    struct ring_cut *previous;
 };
 
 /* `length` writable bytes, in whole pages, or NULL. They never start on a huge page's boundary. */
-void *ring_space_cut(struct cut *cut, size_t length);
+void *ring_space_cut(struct ring_cut *cut, size_t length);
 
 /* Discards whatever is mapped there. The addresses stay writable throughout. */
-void ring_space_give_back(struct cut *cut);
+void ring_space_give_back(struct ring_cut *cut);
 
 /*
  * UCX unmaps the memory that it has allocated, which leaves a hole until the cut is given back.
  * While a cut is guarded, a write to such a hole succeeds, and no other mapping is put there.
  */
-bool ring_space_can_guard(const struct cut *cut);
-void ring_space_guard(const struct cut *cut);
-void ring_space_unguard(const struct cut *cut);
+bool ring_space_can_guard(const struct ring_cut *cut);
+void ring_space_guard(const struct ring_cut *cut);
+void ring_space_unguard(const struct ring_cut *cut);
 
 #endif
