@@ -216,7 +216,7 @@ static void ask_then_allocate(void)
         expect(model.fake.attempts == attempts);
     }
     if (got == RMH_ERR_FULL) {
-        expect(strstr(rmh_last_error(), " live") &&
+        expect(strstr(rmh_last_error(), " in use") &&
                strstr(rmh_last_error(), "longest free run is"));
         expect(model.blocks.count > 0 || !strstr(rmh_last_error(), "free blocks"));
     }

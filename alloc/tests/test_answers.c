@@ -664,7 +664,7 @@ static void full_message_gives_the_live_bytes_and_the_longest_free_run(void **st
     blocks_free_at(&blocks, heap, 5);
     blocks_free_at(&blocks, heap, 2);
     blocks_free_at(&blocks, heap, 1);
-    expect_full(5 * MIB, "10 MiB live", "longest free run is 4 MiB", FREEING | HIGHER_CAP);
+    expect_full(5 * MIB, "10 MiB in use", "longest free run is 4 MiB", FREEING | HIGHER_CAP);
     close_heap();
 }
 
@@ -672,7 +672,7 @@ static void full_message_of_an_empty_heap_advises_trimming_and_not_freeing(void 
 {
     (void)state;
     open_heap(CONFIG(.initial_bytes = 8 * MIB, .max_bytes = 16 * MIB));
-    expect_full(LARGE, " live", "longest free run is 8 MiB", TRIMMING | HIGHER_CAP);
+    expect_full(LARGE, " in use", "longest free run is 8 MiB", TRIMMING | HIGHER_CAP);
     rmh_trim(heap, 0);
     assert_ok(try_alloc(heap, LARGE, 0, 0));
     close_heap();
@@ -688,7 +688,7 @@ static void full_message_advises_no_higher_cap_where_that_is_not_the_limit(void 
     for (size_t i = 0; i < COUNT_OF(configs); i++) {
         open_heap(configs[i]);
         blocks_add(&blocks, heap, 6 * MIB, 1);
-        expect_full(4 * MIB, "6 MiB live", "longest free run is 2 MiB", FREEING);
+        expect_full(4 * MIB, "6 MiB in use", "longest free run is 2 MiB", FREEING);
         assert_error_mentions("max_pools");
         close_heap();
     }

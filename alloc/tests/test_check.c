@@ -76,8 +76,23 @@ static struct page *page_at(const struct scene *scene, uintptr_t address)
 
 static block_state *state_at(const struct scene *scene, uintptr_t address)
 {
-    return address == scene->long_block ? &page_at(scene, address)->state
-                                        : leaf_state(leaf_at(scene, address), address);
+    return leaf_state(leaf_at(scene, address), address);
+}
+
+static struct holes *holes_of(const struct scene *scene)
+{
+    return &scene->heap->store.ordinary.holes;
+}
+
+/* The entry of the pool's last page, which names the node of its longest hole. */
+static struct page *last_page(const struct scene *scene)
+{
+    return page_at(scene, (scene->pool->pages.end - 1) * PAGE_BYTES);
+}
+
+static struct node *last_node(const struct scene *scene)
+{
+    return node_at(&holes_of(scene)->shards->nodes, last_page(scene)->node);
 }
 
 static uint64_t bit_of(const struct scene *scene, uintptr_t block)
@@ -106,7 +121,6 @@ static void block_in_no_place_is_found(void **state)
     struct scene *scene = *state;
     const char *nowhere = "is not live, not cached and not free";
     assert_damage(scene, *state_at(scene, scene->live), BLOCK_FREE, nowhere);
-    assert_damage(scene, *state_at(scene, scene->long_block), BLOCK_FREE, nowhere);
     assert_damage(scene, *word_at(scene, scene->span.base), 0, nowhere);
     assert_damage(scene, scene->cache->tops[scene->size_class], scene->cached, "not the block on");
     scene->cache->nexts[scene->size_class] = NULL;
@@ -163,12 +177,34 @@ static void free_memory_that_no_search_reaches_is_found(void **state)
 {
     struct scene *scene = *state;
     struct index *slabs = &scene->heap->store.ordinary.slabs.index;
-    struct holes *holes = &scene->heap->store.ordinary.holes;
+    const char *unreached = "no list or entry leads";
     assert_damage(scene, *index_row(slabs, scene->size_class, 0), 0, "no hint leads");
-    assert_damage(scene, slabs->groups, 0, "no hint leads");
-    assert_damage(scene, holes->index.groups, 0, "no hint or tag leads");
-    assert_damage(scene, map_cell(holes->map, scene->pool->pages.end - 1)->tags[1], 99,
-                  "no hint or tag leads");
+    assert_damage(scene, last_node(scene)->listed_class, 0, unreached);
+    assert_damage(scene, last_node(scene)->shard, scene->heap->store.headroom.holes.first->number,
+                  unreached);
+    assert_damage(scene, last_page(scene)->node, 0, unreached);
+    assert_damage(scene, page_at(scene, scene->long_block)->node, 0, unreached);
+}
+
+static void shard_that_disagrees_with_its_holes_is_found(void **state)
+{
+    struct scene *scene = *state;
+    const char *unsound = "its lists do not agree";
+    struct shard *shard = holes_of(scene)->first;
+    struct node *node = last_node(scene);
+    unsigned in_class = node->listed_class;
+    assert_damage(scene, shard->editor, shard->editor | EDITOR_BUSY, "has an editor");
+    assert_damage(scene, shard->lists[in_class].head, 0, unsound);
+    assert_damage(scene, shard->lists[in_class].count, 2, unsound);
+    assert_damage(scene, shard->lists[in_class + 1].head, last_page(scene)->node, unsound);
+    assert_damage(scene, shard->filled[in_class / WORD_BITS], 0, unsound);
+    assert_damage(scene, shard->tally, shard->tally + 1, unsound);
+    assert_damage(scene, shard->longest, node->listed_pages - 1, unsound);
+    assert_damage(scene, node->next, last_page(scene)->node, unsound);
+    assert_damage(scene, node->previous, 1, unsound);
+    assert_damage(scene, node->listed_pages, node->listed_pages - 1, unsound);
+    assert_damage(scene, node->listed_class, node->listed_class + 1, unsound);
+    assert_damage(scene, node->ceiling, node->listed_pages, unsound);
 }
 
 static void wrong_address_map_is_found(void **state)
@@ -177,7 +213,11 @@ static void wrong_address_map_is_found(void **state)
     struct leaf *leaf = leaf_at(scene, scene->live);
     assert_damage(scene, leaf->classes[leaf_page(scene->live)], 2, "in the wrong slab");
     assert_damage(scene, *state_at(scene, scene->live), BLOCK_UNCACHED, "with the wrong class");
-    assert_damage(scene, page_at(scene, scene->long_block)->back, 1, "in the wrong slab");
+    uintptr_t end = scene->long_block + (LONG_PAGES - 1) * PAGE_BYTES;
+    size_t page =
+        (scene->long_block % (4 * PAGE_BYTES) == 0 ? scene->long_block : end) / PAGE_BYTES;
+    assert_damage(scene, *span_midpoint_entry(leaf_at(scene, page * PAGE_BYTES), page), 1,
+                  "in the wrong slab");
     leaf = leaf_at(scene, scene->free_page);
     assert_damage(scene, leaf->page_pools[leaf_page(scene->free_page)], NULL, "is not in pool");
 }
@@ -185,18 +225,18 @@ static void wrong_address_map_is_found(void **state)
 static void page_in_the_wrong_state_is_found(void **state)
 {
     struct scene *scene = *state;
-    struct index *index = &scene->heap->store.ordinary.holes.index;
-    assert_damage(scene, page_at(scene, scene->long_block)->shape, LONG_PAGES - 1,
+    struct page *entry = page_at(scene, scene->long_block);
+    assert_damage(scene, entry->shape, 0, "in no span and no hole");
+    struct run run = word_run(last_node(scene)->run);
+    assert_damage(scene, last_node(scene)->run, run_word((struct run){run.first + 1, run.end}),
                   "in no span and no hole");
-    index->fresh = 100;
-    assert_damage(scene, *index_node(index, 99), *index_node(index, 0) | 1, "but the index has");
 }
 
 static void slab_words_where_no_slab_starts_are_found(void **state)
 {
     struct scene *scene = *state;
     uintptr_t inside = scene->long_block + PAGE_BYTES;
-    assert_damage(scene, page_at(scene, inside)->shape, 1, "a second slab");
+    assert_damage(scene, page_at(scene, inside)->shape, SHAPE_BARE, "a second slab");
     assert_damage(scene, *word_at(scene, inside), 1, "a second slab");
     assert_damage(scene, *word_at(scene, scene->long_block), 2, "a second slab");
     assert_damage(scene, *word_at(scene, scene->free_page), 1, "a second slab");
@@ -216,7 +256,10 @@ static void unfinished_work_is_found(void **state)
     struct scene *scene = *state;
     assert_damage(scene, scene->heap->pools.permits, 1, "growth permit");
     struct cache_set *set = &scene->heap->caches;
-    assert_damage(scene, set->in_flight, set->in_flight + 1, "in flight");
+    for (size_t i = 0; i < IN_FLIGHT_WORDS; i++) {
+        atom_u64 *word = &set->in_flight.by_size[i].word;
+        assert_damage(scene, *word, *word + 1, "in flight");
+    }
 }
 
 static void every_event_has_a_counter_with_a_name_of_its_own(void **state)
@@ -282,6 +325,7 @@ int main(void)
         scene_test(cache_beyond_its_budget_is_found),
         scene_test(impossible_slab_word_is_found),
         scene_test(free_memory_that_no_search_reaches_is_found),
+        scene_test(shard_that_disagrees_with_its_holes_is_found),
         scene_test(wrong_address_map_is_found),
         scene_test(page_in_the_wrong_state_is_found),
         scene_test(slab_words_where_no_slab_starts_are_found),

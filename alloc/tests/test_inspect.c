@@ -23,7 +23,7 @@ static char *report_of(const rmh_heap_t *heap, rmh_format_t format)
 static rmh_heap_t *open_scene(fake_provider_t *fake, blocks_t *blocks)
 {
     rmh_heap_t *heap =
-        heap_open(fake, CONFIG(.initial_bytes = 4 * MIB, .max_bytes = 4 * MIB,
+        heap_open(fake, CONFIG(.initial_bytes = 2 * MIB, .max_bytes = 4 * MIB,
                                .max_pool_bytes = 2 * MIB, .flags = RMH_NO_CACHE | RMH_TRACK));
     blocks_add(blocks, heap, MIB - 100, 1);
     blocks_add(blocks, heap, 2 * MIB, 1);
