@@ -113,6 +113,14 @@ static rmh_status_t take_pieces(struct vector *vector)
     return RMH_OK;
 }
 
+static bool all_stayed(const struct vector *vector, const uint64_t watches[2], size_t pages)
+{
+    const struct store *store = &vector->slow.heap->store;
+    return holes_stayed(&store->ordinary.holes, watches[0], pages) &&
+           (!(vector->flags & RMH_USE_HEADROOM) ||
+            holes_stayed(&store->headroom.holes, watches[1], pages));
+}
+
 /* A survey can miss a hole that is being joined. Pieces that suffice include one of `pages`. */
 static rmh_status_t take_surely(struct vector *vector, bool may_grow)
 {
@@ -121,10 +129,9 @@ static rmh_status_t take_surely(struct vector *vector, bool may_grow)
     size_t pages = divide_up(divide_up(vector->size, vector->capacity), PAGE_BYTES);
     for (unsigned looks = 0; looks < LOOKS_MAX; looks++) {
         uint64_t watches[] = {holes_watch(ordinary, pages), holes_watch(headroom, pages)};
+        bool calm = all_stayed(vector, watches, pages);
         rmh_status_t status = may_fit(vector, may_grow) ? take_pieces(vector) : RMH_ERR_FULL;
-        if (status != RMH_ERR_FULL ||
-            (holes_stayed(ordinary, watches[0], pages) &&
-             (!(vector->flags & RMH_USE_HEADROOM) || holes_stayed(headroom, watches[1], pages)))) {
+        if (status != RMH_ERR_FULL || (calm && all_stayed(vector, watches, pages))) {
             return status;
         }
     }

@@ -57,8 +57,14 @@ static enum found search(struct arena *arena, struct need *need, struct call *ca
     if (need->count == 1) {
         return store_take(arena, &need->request, need->batch, call);
     }
+    size_t pages = request_pages(&need->request);
+    uint64_t watch = holes_watch(&arena->holes, pages);
+    bool calm = holes_stayed(&arena->holes, watch, pages);
     need->missing = count_missing(arena, need, need->missing, true);
-    return need->missing == 0 ? FOUND : FOUND_NONE;
+    if (need->missing == 0) {
+        return FOUND;
+    }
+    return calm && holes_stayed(&arena->holes, watch, pages) ? FOUND_NONE : FOUND_UNSURE;
 }
 
 static enum found search_larger(struct arena *arena, struct need *need, struct call *call)

@@ -98,7 +98,10 @@ struct run holes_ahead(const struct holes *holes, size_t page, uint32_t *known);
 /* Begins to watch for moves of holes that have at least `pages`. Returns the word to compare. */
 uint64_t holes_watch(struct holes *holes, size_t pages);
 
-/* Whether no such hole has moved between shards since holes_watch(), and none is in hand now. */
+/*
+ * Whether no such hole has moved between shards since holes_watch(), and none is in hand now. A
+ * survey asks before and after it looks, since a move that began before the watch is not counted.
+ */
 bool holes_stayed(const struct holes *holes, uint64_t watch, size_t pages);
 
 /* The calls from here on are exact only while no other thread takes or gives. */
@@ -118,8 +121,11 @@ bool holes_count(struct holes *holes, size_t counts[HOLE_CLASSES]);
 /* The most aligned pages that one hole has room for, or `enough` if that is less. */
 size_t holes_longest(struct holes *holes, size_t alignment, size_t enough);
 
-/* Visits the holes of at least `least` pages, and some others. `visit` must not take or give. */
-void holes_visit(struct holes *holes, size_t least, hole_visit_fn *visit, void *context);
+/*
+ * Visits the holes of at least `least` pages, and some others. `visit` must not take or give.
+ * False if it has missed some, because a stalled editor went on while it read that shard.
+ */
+bool holes_visit(struct holes *holes, size_t least, hole_visit_fn *visit, void *context);
 
 /* For quiet holes: whether a search, and a free on either side, would come to this hole. */
 bool holes_reach(struct holes *holes, struct run run, uint32_t node);

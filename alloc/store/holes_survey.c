@@ -125,7 +125,7 @@ static bool visit_once(void *context, struct hole hole)
     return visitor->goes_on;
 }
 
-void holes_visit(struct holes *holes, size_t least, hole_visit_fn *visit, void *context)
+bool holes_visit(struct holes *holes, size_t least, hole_visit_fn *visit, void *context)
 {
     FOR_EACH_SHARD (shard, holes) {
         if (atom_load(&shard->longest, SEQ_CST) < least) {
@@ -135,16 +135,16 @@ void holes_visit(struct holes *holes, size_t least, hole_visit_fn *visit, void *
         /* A stalled editor that goes on ends the scan: another would visit some holes again. */
         bool entered = shard_enter(holes->shards, shard);
         uint64_t editor = atom_load(&shard->editor, SEQ_CST);
-        if (editor & EDITOR_BUSY) {
-            shard_scan(holes->shards, shard, editor, least, visit_once, &visitor);
-        }
+        bool whole = editor & EDITOR_BUSY &&
+                     shard_scan(holes->shards, shard, editor, least, visit_once, &visitor);
         if (entered) {
             shard_leave(shard);
         }
-        if (!visitor.goes_on) {
-            return;
+        if (!whole) {
+            return !visitor.goes_on;
         }
     }
+    return true;
 }
 
 bool holes_reach(struct holes *holes, struct run run, uint32_t node)

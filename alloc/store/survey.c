@@ -64,11 +64,13 @@ size_t survey_blocks(struct arena *arena, const struct request *request, size_t 
         return enough;
     }
     struct tally tally = {with_empty_pools ? NULL : arena->holes.map, request, 0, enough};
-    if (request_has_slabs(request)) {
-        tally.blocks = slabs_free_blocks(&arena->slabs, request->size_class, enough);
-    }
+    size_t in_slabs = request_has_slabs(request)
+                          ? slabs_free_blocks(&arena->slabs, request->size_class, enough)
+                          : 0;
     sync_read_begin();
-    holes_visit(&arena->holes, request_pages(request), add_blocks, &tally);
+    do {
+        tally.blocks = in_slabs;
+    } while (!holes_visit(&arena->holes, request_pages(request), add_blocks, &tally));
     sync_read_end();
     return min_size(tally.blocks, enough);
 }

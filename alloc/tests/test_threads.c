@@ -235,6 +235,33 @@ static void blocks_change_threads_while_the_heap_grows_and_is_trimmed(void **sta
     heap_close(heap, &fake);
 }
 
+static void *reserve_between_frees(void *heap)
+{
+    for (size_t i = 0; i < 200000; i++) {
+        require(try_alloc(heap, 512 * KIB, 0, 0) != RMH_ERR_FULL);
+        require(rmh_reserve(heap, MIB, 16) != RMH_ERR_FULL);
+    }
+    return NULL;
+}
+
+static void reserve_is_never_told_that_a_roomy_heap_is_full(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, (rmh_config_t){.struct_size = sizeof(rmh_config_t),
+                                                       .initial_bytes = 64 * MIB,
+                                                       .max_bytes = 64 * MIB,
+                                                       .flags = RMH_FIXED});
+    pthread_t ids[4];
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        ids[i] = thread_start(reserve_between_frees, heap);
+    }
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        thread_join(ids[i]);
+    }
+    heap_close(heap, &fake);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -244,6 +271,7 @@ int main(void)
         cmocka_unit_test(recreated_heap_inherits_no_cached_block),
         cmocka_unit_test(one_thread_may_use_many_heaps),
         cmocka_unit_test(blocks_change_threads_while_the_heap_grows_and_is_trimmed),
+        cmocka_unit_test(reserve_is_never_told_that_a_roomy_heap_is_full),
     };
     require(pthread_key_create(&early_key, free_from_destructor) == 0);
     return cmocka_run_group_tests(tests, NULL, NULL);
