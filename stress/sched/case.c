@@ -24,10 +24,22 @@ static void require_ok(rmh_status_t status, const char *call)
     }
 }
 
+static bool has_counted(const char *path)
+{
+    uint64_t count;
+    const char *name;
+    for (size_t index = 0; (name = rmh_heap_counter(heap, index, &count)); index++) {
+        if (strcmp(name, path) == 0) {
+            return count != 0;
+        }
+    }
+    fault("no counter is named %s", path);
+}
+
 static void *accept_block(rmh_status_t status, rmh_block_t block, size_t size, size_t alignment,
                           unsigned tolerated)
 {
-    if (tolerated & 1U << status) {
+    if (tolerated & 1U << status || (status == RMH_ERR_AGAIN && has_counted("give_around"))) {
         return NULL;
     }
     require_ok(status, rmh_status_string(status));
@@ -102,11 +114,9 @@ static size_t path_count(const struct sched_case *sched_case)
 
 static void note_paths(const struct sched_case *sched_case)
 {
-    uint64_t count;
-    const char *name;
-    for (size_t index = 0; (name = rmh_heap_counter(heap, index, &count)); index++) {
-        for (size_t i = 0; count != 0 && i < path_count(sched_case); i++) {
-            paths_reached |= (unsigned)(strcmp(name, sched_case->paths[i]) == 0) << i;
+    for (size_t i = 0; i < path_count(sched_case); i++) {
+        if (!(paths_reached & 1U << i) && has_counted(sched_case->paths[i])) {
+            paths_reached |= 1U << i;
         }
     }
 }

@@ -27,7 +27,10 @@
         .initial_bytes = (pages)*PAGE, .max_bytes = (pages)*PAGE, .flags = RMH_NO_CACHE            \
     }
 
-/* The failures that an allocation may meet without its being a fault. */
+/*
+ * The failures that an allocation may meet without its being a fault. RMH_ERR_AGAIN is always one
+ * once a give has gone around a stalled editor, since that give takes both neighbours in hand.
+ */
 enum {
     MUST_SUCCEED = 0,
     MAY_BE_AGAIN = 1 << RMH_ERR_AGAIN,

@@ -1,5 +1,7 @@
 #include "layout.h"
 
+#include "atomics/sync.h"
+
 #include <stdlib.h>
 
 enum {
@@ -11,6 +13,8 @@ static struct piece {
     size_t pages;
 } pieces[MAX_PIECES];
 static size_t piece_count;
+static size_t frees_begun;
+static size_t frees_ended;
 
 void *take_pages(size_t pages, unsigned tolerated)
 {
@@ -19,7 +23,10 @@ void *take_pages(size_t pages, unsigned tolerated)
 
 void give_piece(size_t place)
 {
+    frees_begun++;
     give(pieces[place].address);
+    sync_fence(); /* Another thread could learn of the free's end only after seeing its stores. */
+    frees_ended++;
     pieces[place].address = NULL;
 }
 
@@ -45,10 +52,19 @@ void lay_out(const int *lengths, size_t count)
 
 void take_longest_run(void)
 {
-    size_t longest = 0;
+    size_t longest_run = 0;
+    size_t longest_piece = 0;
     for (size_t i = 0, run = 0; i < piece_count; i++) {
         run = pieces[i].address ? 0 : run + pieces[i].pages;
-        longest = max_size(longest, run);
+        longest_run = max_size(longest_run, run);
+        longest_piece = max_size(longest_piece, run != 0 ? pieces[i].pages : 0);
     }
-    take_pages(longest, MAY_BE_AGAIN);
+    size_t ended_before = frees_ended;
+    if (take_pages(longest_run, MAY_BE_FULL)) {
+        return;
+    }
+    if (frees_begun == ended_before) {
+        fault("a run of %zu pages is refused, although no free is joining it", longest_run);
+    }
+    take_pages(longest_piece, MAY_BE_AGAIN);
 }

@@ -7,7 +7,7 @@
 /* Fills the heap from its first page. Lengths are in pages, and a negative one is a hole. */
 #define LAY_OUT(...) lay_out((const int[]){__VA_ARGS__}, sizeof(int[]){__VA_ARGS__} / sizeof(int))
 
-/* The holes are made in order, so they get the nodes of the index from 0 up. */
+/* The holes are made in order, so the last is at the head of its list. */
 void lay_out(const int *lengths, size_t count);
 
 /* Frees a piece, by its place in the row. */
@@ -17,8 +17,8 @@ void give_piece(size_t place);
 void *take_pages(size_t pages, unsigned tolerated);
 
 /*
- * For a case's only drainer: asks for the longest run that holes and finished frees make. The heap
- * is not full, so it may be told RMH_ERR_AGAIN at worst.
+ * For a case's only taker: asks for the longest run that holes and finished frees make. Only a free
+ * that overlaps the call excuses a refusal, and then no single piece may give RMH_ERR_FULL.
  */
 void take_longest_run(void);
 

@@ -1,134 +1,106 @@
-/* The index's hints: at each level, one thread clears a stale bit while another needs it set. */
+/* The slabs' hints: at each level, one thread clears a stale bit while another needs it set. */
 #include "alloc/store/index.h"
-#include "layout.h"
-
-static void lay_out_a_hole_and_a_page(void)
-{
-    LAY_OUT(-3, 1);
-}
-
-static void take_a_page(void)
-{
-    take_pages(1, MUST_SUCCEED);
-}
-
-static void free_second(void)
-{
-    give_piece(1);
-}
-
-static const struct sched_case node = {
-    .name = "hint-node",
-    .summary = "a hole returns to a class while its bit there is being cleared",
-    .config = UNCACHED_HEAP(4),
-    .setup = lay_out_a_hole_and_a_page,
-    .actors = {{attach, take_a_page}, {attach, free_second}},
-    .paths = {"claim_lost"},
-};
-SCHED_CASE(node)
+#include "case.h"
 
 enum {
     ROOT_NODES = ROW_NODES,
     TWO_LEVELS_NODES = ROW_NODES + ROW_FANOUT * ROW_NODES,
-    TAIL_PAGES = 7,
 };
 
-static size_t last_piece;
+/* The two blocks of each of the last two slabs. */
+static void *halves[2][2];
 
-/* Holes of one page use up the low nodes. Then come a hole and a block, of three pages each. */
-static void lay_out_behind(size_t nodes)
+/* Full slabs use up the low nodes of the index. Two more fill the heap. */
+static void fill_behind(size_t nodes)
 {
-    int lengths[2 * TWO_LEVELS_NODES + 3];
-    for (size_t i = 0; i < 2 * nodes; i++) {
-        lengths[i] = i % 2 ? 1 : -1;
+    for (size_t block = 0; block < 2 * (nodes + 2); block++) {
+        halves[block / 2 % 2][block % 2] = take(PAGE / 2, MUST_SUCCEED);
     }
-    last_piece = 2 * nodes + 2;
-    lengths[last_piece - 2] = -3;
-    lengths[last_piece - 1] = 1;
-    lengths[last_piece] = 3;
-    lay_out(lengths, last_piece + 1);
 }
+
+static void take_half(void)
+{
+    take_with(PAGE / 2, 0, RMH_NO_WAIT, MUST_SUCCEED);
+}
+
+static void free_into_the_first(void)
+{
+    give(halves[0][0]);
+}
+
+static void free_into_the_second(void)
+{
+    give(halves[1][0]);
+}
+
+/* The other free may retire the slab, whose page is then in flight. */
+static void take_half_unless_retired(void)
+{
+    take_with(PAGE / 2, 0, RMH_NO_WAIT, MAY_BE_AGAIN);
+}
+
+static void hint_one_slab(void)
+{
+    fill_behind(0);
+    give(halves[0][1]);
+}
+
+static const struct sched_case node = {
+    .name = "hint-node",
+    .summary = "a block returns to a slab while the slab's bit is being cleared",
+    .config = UNCACHED_HEAP(2),
+    .setup = hint_one_slab,
+    .actors = {{attach, take_half_unless_retired}, {attach, free_into_the_first}},
+    .paths = {"slab_reused", "slab_retired"},
+};
+SCHED_CASE(node)
 
 static void fill_the_root(void)
 {
-    lay_out_behind(ROOT_NODES);
+    fill_behind(ROOT_NODES);
 }
 
-static void fill_two_levels(void)
+static void hint_below_the_root(void)
 {
-    lay_out_behind(TWO_LEVELS_NODES);
+    fill_the_root();
+    free_into_the_first();
 }
 
-static void take_three_pages(void)
+static void hint_two_levels_down(void)
 {
-    take_pages(3, MUST_SUCCEED);
-}
-
-static void free_last(void)
-{
-    give_piece(last_piece);
+    fill_behind(TWO_LEVELS_NODES);
+    free_into_the_first();
 }
 
 static const struct sched_case row = {
     .name = "hint-row",
-    .summary = "a row below the root gains a hole while the bit that leads to it is being cleared",
-    .config = UNCACHED_HEAP(2 * ROOT_NODES + TAIL_PAGES),
-    .setup = fill_the_root,
-    .actors = {{attach, take_three_pages}, {attach, free_last}},
+    .summary = "a row below the root gains a slab while the bit that leads to it is being cleared",
+    .config = UNCACHED_HEAP(ROOT_NODES + 2),
+    .setup = hint_below_the_root,
+    .actors = {{attach, take_half}, {attach, free_into_the_second}},
 };
 SCHED_CASE(row)
 
 static const struct sched_case deep_row = {
     .name = "hint-deep-row",
     .summary = "the same two levels below the root",
-    .config = UNCACHED_HEAP(2 * TWO_LEVELS_NODES + TAIL_PAGES),
-    .setup = fill_two_levels,
-    .actors = {{attach, take_three_pages}, {attach, free_last}},
+    .config = UNCACHED_HEAP(TWO_LEVELS_NODES + 2),
+    .setup = hint_two_levels_down,
+    .actors = {{attach, take_half}, {attach, free_into_the_second}},
 };
 SCHED_CASE(deep_row)
 
-/* The last block was a hole of its length, which leaves that group's bit stale. */
-static void leave_a_stale_group(void)
+static void free_into_the_second_and_take(void)
 {
-    LAY_OUT(-20, 1, 9);
-}
-
-static void free_third(void)
-{
-    give_piece(2);
-}
-
-static const struct sched_case group = {
-    .name = "hint-group",
-    .summary = "a group of classes gains a hole while a search clears its bit",
-    .config = UNCACHED_HEAP(30),
-    .setup = leave_a_stale_group,
-    .actors = {{attach, take_a_page}, {attach, free_third}},
-};
-SCHED_CASE(group)
-
-/* No hole has been in the group of the two blocks of nine pages. */
-static void lay_out_two_of_a_new_group(void)
-{
-    LAY_OUT(9, 1, 9, 16);
-}
-
-static void free_first(void)
-{
-    give_piece(0);
-}
-
-static void free_third_and_take_it_back(void)
-{
-    give_piece(2);
-    take_pages(9, MUST_SUCCEED);
+    free_into_the_second();
+    take_half();
 }
 
 static const struct sched_case climb = {
     .name = "hint-climb",
-    .summary = "a hole is hinted in a row whose first hint has not yet reached the top",
-    .config = UNCACHED_HEAP(35),
-    .setup = lay_out_two_of_a_new_group,
-    .actors = {{attach, free_first}, {attach, free_third_and_take_it_back}},
+    .summary = "a slab is hinted in a row whose first hint has not yet reached the top",
+    .config = UNCACHED_HEAP(ROOT_NODES + 2),
+    .setup = fill_the_root,
+    .actors = {{attach, free_into_the_first}, {attach, free_into_the_second_and_take}},
 };
 SCHED_CASE(climb)

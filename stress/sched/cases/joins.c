@@ -1,4 +1,4 @@
-/* Joining holes: the second look, held nodes, and raising. */
+/* Joining holes: the second look, and holes in hand. */
 #include "layout.h"
 
 static void free_first(void)
@@ -40,7 +40,7 @@ static void free_second_and_take_it_back(void)
 
 static const struct sched_case late = {
     .name = "join-late",
-    .summary = "two neighbours are freed at once, and the longer is never hidden",
+    .summary = "two neighbours are freed at once, and a late join never hides the longer",
     .config = UNCACHED_HEAP(4),
     .setup = lay_out_unequals,
     .actors = {{attach, free_first}, {attach, free_second_and_take_it_back}},
@@ -77,7 +77,7 @@ static void free_the_far_edge_and_take(void)
 
 static const struct sched_case far_edge = {
     .name = "join-far-edge",
-    .summary = "a free at the far edge of a held hole makes room that no one hole shows",
+    .summary = "a free at the far edge of a hole that is in hand is joined late",
     .config = UNCACHED_HEAP(8),
     .setup = lay_out_a_block_between_holes,
     .actors = {{attach, free_second}, {attach, free_the_far_edge_and_take}},
@@ -92,7 +92,7 @@ static void lay_out_three_holes(void)
 
 static const struct sched_case shared = {
     .name = "join-shared",
-    .summary = "two frees each want to hold the hole between them",
+    .summary = "two frees each want the hole between them in hand",
     .config = UNCACHED_HEAP(10),
     .setup = lay_out_three_holes,
     .actors = {{attach, free_second}, {attach, free_the_far_edge_and_take}},

@@ -45,11 +45,11 @@ static const struct sched_case shrinking = {
     .config = GROWING_HEAP(20),
     .actors = {{attach, take_a_page_or_grow}, {attach, take_most_pages}},
     .verify = heap_has_not_grown,
-    .paths = {"stale_hint"},
+    .paths = {"take_around"},
 };
 SCHED_CASE(shrinking)
 
-/* Only the first page would do, and that is live. The search clears every stale bit on its way. */
+/* Only the first page would do, and that is live. */
 static void search_in_vain(void)
 {
     take_with(PAGE, 32 * PAGE, RMH_NO_WAIT, MAY_BE_FULL);
@@ -80,23 +80,23 @@ static void free_the_rest(void)
 
 static const struct sched_case lengthening = {
     .name = "hole-lengthens",
-    .summary = "the only hole rises to a group of classes that a search saw as empty",
+    .summary = "the only hole grows, and changes lists during a search",
     .config = UNCACHED_HEAP(32),
     .setup = lay_out_a_short_hole,
     .actors = {{attach, take_an_aligned_page}, {attach, free_the_rest}},
-    .paths = {"stale_hint"},
+    .paths = {"take_around"},
 };
 SCHED_CASE(lengthening)
 
-static const struct sched_case helped = {
-    .name = "hole-helped",
-    .summary = "a search that cannot use a hole clears its old hint before the new one is set",
+static const struct sched_case passed = {
+    .name = "hole-passed",
+    .summary = "a search that cannot use a growing hole does not hide it from the next",
     .config = UNCACHED_HEAP(32),
     .setup = lay_out_a_short_hole,
     .actors = {{attach, search_in_vain_then_take}, {attach, free_the_rest}},
-    .paths = {"stale_hint"},
+    .paths = {"take_around"},
 };
-SCHED_CASE(helped)
+SCHED_CASE(passed)
 
 static void lay_out_a_misaligned_hole(void)
 {
@@ -109,18 +109,18 @@ static void take_the_middle(void)
     take_with(2 * PAGE, 4 * PAGE, RMH_NO_WAIT, MAY_BE_FULL);
 }
 
-static void take_both_sides(void)
+/* Only the pages before the other block hold this one. */
+static void take_the_front(void)
 {
-    take_pages(3, MUST_SUCCEED);
-    take_pages(2, MAY_BE_AGAIN);
+    take_pages(3, MAY_BE_AGAIN);
 }
 
 static const struct sched_case aligned = {
     .name = "hole-aligned",
-    .summary = "an aligned take cuts a hole in three, and hides only the shorter side",
+    .summary = "an aligned take cuts a hole in three, and the pages that it skips are in flight",
     .config = UNCACHED_HEAP(8),
     .setup = lay_out_a_misaligned_hole,
-    .actors = {{attach, take_the_middle}, {attach, take_both_sides}},
+    .actors = {{attach, take_the_middle}, {attach, take_the_front}},
     .paths = {"claim_lost", "in_flight_wait"},
 };
 SCHED_CASE(aligned)
