@@ -39,9 +39,10 @@ static bool put_word(struct map *map, enum side_table table, uintptr_t address, 
     return word != NULL;
 }
 
-static uint64_t take_word(struct map *map, enum side_table table, uintptr_t address)
+/* It needs the block's size, since a free of bare pages has ended their span by now. */
+static uint64_t take_word(struct map *map, enum side_table table, uintptr_t address, size_t usable)
 {
-    atom_u64 *word = span_side_word(map, table, address);
+    atom_u64 *word = map_side_word(map, table, address, usable);
     uint64_t value = word ? atom_load(word, RELAXED) : 0;
     if (value) {
         atom_store(word, 0, RELAXED);
@@ -112,7 +113,7 @@ static void count_in(struct tracker *tracker, struct map *map, uintptr_t address
 
 static void count_out(struct tracker *tracker, struct map *map, uintptr_t address, size_t usable)
 {
-    uint64_t requested = take_word(map, SIDE_REQUESTED, address);
+    uint64_t requested = take_word(map, SIDE_REQUESTED, address, usable);
     atom_sub(&tracker->requested.now, requested ? requested : usable);
     atom_sub(&tracker->live.now, usable);
 }
@@ -148,7 +149,7 @@ void track_resize(struct tracker *tracker, struct map *map, uintptr_t address, s
 void track_free(struct tracker *tracker, struct map *map, uintptr_t address, size_t usable)
 {
     count_out(tracker, map, address, usable);
-    uint64_t birth = tracker->recording ? take_word(map, SIDE_BIRTH, address) : 0;
+    uint64_t birth = tracker->recording ? take_word(map, SIDE_BIRTH, address, usable) : 0;
     if (birth) {
         trace_row(&tracker->trace, next_tick(tracker), birth, 0, 0, "free");
     }
