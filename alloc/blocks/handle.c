@@ -30,7 +30,7 @@ void rmh_cache_destroy(rmh_cache_t *cache)
     if (cache) {
         block_flush(heap_of(cache), cache_of(cache));
         sync_lock();
-        cache_of(cache)->owner = OWNER_NONE;
+        cache_set_disown(cache_of(cache));
         sync_unlock();
     }
 }

@@ -49,9 +49,8 @@ struct cache {
     uint8_t large_classes[CLASS_BYTES_MAX / PAGE_BYTES + 1];
 
     _Atomic uint8_t busy;
-    bool overlapped;      /* a pop was undone, and the slow path must call cache_note_overlap() */
-    _Atomic uint8_t used; /* since its bins were last discarded */
-    uint8_t owner;        /* an enum owner; guarded by sync_lock() */
+    bool overlapped; /* a pop was undone, and the slow path must call cache_note_overlap() */
+    uint8_t owner;   /* an enum owner; guarded by sync_lock() */
     uint8_t last_events[CLASS_END];
     _Atomic uint32_t drained[CLASS_END]; /* entries at the bottom of each bin that drainers took */
     void **floors[CLASS_END];            /* the entry below each is zero */
@@ -68,7 +67,8 @@ struct cache {
     struct counters counters;
     struct home home;
 
-    /* These are state.c's. */
+    /* These are cache_set.c's and state.c's. */
+    struct cache *next_ownerless;
     struct cache_set *set;
     struct roster *roster;
     unsigned seat;

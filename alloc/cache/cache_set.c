@@ -2,26 +2,54 @@
 
 #include "alloc/base/vm.h"
 
-static uint64_t members(const struct cache_walk *walk)
+void cache_mark(const struct cache *cache, enum mark mark)
 {
-    return atom_load(walk->active_only ? &walk->roster->active : &walk->roster->seated, SEQ_CST);
+    atom_or(&cache->roster->marked[mark], bit(cache->seat));
+    /* Always go on to the top: whoever set a hint before us may be frozen just above it. */
+    for (const struct roster *roster = cache->roster; roster->parent; roster = roster->parent) {
+        hint_set(&roster->parent->hints[mark], bit(roster->place));
+    }
 }
 
-struct cache_walk cache_walk_start(const struct cache_set *set, bool active_only)
+static uint32_t hinted_children(const struct roster *roster, enum mark mark)
 {
-    struct cache_walk walk = {&set->first, active_only, 0};
-    walk.left = members(&walk);
-    return walk;
+    return (uint32_t)atom_load(&roster->hints[mark], SEQ_CST);
+}
+
+static bool leads_nowhere(const struct roster *roster, enum mark mark)
+{
+    return atom_load(&roster->marked[mark], SEQ_CST) == 0 && hinted_children(roster, mark) == 0;
+}
+
+/* The next hinted roster, parents before their children, or NULL. */
+static struct roster *roster_after(const struct roster *roster, enum mark mark)
+{
+    uint64_t children = hinted_children(roster, mark);
+    for (; children == 0 && roster->parent; roster = roster->parent) {
+        atom_u64 *hints = &roster->parent->hints[mark];
+        uint64_t flagged = leads_nowhere(roster, mark) ? hint_flag(hints, bit(roster->place)) : 0;
+        if (flagged && leads_nowhere(roster, mark)) {
+            hint_clear(hints, flagged, bit(roster->place));
+        }
+        children = hinted_children(roster->parent, mark) & ~low_bits(roster->place + 1);
+    }
+    return children != 0 ? roster->children[first_bit(children)] : NULL;
+}
+
+struct cache_walk cache_walk_start(const struct cache_set *set, enum mark mark)
+{
+    return (struct cache_walk){(struct roster *)&set->first, mark,
+                               atom_load(&set->first.marked[mark], SEQ_CST)};
 }
 
 struct cache *cache_walk_next(struct cache_walk *walk)
 {
     while (walk->left == 0) {
-        walk->roster = atom_load(&walk->roster->next, SEQ_CST);
+        walk->roster = roster_after(walk->roster, walk->mark);
         if (!walk->roster) {
             return NULL;
         }
-        walk->left = members(walk);
+        walk->left = atom_load(&walk->roster->marked[walk->mark], SEQ_CST);
     }
     struct cache *cache = walk->roster->caches[first_bit(walk->left)];
     walk->left &= walk->left - 1;
@@ -33,52 +61,78 @@ void cache_set_init(struct cache_set *set, struct store *store, uintptr_t key, s
     set->store = store;
     set->key = !(key & KEY_FENCED) && sync_heavy_fence_enable() ? key : key | KEY_FENCED;
     set->budget = budget;
+    set->last = &set->first;
     set->shared_counters.shared = true;
 }
 
 void cache_set_destroy(struct cache_set *set)
 {
-    for (struct roster *roster = atom_load(&set->first.next, RELAXED), *next; roster;
-         roster = next) {
-        next = atom_load(&roster->next, RELAXED);
+    for (struct roster *roster = set->first.next, *next; roster; roster = next) {
+        next = roster->next;
         vm_release(roster, sizeof *roster);
     }
 }
 
-/* Relaxed loads: rosters are written only under sync_lock(). */
-static struct roster *roster_with_a_seat(struct cache_set *set)
+/* Relaxed: seats are taken only under sync_lock(). */
+static uint64_t vacant_seats(const struct roster *roster)
 {
-    struct roster *roster = &set->first;
-    while (roster && atom_load(&roster->seated, RELAXED) == UINT64_MAX) {
-        if (!atom_load(&roster->next, RELAXED)) {
-            atom_store(&roster->next, vm_reserve(sizeof *roster), SEQ_CST);
-        }
-        roster = atom_load(&roster->next, RELAXED);
+    return ~atom_load(&roster->marked[MARK_SEATED], RELAXED);
+}
+
+/* The tree fills level by level. Walks come to a roster only once a cache in it has a mark. */
+static bool add_roster(struct cache_set *set)
+{
+    struct roster *last = set->last;
+    struct roster *roster = vm_reserve(sizeof *roster);
+    if (!roster) {
+        return false;
     }
-    return roster;
+    if (last->parent) {
+        roster->place = (last->place + 1) % ROSTER_FANOUT;
+        roster->parent = roster->place != 0 ? last->parent : last->parent->next;
+    } else {
+        roster->parent = last;
+    }
+    set->last = last->next = roster->parent->children[roster->place] = roster;
+    return true;
+}
+
+static struct cache *add_cache(struct cache_set *set)
+{
+    if (vacant_seats(set->last) == 0 && !add_roster(set)) {
+        return NULL;
+    }
+    struct cache *cache = cache_create(set->store, &set->exchange, set->key, set->budget);
+    if (cache) {
+        cache->set = set;
+        cache->roster = set->last;
+        cache->seat = first_bit(vacant_seats(set->last));
+        set->last->caches[cache->seat] = cache;
+        cache_mark(cache, MARK_SEATED);
+    }
+    return cache;
 }
 
 struct cache *cache_set_adopt(struct cache_set *set, enum owner owner)
 {
     expects(sync_is_locked());
-    FOR_EACH_CACHE (cache, set) {
-        if (cache->owner == OWNER_NONE) {
-            cache->owner = (uint8_t)owner;
-            return cache;
-        }
-    }
-    struct roster *roster = roster_with_a_seat(set);
-    struct cache *cache =
-        roster ? cache_create(set->store, &set->exchange, set->key, set->budget) : NULL;
+    struct cache *cache = set->ownerless ? set->ownerless : add_cache(set);
     if (cache) {
+        set->ownerless = cache->next_ownerless;
         cache->owner = (uint8_t)owner;
-        cache->set = set;
-        cache->roster = roster;
-        cache->seat = first_bit(~atom_load(&roster->seated, RELAXED));
-        roster->caches[cache->seat] = cache;
-        atom_or(&roster->seated, bit(cache->seat));
     }
     return cache;
+}
+
+void cache_set_disown(struct cache *cache)
+{
+    expects(sync_is_locked());
+    /* A handle that is destroyed twice must not go to two owners. */
+    if (cache->owner != OWNER_NONE) {
+        cache->owner = OWNER_NONE;
+        cache->next_ownerless = cache->set->ownerless;
+        cache->set->ownerless = cache;
+    }
 }
 
 uint64_t cache_set_events(const struct cache_set *set, enum event event)
@@ -95,6 +149,25 @@ uint64_t cache_set_failures(const struct cache_set *set, size_t status)
     uint64_t sum = atom_load(&set->shared_counters.failures[status], RELAXED);
     FOR_EACH_CACHE (cache, set) {
         sum += atom_load(&cache->counters.failures[status], RELAXED);
+    }
+    return sum;
+}
+
+static uint64_t returns_in(const struct counters *counters)
+{
+    return atom_load(&counters->events[EVENT_SPILL], RELAXED) +
+           atom_load(&counters->events[EVENT_UNCACHED_FREE], RELAXED);
+}
+
+uint64_t cache_set_returns(const struct cache_set *set)
+{
+    uint64_t sum = returns_in(&set->shared_counters);
+    for (uint64_t left = atom_load(&set->first.marked[MARK_SEATED], SEQ_CST); left != 0;
+         left &= left - 1) {
+        sum += returns_in(&set->first.caches[first_bit(left)]->counters);
+    }
+    FOR_EACH_ACTIVE_CACHE (cache, set) {
+        sum += cache->roster != &set->first ? returns_in(&cache->counters) : 0;
     }
     return sum;
 }

@@ -2,19 +2,34 @@
  * The cache set: all the caches of one heap.
  *
  * Its rosters only grow, so they are read without protection; the cache of a thread that has ended
- * goes to the next new one.
+ * goes to the next new one. They form a tree, in which hints (store/index.h) lead to the caches
+ * that have a mark. So a walk costs in proportion to the caches that it meets.
  */
 #ifndef ALLOC_CACHE_SET_H
 #define ALLOC_CACHE_SET_H
 
 #include "alloc/cache/cache.h"
 
+enum mark {
+    MARK_SEATED,
+    MARK_ACTIVE, /* state.h */
+    MARK_USED,   /* since its bins were last discarded */
+    MARKS
+};
+
+enum {
+    ROSTER_FANOUT = 32
+};
+
 /* Up to 64 caches, with a bit for each. */
 struct roster {
-    atom_u64 seated;
-    atom_u64 active; /* state.h */
+    atom_u64 marked[MARKS];
+    atom_u64 hints[MARKS]; /* a bit for each child that may have such a cache, or lead to one */
     struct cache *caches[WORD_BITS];
-    _Atomic(struct roster *) next;
+    struct roster *children[ROSTER_FANOUT];
+    struct roster *parent;
+    unsigned place;      /* among its parent's children */
+    struct roster *next; /* in the order of creation; guarded by sync_lock() */
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps writers off readers' lines. */
@@ -27,24 +42,35 @@ struct cache_set {
     struct in_flight in_flight;
     _Alignas(CACHE_LINE) atom_u64 shortages; /* state.c */
     struct roster first;
+    struct roster *last;     /* guarded by sync_lock() */
+    struct cache *ownerless; /* likewise: a stack, linked by `next_ownerless` */
     struct counters shared_counters;
     struct exchange exchange;
 };
 
+/* Only the holder of a cache's token changes its marks, once it is seated. */
+void cache_mark(const struct cache *cache, enum mark mark);
+
+static inline void cache_unmark(const struct cache *cache, enum mark mark)
+{
+    atom_and(&cache->roster->marked[mark], ~bit(cache->seat));
+}
+
+/* It clears the hints that it finds stale. */
 struct cache_walk {
-    const struct roster *roster;
-    bool active_only;
+    struct roster *roster;
+    enum mark mark;
     uint64_t left;
 };
 
-struct cache_walk cache_walk_start(const struct cache_set *set, bool active_only);
+struct cache_walk cache_walk_start(const struct cache_set *set, enum mark mark);
 struct cache *cache_walk_next(struct cache_walk *walk);
 
-#define CACHE_WALK(cache, set, active_only)                                                        \
-    for (struct cache_walk walk_ = cache_walk_start(set, active_only); walk_.roster;)              \
+#define FOR_EACH_MARKED_CACHE(cache, set, mark)                                                    \
+    for (struct cache_walk walk_ = cache_walk_start(set, mark); walk_.roster;)                     \
         for (struct cache * (cache); ((cache) = cache_walk_next(&walk_));)
-#define FOR_EACH_CACHE(cache, set) CACHE_WALK(cache, set, false)
-#define FOR_EACH_ACTIVE_CACHE(cache, set) CACHE_WALK(cache, set, true)
+#define FOR_EACH_CACHE(cache, set) FOR_EACH_MARKED_CACHE (cache, set, MARK_SEATED)
+#define FOR_EACH_ACTIVE_CACHE(cache, set) FOR_EACH_MARKED_CACHE (cache, set, MARK_ACTIVE)
 
 /* For a zeroed set. The fast paths will know its caches by `key`, unless it is KEY_FENCED. */
 void cache_set_init(struct cache_set *set, struct store *store, uintptr_t key, size_t budget);
@@ -54,6 +80,9 @@ void cache_set_destroy(struct cache_set *set);
 
 /* A cache that had no owner, or a new one, or NULL. Needs sync_lock(). */
 struct cache *cache_set_adopt(struct cache_set *set, enum owner owner);
+
+/* Keeps a cache that its owner has flushed for the next owner. Needs sync_lock(). */
+void cache_set_disown(struct cache *cache);
 
 /* A call that counts in `cache`, or in the set if that is NULL. */
 static inline struct call cache_set_call(struct cache_set *set, struct cache *cache)
@@ -79,6 +108,12 @@ static inline bool cache_set_may_hold_blocks(const struct cache_set *set)
 /* Sums over all counters. */
 uint64_t cache_set_events(const struct cache_set *set, enum event event);
 uint64_t cache_set_failures(const struct cache_set *set, size_t status);
+
+/*
+ * A figure that changes when blocks go back to the store. Of the caches after the first 64 it
+ * reads only the active ones, so it may miss their frees, or change without one.
+ */
+uint64_t cache_set_returns(const struct cache_set *set);
 
 struct cached {
     size_t blocks;

@@ -74,9 +74,9 @@ void cache_set_drain(struct cache_set *set, struct cache *own, uint64_t timeout,
 void cache_set_discard(struct cache_set *set)
 {
     uintptr_t token = (uintptr_t)&set;
-    FOR_EACH_CACHE (cache, set) {
-        if (atom_load(&cache->used, RELAXED) && cache_claim(cache, KEY_QUIET, token)) {
-            atom_store(&cache->used, 0, RELAXED);
+    FOR_EACH_MARKED_CACHE (cache, set, MARK_USED) {
+        if (cache_claim(cache, KEY_QUIET, token)) {
+            cache_unmark(cache, MARK_USED);
             cache_discard(cache);
             cache_unclaim(cache, token, true);
         }

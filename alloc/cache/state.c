@@ -14,7 +14,7 @@ bool cache_claim(struct cache *cache, uintptr_t key, uintptr_t token)
     }
     bool claimed = atom_cas(&cache->key, &key, token);
     if (was_quiet && claimed) {
-        atom_or(&cache->roster->active, bit(cache->seat));
+        cache_mark(cache, MARK_ACTIVE);
     } else if (was_quiet) {
         section_end(in_flight_word(&cache->set->in_flight, ANY_BYTES));
     }
@@ -26,12 +26,12 @@ bool cache_unclaim(struct cache *cache, uintptr_t token, bool emptied)
     expects((atom_load(&cache->key, RELAXED) & ~TOKEN_OVERLAPPED) == token);
     if (emptied) {
         /* The bit goes first: once the cache is quiet, the next to claim it sets the bit. */
-        atom_and(&cache->roster->active, ~bit(cache->seat));
+        cache_unmark(cache, MARK_ACTIVE);
         if (atom_cas(&cache->key, &token, KEY_QUIET)) {
             section_end(in_flight_word(&cache->set->in_flight, ANY_BYTES));
             return true;
         }
-        atom_or(&cache->roster->active, bit(cache->seat));
+        cache_mark(cache, MARK_ACTIVE);
     }
     /* Release: pairs with the CAS in cache_claim(). */
     atom_store(&cache->key, KEY_DRAINED, RELEASE);
@@ -101,7 +101,10 @@ bool cache_reopen(struct cache *cache, struct call *call)
         return false;
     }
     empty_as_owner(cache);
-    atom_store(&cache->used, 1, RELAXED);
+    /* Relaxed: the token orders this after every change to the mark. */
+    if (!(atom_load(&cache->roster->marked[MARK_USED], RELAXED) & bit(cache->seat))) {
+        cache_mark(cache, MARK_USED);
+    }
     /* Release: pairs with the CAS in cache_claim(). */
     atom_store(&cache->key, cache->open_key, RELEASE);
     return true;

@@ -82,7 +82,7 @@ static void let_go(struct cache *cache)
         cache_destroy(cache);
     } else {
         cache_flush(cache);
-        cache->owner = OWNER_NONE;
+        cache_set_disown(cache);
     }
 }
 
