@@ -2,6 +2,7 @@
 
 #include "atomics/bits.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -52,4 +53,11 @@ size_t vm_resident(const void *start, size_t length)
         }
     }
     return pages * page;
+}
+
+void vm_find_resident(const void *start, size_t length, unsigned char *flags)
+{
+    if (mincore((void *)start, length, flags) != 0) {
+        memset(flags, 1, divide_up(length, vm_page_size()));
+    }
 }

@@ -16,4 +16,7 @@ void vm_discard(void *start, size_t length);
 /* How much of a reserved range is in memory, or 0 if the kernel will not say. */
 size_t vm_resident(const void *start, size_t length);
 
+/* Sets bit 0 of a flag for each system page of a range that is in memory, or that may be. */
+void vm_find_resident(const void *start, size_t length, unsigned char *flags);
+
 #endif

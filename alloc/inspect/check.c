@@ -1,19 +1,37 @@
-/* The audit: every page and every block of a quiet heap is in exactly one place. */
+/*
+ * The audit: every page and every block of a quiet heap is in exactly one place.
+ *
+ * Most of the map's tables are never written, and reading them would make them resident. So where
+ * an entry should be zero, the audit reads it only if it is in memory already.
+ */
 #include "alloc/base/error.h"
+#include "alloc/base/vm.h"
 #include "alloc/core/heap.h"
 
 #include <stdlib.h>
 
 #define corrupt(...) fail(RMH_ERR_CORRUPT, "the heap is corrupt, or was not quiet: " __VA_ARGS__)
 
+enum {
+    WINDOW_BYTES = MIB,
+    WINDOW_FLAGS = WINDOW_BYTES / (4 * KIB) /* no system has smaller pages */
+};
+
+/* Which system pages of a part of one table are in memory. */
+struct window {
+    uintptr_t start;
+    uintptr_t end;
+    unsigned char flags[WINDOW_FLAGS];
+};
+
 struct audit {
+    size_t system_page;
+    struct window states, entries, slab_words;
     const struct store *store;
     const struct map *map;
     uintptr_t *cached; /* the blocks in all caches, sorted */
     size_t cached_count;
     size_t cached_found; /* in slabs */
-    size_t live_found;   /* likewise */
-    size_t live_marks;   /* anywhere in a pool */
     size_t holes;
     size_t walked_to;   /* the page after the last piece */
     size_t loose_pages; /* in no span and no hole */
@@ -86,6 +104,17 @@ static rmh_status_t collect_caches(struct audit *audit, const struct cache_set *
     return RMH_OK;
 }
 
+/* For a long block, span_around() would read an unwritten entry on each level below its own. */
+static bool end_leads_to_start(const struct map *map, struct span span, uintptr_t block)
+{
+    if (span.size_class != CLASS_NONE || span.pages == 1) {
+        return span_around(map, block + span_block_size(span) - 1).base == span.base;
+    }
+    size_t page = span_midpoint(span_run(span));
+    size_t back = atom_load(span_midpoint_entry(map_leaf_of_page(map, page), page), RELAXED);
+    return page - back == span_run(span).first;
+}
+
 static rmh_status_t check_block(struct audit *audit, const struct pool *pool, struct span span,
                                 size_t index, bool in_slab)
 {
@@ -95,14 +124,13 @@ static rmh_status_t check_block(struct audit *audit, const struct pool *pool, st
     bool cached =
         bsearch(&address, audit->cached, audit->cached_count, sizeof address, compare_addresses);
     audit->cached_found += cached;
-    audit->live_found += live;
     if (live + cached + in_slab != 1) {
         return corrupt("the block at {hex} should be in one place, but is {text}live, {text}cached "
                        "and {text}free in its slab",
                        address, live ? "" : "not ", cached ? "" : "not ", in_slab ? "" : "not ");
     }
     if (span_of_block(audit->map, address).base != span.base ||
-        span_around(audit->map, address + span_block_size(span) - 1).base != span.base ||
+        !end_leads_to_start(audit->map, span, address) ||
         (span.size_class != CLASS_NONE &&
          leaf_class(map_leaf(audit->map, address), address) != span.size_class)) {
         return corrupt("the address map puts the block at {hex} in the wrong slab", address);
@@ -149,33 +177,69 @@ static rmh_status_t check_hole(struct audit *audit, const struct pool *pool, str
     return RMH_OK;
 }
 
-static size_t count_live_marks(const struct map *map, uintptr_t page)
+static bool is_resident(const struct audit *audit, struct window *window, const struct leaf *leaf,
+                        const void *entry)
+{
+    uintptr_t at = (uintptr_t)entry;
+    if (at < window->start || at >= window->end) {
+        window->start = round_down(at, audit->system_page);
+        window->end = min_size(window->start + WINDOW_BYTES, (uintptr_t)(leaf + 1));
+        vm_find_resident((void *)window->start, window->end - window->start, window->flags);
+    }
+    return window->flags[(at - window->start) / audit->system_page] & 1;
+}
+
+/* A page's states may be marked only where a block of its span starts, if that has a class. */
+static rmh_status_t check_states(const uint8_t *states, uintptr_t page, struct span span)
 {
     /* The heap is quiet, so the states can be read as plain bytes, many at a time. */
-    const uint8_t *states = (const uint8_t *)leaf_state(map_leaf(map, page), page);
-    size_t count = shape_state(shape_at(map, page)) != BLOCK_FREE;
+    uint8_t any = BLOCK_FREE;
     for (size_t i = 0; i < PAGE_BYTES / BLOCK_MIN; i++) {
-        count += states[i] != BLOCK_FREE;
+        any |= states[i];
     }
-    return count;
+    for (size_t i = 0; any != BLOCK_FREE && i < PAGE_BYTES / BLOCK_MIN; i++) {
+        size_t offset = page + i * BLOCK_MIN - span.base;
+        if (states[i] != BLOCK_FREE &&
+            (span.size_class == CLASS_NONE || offset % span_block_size(span) != 0 ||
+             offset / span_block_size(span) >= span.blocks)) {
+            return corrupt("{hex} is marked live where no block starts", page + i * BLOCK_MIN);
+        }
+    }
+    return RMH_OK;
+}
+
+static rmh_status_t check_page(struct audit *audit, const struct pool *pool, uintptr_t address,
+                               struct span span)
+{
+    const struct map *map = audit->map;
+    if (map_pool(map, address) != pool) {
+        return corrupt("the page at {hex} is not in pool {count}", address, pool->region.id);
+    }
+    struct leaf *leaf = map_leaf(map, address);
+    const atom_u64 *word = slab_word(map, address);
+    bool starts = span.blocks && address == span.base;
+    if ((!starts &&
+         is_resident(audit, &audit->entries, leaf, map_page(map, address / PAGE_BYTES)) &&
+         span_at(map, address).blocks) ||
+        (!(starts && span_is_slab(span)) && is_resident(audit, &audit->slab_words, leaf, word) &&
+         atom_load(word, SEQ_CST))) {
+        return corrupt("the page at {hex} has the words of a second slab", address);
+    }
+    const uint8_t *states = (const uint8_t *)leaf_state(leaf, address);
+    return is_resident(audit, &audit->states, leaf, states) ? check_states(states, address, span)
+                                                            : RMH_OK;
 }
 
 static rmh_status_t check_piece(struct audit *audit, const struct pool *pool, struct piece piece,
                                 uint32_t before)
 {
     struct run run = piece.span.blocks ? span_run(piece.span) : piece.run;
-    for (size_t page = run.first; page < run.end; page++) {
-        uintptr_t address = page * PAGE_BYTES;
-        if (map_pool(audit->map, address) != pool) {
-            return corrupt("the page at {hex} is not in pool {count}", address, pool->region.id);
-        }
-        audit->live_marks += count_live_marks(audit->map, address);
-        bool starts = page == run.first && piece.span.blocks;
-        if ((!starts && span_at(audit->map, address).blocks) ||
-            (!(starts && span_is_slab(piece.span)) &&
-             atom_load(slab_word(audit->map, address), SEQ_CST))) {
-            return corrupt("the page at {hex} has the words of a second slab", address);
-        }
+    rmh_status_t status = RMH_OK;
+    for (size_t page = run.first; page < run.end && status == RMH_OK; page++) {
+        status = check_page(audit, pool, page * PAGE_BYTES, piece.span);
+    }
+    if (status != RMH_OK) {
+        return status;
     }
     return piece.span.blocks ? check_span(audit, pool, piece.span)
                              : check_hole(audit, pool, piece, before);
@@ -232,10 +296,6 @@ static rmh_status_t check_pools(struct audit *audit, const rmh_heap_t *heap)
         return corrupt("the caches have {count} entries for {count} blocks", audit->cached_count,
                        audit->cached_found);
     }
-    if (audit->live_marks != audit->live_found) {
-        return corrupt("{count} addresses are marked live where no block starts",
-                       audit->live_marks - audit->live_found);
-    }
     size_t registered = atom_load(&heap->pools.registered_bytes, SEQ_CST);
     size_t charged = atom_load(&heap->pools.charged_bytes, SEQ_CST);
     size_t lingering = atom_load(&heap->pools.lingering_bytes, SEQ_CST);
@@ -261,7 +321,8 @@ rmh_status_t rmh_check(const rmh_heap_t *heap)
     if (!heap) {
         return fail_null("rmh_check", "heap");
     }
-    struct audit audit = {.store = &heap->store, .map = &heap->store.map};
+    struct audit audit = {
+        .system_page = vm_page_size(), .store = &heap->store, .map = &heap->store.map};
     /* A thread that ends makes no call, but does empty its cache. */
     sync_lock();
     sync_read_begin();

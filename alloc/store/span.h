@@ -121,11 +121,16 @@ static inline _Atomic uint32_t *span_midpoint_entry(struct leaf *leaf, size_t pa
     return &leaf->midpoints[place >> first_bit(place) >> 1];
 }
 
-ALWAYS_INLINE void span_set_midpoint(struct map *map, struct run run)
+ALWAYS_INLINE size_t span_midpoint(struct run run)
 {
     size_t last = run.end - 1;
     unsigned zeros = last_bit((run.first - 1) ^ last);
-    size_t page = last >> zeros << zeros;
+    return last >> zeros << zeros;
+}
+
+ALWAYS_INLINE void span_set_midpoint(struct map *map, struct run run)
+{
+    size_t page = span_midpoint(run);
     atom_store(span_midpoint_entry(map_leaf_of_page(map, page), page), (uint32_t)(page - run.first),
                RELAXED);
 }

@@ -213,10 +213,8 @@ static void wrong_address_map_is_found(void **state)
     struct leaf *leaf = leaf_at(scene, scene->live);
     assert_damage(scene, leaf->classes[leaf_page(scene->live)], 2, "in the wrong slab");
     assert_damage(scene, *state_at(scene, scene->live), BLOCK_UNCACHED, "with the wrong class");
-    uintptr_t end = scene->long_block + (LONG_PAGES - 1) * PAGE_BYTES;
-    size_t page =
-        (scene->long_block % (4 * PAGE_BYTES) == 0 ? scene->long_block : end) / PAGE_BYTES;
-    assert_damage(scene, *span_midpoint_entry(leaf_at(scene, page * PAGE_BYTES), page), 1,
+    size_t page = span_midpoint(span_run(span_at(&scene->heap->store.map, scene->long_block)));
+    assert_damage(scene, *span_midpoint_entry(leaf_at(scene, page * PAGE_BYTES), page), 7,
                   "in the wrong slab");
     leaf = leaf_at(scene, scene->free_page);
     assert_damage(scene, leaf->page_pools[leaf_page(scene->free_page)], NULL, "is not in pool");
