@@ -1,6 +1,8 @@
 /* The symmetric heap between real processes, with no MPI. */
 #include "ranks.h"
 #include "support/check.h"
+#include "support/random.h"
+#include "support/workers.h"
 
 #include <dlfcn.h>
 #include <sched.h>
@@ -267,6 +269,65 @@ static void the_allgather_fails(rmh_symmetric_config_t given)
     works(rmh_symmetric_destroy(heap, RMH_FORCE));
 }
 
+enum {
+    TURNS = 12,
+    CALLS_PER_TURN = 8,
+    SLOTS = 16
+};
+
+/* The same calls on every rank, and the offsets that they gave. */
+struct script {
+    random_t random;
+    void *blocks[SLOTS];
+    uint64_t digest;
+};
+
+static void *take_turn(void *argument)
+{
+    struct script *script = argument;
+    for (int call = 0; call < CALLS_PER_TURN; call++) {
+        void **slot = &script->blocks[random_below(&script->random, SLOTS)];
+        rmh_block_t block;
+        works(rmh_symmetric_free(heap, *slot));
+        works(rmh_symmetric_alloc(heap, random_size(&script->random, 20), 0, 0, &block));
+        *slot = block.address;
+        script->digest = script->digest * 1000003 + offset_of(block.address);
+    }
+    return NULL;
+}
+
+/* Only this thread makes the calls, or else each rank changes threads at turns of its own. */
+static uint64_t run_script(bool on_threads)
+{
+    struct script script = {.random = random_from_environment()};
+    works(rmh_symmetric_create(&config, &heap));
+    for (int turn = 0; turn < TURNS; turn++) {
+        if (on_threads && turn % (config.rank + 2) != 0) {
+            thread_join(thread_start(take_turn, &script));
+        } else {
+            take_turn(&script);
+        }
+    }
+    require(all_have(script.digest));
+    works(rmh_symmetric_destroy(heap, RMH_FORCE));
+    return script.digest;
+}
+
+static void threads_take_turns(rmh_symmetric_config_t given)
+{
+    config = given;
+    config.initial_bytes = 2 * MIB;
+    config.max_bytes = 64 * MIB;
+    uint64_t on_one_thread = run_script(false);
+    require(run_script(true) == on_one_thread);
+}
+
+static void offsets_do_not_depend_on_the_threads_that_call(void **state)
+{
+    (void)state;
+    assert_int_equal(ranks_run(threads_take_turns), 0);
+}
+
 static void ranks_stay_in_step_when_one_fails_to_grow(void **state)
 {
     (void)state;
@@ -291,6 +352,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ranks_stay_in_step_when_one_fails_to_grow),
         cmocka_unit_test(blocks_slices_and_loans_mean_the_same_on_every_rank),
+        cmocka_unit_test(offsets_do_not_depend_on_the_threads_that_call),
         cmocka_unit_test(a_failed_allgather_leaves_only_destroy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
