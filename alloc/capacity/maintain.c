@@ -145,7 +145,12 @@ static void keep_spare(struct round *round)
         return;
     }
     /* Near the cap it takes what is left. */
-    size_t have = survey_blocks(&heap->store.ordinary, &need.request, need.count, true);
+    size_t have =
+        survey_spare_blocks(&heap->store.ordinary, &need.request, need.count, &state->spare_survey);
+    if (have == need.count) {
+        state->spare_at = now_at;
+        return;
+    }
     need.count = min_size(need.count, have + cap_bytes_left(&heap->pools, 0) / block);
     need.optional = true;
     rmh_status_t status = serve(round, &need);

@@ -5,6 +5,7 @@
 #include "alloc/cache/thread.h"
 #include "alloc/pools/pools.h"
 #include "alloc/provider/ucx.h"
+#include "alloc/store/survey.h"
 #include "atomics/bell.h"
 
 /* The remote layer's part in a heap. It begins that layer's own state, made for the first peer. */
@@ -65,6 +66,7 @@ struct maintenance {
     uint64_t spare_at;    /* the activity at which spare_bytes was last there */
     uint64_t retry_time;  /* after a failure or recycling, spare_bytes waits until then */
     uint64_t retirements; /* of the pools', those that it has seen */
+    struct survey_memory spare_survey;
     bool watching;
     uint64_t watch_time;
     uint64_t watch_activity;

@@ -122,10 +122,11 @@ bool holes_count(struct holes *holes, size_t counts[HOLE_CLASSES]);
 size_t holes_longest(struct holes *holes, size_t alignment, size_t enough);
 
 /*
- * Visits the holes of at least `least` pages, and some others. `visit` must not take or give.
- * False if it has missed some, because a stalled editor went on while it read that shard.
+ * Visits the holes with room for `least` aligned pages, and some others. `visit` must not take or
+ * give. False if it has missed some, because a stalled editor went on while it read that shard.
  */
-bool holes_visit(struct holes *holes, size_t least, hole_visit_fn *visit, void *context);
+bool holes_visit(struct holes *holes, size_t least, size_t alignment, hole_visit_fn *visit,
+                 void *context);
 
 /* For quiet holes: whether a search, and a free on either side, would come to this hole. */
 bool holes_reach(struct holes *holes, struct run run, uint32_t node);

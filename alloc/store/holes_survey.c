@@ -116,7 +116,7 @@ struct visitor {
 static bool visit_once(void *context, struct hole hole)
 {
     struct visitor *visitor = context;
-    if (hole.node != visitor->in_transit) {
+    if (visitor->goes_on && hole.node != visitor->in_transit) {
         visitor->goes_on = visitor->visit(visitor->context, hole);
     }
     if (hole.node == atom_load(&visitor->shard->transit, SEQ_CST)) {
@@ -125,22 +125,25 @@ static bool visit_once(void *context, struct hole hole)
     return visitor->goes_on;
 }
 
-bool holes_visit(struct holes *holes, size_t least, hole_visit_fn *visit, void *context)
+bool holes_visit(struct holes *holes, size_t least, size_t alignment, hole_visit_fn *visit,
+                 void *context)
 {
     FOR_EACH_SHARD (shard, holes) {
         if (atom_load(&shard->longest, SEQ_CST) < least) {
             continue;
         }
         struct visitor visitor = {shard, visit, context, true, 0};
-        /* A stalled editor that goes on ends the scan: another would visit some holes again. */
-        bool entered = shard_enter(holes->shards, shard);
-        uint64_t editor = atom_load(&shard->editor, SEQ_CST);
-        bool whole = editor & EDITOR_BUSY &&
-                     shard_scan(holes->shards, shard, editor, least, visit_once, &visitor);
-        if (entered) {
+        bool whole = shard_enter(holes->shards, shard);
+        if (whole) {
+            shard_visit(holes->shards, shard, least, alignment, visit_once, &visitor);
             shard_leave(shard);
+        } else {
+            /* A stalled editor that goes on ends the scan: another would visit some holes again. */
+            uint64_t editor = atom_load(&shard->editor, SEQ_CST);
+            whole = editor & EDITOR_BUSY &&
+                    shard_scan(holes->shards, shard, editor, least, visit_once, &visitor);
         }
-        if (!whole) {
+        if (!whole || !visitor.goes_on) {
             return !visitor.goes_on;
         }
     }
@@ -160,21 +163,27 @@ bool holes_reach(struct holes *holes, struct run run, uint32_t node)
 static bool list_is_sound(const struct shards *shards, const struct shard *shard, unsigned in_class,
                           size_t *pages)
 {
-    struct node bound = {0}; /* the last ceiling that the walk has met */
+    uint32_t ceilings[WORD_BITS] = {0}; /* the lowest that the walk has met, by their shifts */
+    uint64_t shifts = 0;
     size_t count = 0;
     uint32_t previous = 0;
     for (uint32_t number = atom_load(&shard->lists[in_class].head, SEQ_CST); number != 0;) {
         const struct node *node = node_at(&shards->nodes, number);
         uint64_t word = atom_load(&node->run, SEQ_CST);
-        if (node->ceiling != 0) {
-            bound.ceiling = node->ceiling;
-            bound.ceiling_shift = node->ceiling_shift;
+        unsigned shift = node->ceiling_shift % WORD_BITS;
+        if (node->ceiling != 0 && (ceilings[shift] == 0 || node->ceiling < ceilings[shift])) {
+            ceilings[shift] = node->ceiling;
+            shifts |= bit(shift);
+        }
+        for (uint64_t left = shifts; left != 0; left &= left - 1) {
+            if (word_room(word, bit(first_bit(left))) >= ceilings[first_bit(left)]) {
+                return false;
+            }
         }
         if (word == 0 || !shard_has_node(shard, node) || node->previous != previous ||
             node->listed_pages != word_length(word) || node->listed_class != in_class ||
             class_of_length(node->listed_pages) != in_class ||
-            node->listed_pages > atom_load(&shard->longest, SEQ_CST) ||
-            (bound.ceiling != 0 && word_room(word, bit(bound.ceiling_shift)) >= bound.ceiling)) {
+            node->listed_pages > atom_load(&shard->longest, SEQ_CST)) {
             return false;
         }
         *pages += node->listed_pages;

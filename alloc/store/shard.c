@@ -1,5 +1,9 @@
 #include "alloc/store/shard.h"
 
+enum {
+    CEILING_TURNS = 16
+};
+
 #define DIRTY_END UINT32_MAX /* in `next_dirty`, where 0 would mean that the node is not dirty */
 
 struct shard *shards_add(struct shards *shards, struct holes *holes)
@@ -155,9 +159,12 @@ bool shard_scan(const struct shards *shards, const struct shard *shard, uint64_t
  * Searches one list, and leaves it so that the next such search is short. It moves a hole that has
  * room to the head for each one that it has passed. If it comes to the end first, or to a ceiling,
  * it gives a ceiling to those that it has passed. `*most` is raised to the most room in them.
+ *
+ * `visit` sees each hole that has room, and keeps the search going for as long as it returns true.
  */
 static struct hole gather(struct shards *shards, struct shard *shard, unsigned in_class,
-                          size_t least, size_t alignment, size_t *most)
+                          size_t least, size_t alignment, size_t *most, hole_visit_fn *visit,
+                          void *context)
 {
     const struct nodes *nodes = &shards->nodes;
     struct hole found = {0};
@@ -184,14 +191,21 @@ static struct hole gather(struct shards *shards, struct shard *shard, unsigned i
             shard_unlist(shards, shard, hole.node, node);
             shard_list(shards, shard, hole.node, node, in_class);
         }
-        if (++moved >= passed) {
+        bool goes_on = visit && visit(context, hole);
+        if (++moved >= passed && !goes_on) {
             return found;
         }
     }
-    while (first_passed != 0 && first_passed != number) {
+    /* Most ceilings for other alignments stay, or searches that take turns would each walk it all.
+     */
+    unsigned shift = first_bit(alignment);
+    for (size_t turn = 0; first_passed != 0 && first_passed != number; turn++) {
         struct node *node = node_at(nodes, first_passed);
-        node->ceiling = (uint32_t)room + 1;
-        node->ceiling_shift = (uint8_t)first_bit(alignment);
+        bool is_own = node->ceiling == 0 || node->ceiling_shift == shift;
+        if (is_own || turn % CEILING_TURNS == shift % CEILING_TURNS) {
+            node->ceiling = (uint32_t)room + 1;
+            node->ceiling_shift = (uint8_t)shift;
+        }
         first_passed = atom_load(&node->next, RELAXED);
     }
     *most = max_size(*most, room);
@@ -204,7 +218,7 @@ struct hole shard_find(struct shards *shards, struct shard *shard, size_t least,
     unsigned in_class = class_of_length(least);
     *most = class_longest(class_below(shard, in_class));
     for (; (in_class = shard_next_class(shard, in_class)); in_class++) {
-        struct hole hole = gather(shards, shard, in_class, least, alignment, most);
+        struct hole hole = gather(shards, shard, in_class, least, alignment, most, NULL, NULL);
         if (hole.word != 0) {
             return hole;
         }
@@ -214,4 +228,14 @@ struct hole shard_find(struct shards *shards, struct shard *shard, size_t least,
         lower_to(shard, *most);
     }
     return (struct hole){0};
+}
+
+void shard_visit(struct shards *shards, struct shard *shard, size_t least, size_t alignment,
+                 hole_visit_fn *visit, void *context)
+{
+    size_t most = 0;
+    for (unsigned in_class = class_of_length(least); (in_class = shard_next_class(shard, in_class));
+         in_class++) {
+        gather(shards, shard, in_class, least, alignment, &most, visit, context);
+    }
 }

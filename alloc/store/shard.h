@@ -277,4 +277,11 @@ ALWAYS_INLINE struct hole shard_peek(const struct shards *shards, const struct s
 struct hole shard_find(struct shards *shards, struct shard *shard, size_t least, size_t alignment,
                        size_t *most);
 
+/*
+ * Visits the holes that have room for `least` aligned pages, in amortised constant time for each.
+ * It may come to a few more after `visit` has returned false.
+ */
+void shard_visit(struct shards *shards, struct shard *shard, size_t least, size_t alignment,
+                 hole_visit_fn *visit, void *context);
+
 #endif

@@ -29,6 +29,13 @@ static bool add_blocks(void *context, struct hole found)
     return tally->blocks < tally->enough;
 }
 
+static size_t unit_pages(const struct request *request)
+{
+    return request->size_class == CLASS_NONE
+               ? request_block_bytes(request) / PAGE_BYTES
+               : request->classes->all[request->size_class].unit_pages;
+}
+
 /*
  * Two lower bounds, of which it returns the better. Each hole is as long as its class's shortest.
  * And of all the pages, each hole wastes less than one unit and its alignment.
@@ -40,9 +47,7 @@ static size_t blocks_at_least(struct holes *holes, const struct request *request
         return 0;
     }
     size_t slack = divide_up(request->alignment, PAGE_BYTES) - 1;
-    size_t unit = request->size_class == CLASS_NONE
-                      ? request_block_bytes(request) / PAGE_BYTES
-                      : request->classes->all[request->size_class].unit_pages;
+    size_t unit = unit_pages(request);
     size_t by_class = 0;
     size_t wasted = 0;
     for (unsigned in_class = 1; in_class < HOLE_CLASSES; in_class++) {
@@ -68,11 +73,36 @@ size_t survey_blocks(struct arena *arena, const struct request *request, size_t 
                           ? slabs_free_blocks(&arena->slabs, request->size_class, enough)
                           : 0;
     sync_read_begin();
+    size_t alignment = divide_up(request->alignment, PAGE_BYTES);
     do {
         tally.blocks = in_slabs;
-    } while (!holes_visit(&arena->holes, request_pages(request), add_blocks, &tally));
+    } while (!holes_visit(&arena->holes, request_pages(request), alignment, add_blocks, &tally));
     sync_read_end();
     return min_size(tally.blocks, enough);
+}
+
+size_t survey_spare_blocks(struct arena *arena, const struct request *request, size_t enough,
+                           struct survey_memory *last)
+{
+    expects(request->alignment <= PAGE_BYTES && request->size % PAGE_BYTES == 0);
+    size_t block_pages = request_block_bytes(request) / PAGE_BYTES;
+    struct holes_total now = holes_total(&arena->holes);
+    uint64_t edits = now.changes - now.pages; /* times 2 to the power of TALLY_BITS */
+    if (last->size == request->size && !request_has_slabs(request)) {
+        /* An edit of a hole changes the pages that no block can use by less than two units. */
+        size_t lost = ((edits - last->edits) >> TALLY_BITS) * 2 * unit_pages(request);
+        if (now.pages >= enough * block_pages + last->wasted_pages + lost) {
+            return enough;
+        }
+    }
+    if (blocks_at_least(&arena->holes, request) >= enough) {
+        return enough;
+    }
+    size_t blocks = survey_blocks(arena, request, SIZE_MAX, true);
+    size_t pages = max_size(now.pages, holes_total(&arena->holes).pages);
+    *last =
+        (struct survey_memory){request->size, pages - min_size(pages, blocks * block_pages), edits};
+    return min_size(blocks, enough);
 }
 
 static size_t longest_in_slabs(struct arena *arena, size_t alignment)

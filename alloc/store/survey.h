@@ -19,6 +19,20 @@ size_t survey_slab_bytes(struct arena *arena);
 size_t survey_blocks(struct arena *arena, const struct request *request, size_t enough,
                      bool with_empty_pools);
 
+/* What the last exact count of blocks of some size has found. Starts zeroed. */
+struct survey_memory {
+    size_t size;
+    size_t wasted_pages; /* of holes, that no such block could use */
+    uint64_t edits;
+};
+
+/*
+ * survey_blocks() with the empty pools, for one caller who asks again and again about whole pages.
+ * It visits holes only once they have changed enough to use up the surplus that it found last.
+ */
+size_t survey_spare_blocks(struct arena *arena, const struct request *request, size_t enough,
+                           struct survey_memory *last);
+
 /* The longest block with that alignment for which there is room. It stops looking at `enough`. */
 size_t survey_longest(struct arena *arena, size_t alignment, size_t enough);
 

@@ -13,6 +13,7 @@ static const char USAGE[] =
     "       rmh-probe uncached LEAST_SIZE MOST_SIZE\n"
     "       rmh-probe scale cached|slabs|pages|runs base|blocks|pools|heap|threads\n"
     "       rmh-probe growing aligned|pools COUNT\n"
+    "       rmh-probe crowded WORK COUNT\n"
     "       rmh-probe resident LEAST_SIZE MOST_SIZE LIVE_BYTES\n";
 
 static uint32_t read_bytes(const char *text, uint32_t least)
@@ -47,6 +48,8 @@ int main(int argc, char **argv)
     } else if (argc == 4 && is(argv[1], "growing") &&
                (is(argv[2], "aligned") || is(argv[2], "pools"))) {
         probe_growing(is(argv[2], "aligned"), read_bytes(argv[3], 1));
+    } else if (argc == 4 && is(argv[1], "crowded")) {
+        probe_crowded(argv[2], read_bytes(argv[3], 1));
     } else if (argc == 5 && is(argv[1], "resident")) {
         uint32_t least = read_bytes(argv[2], 1);
         probe_resident(least, read_bytes(argv[3], least), read_bytes(argv[4], 1));

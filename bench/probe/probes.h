@@ -12,6 +12,7 @@ void probe_churn(void);
 void probe_handoff(void);
 void probe_uncached(uint32_t least, uint32_t most);
 void probe_growing(bool aligned, uint32_t count);
+void probe_crowded(const char *name, uint32_t count);
 void probe_scale(const char *mix, const char *tenfold);
 
 /* How much anonymous memory a heap with about `live_bytes` in such blocks makes resident. */

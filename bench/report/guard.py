@@ -45,10 +45,10 @@ def growth_faults(rows: list[Row]) -> list[str]:
     counts = {row.case: probes.INSTRUCTIONS.value(row) for row in rows
               if row.has(probes.INSTRUCTIONS.figure)}
     found = []
-    for name, (_, _, limit) in probes.GROWING.items():
-        few, many = (counts.get(probes.scaled(name, scale)) for scale in (probes.BASE, "10×"))
+    for name, (_, _, times, limit) in probes.GROWING.items():
+        few, many = (counts.get(probes.scaled(name, scale)) for scale in (probes.BASE, f"{times}×"))
         if few is None or many is None or many > limit * few:
-            found.append(f"{name}: ten times as many must cost at most {limit:g}× each")
+            found.append(f"{name}: {times} times as many must cost at most {limit:g}× each")
     return found
 
 

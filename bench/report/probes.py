@@ -52,12 +52,36 @@ CASES: dict[str, tuple[str, ...]] = {
     **{scaled(mix, scale): ("scale", MIXES[mix], argument)
        for mix in MIXES for scale, argument in {BASE: "base", **TENFOLD}.items()}}
 
-# For the guard alone: heaps that grow from empty, and how much dearer ten times as much may be.
-GROWING = {"misaligned holes": ("aligned", 3000, 3.0), "pools of 2 MiB": ("pools", 500, 1.5)}
+NEAR_REFUSAL, FAR_REFUSAL = "refusal just above the holes", "refusal far above them"
+
+
+def _crowded(work: str, few: int = 1000,
+             times: int = 10) -> tuple[tuple[str, str], int, int, float]:
+    return ("crowded", work), few, times, 1.3
+
+
+# For the guard alone: a probe, a count, by what to multiply that, and how much dearer it may get.
+GROWING = {
+    "misaligned holes": (("growing", "aligned"), 3000, 10, 3.0),
+    "pools of 2 MiB": (("growing", "pools"), 500, 10, 1.5),
+    NEAR_REFUSAL: _crowded("near", times=100),
+    FAR_REFUSAL: _crowded("far"),
+    "refusal and its sentence": _crowded("sentence"),
+    "refusals at three alignments": _crowded("aligned"),
+    "a fit that comes and goes": _crowded("fit"),
+    "vectors": _crowded("vector"),
+    "victims near a block": _crowded("victims"),
+    "a free beside a request": _crowded("notice"),
+    "partly free slabs": _crowded("slabs"),
+    "maintenance of spare pages": _crowded("spare-pages"),
+    "maintenance of longer spares": _crowded("spare-units"),
+    "a new cache": _crowded("new-cache", 100, 30),
+    "a reused cache": _crowded("reused-cache", 100),
+    "growth, drain and trim by caches": _crowded("trim", 100, 30)}
 GROWING_CASES: dict[str, tuple[str, ...]] = {
-    scaled(name, scale): ("growing", argument, str(factor * number_of))
-    for name, (argument, number_of, _) in GROWING.items()
-    for scale, factor in ((BASE, 1), ("10×", 10))}
+    scaled(name, scale): (*probe, str(factor * few))
+    for name, (probe, few, times, _) in GROWING.items()
+    for scale, factor in ((BASE, 1), (f"{times}×", times))}
 
 
 def count(runner: Runner, cases: Iterable[str]) -> list[Row]:
