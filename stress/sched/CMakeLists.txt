@@ -10,8 +10,8 @@ list(FILTER definitions EXCLUDE REGEX RMH_ASSERTIONS)
 set_directory_properties(PROPERTIES COMPILE_DEFINITIONS "${definitions}")
 
 file(GLOB cases CONFIGURE_DEPENDS cases/*.c)
-add_executable(rmh-sched main.c case.c engine.c exhaustive.c fault.c layout.c mappings.c
-               memo.c oracle.c priority.c quarantine.c seam.c store_buffer.c ${cases})
+add_executable(rmh-sched main.c case.c engine.c exhaustive.c fault.c homes.c layout.c
+               mappings.c memo.c oracle.c priority.c quarantine.c seam.c store_buffer.c ${cases})
 target_include_directories(rmh-sched PRIVATE .)
 target_compile_definitions(rmh-sched PRIVATE RMH_SEAM_SCHEDULED)
 target_compile_options(rmh-sched PRIVATE -Wno-missing-field-initializers)
@@ -20,7 +20,7 @@ target_link_options(rmh-sched PRIVATE
     LINKER:--wrap=calloc,--wrap=pool_destroy,--wrap=vm_page_size
     LINKER:--wrap=vm_reserve,--wrap=vm_release)
 
-foreach(mode exhaustive random freeze)
+foreach(mode exhaustive random freeze freeze-two)
     rmh_add_test(NAME sched.${mode} COMMAND rmh-sched --mode ${mode} --brief
                  LABELS sched TIMEOUT 600)
 endforeach()

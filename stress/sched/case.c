@@ -1,5 +1,6 @@
 #include "case.h"
 
+#include "homes.h"
 #include "oracle.h"
 #include "quarantine.h"
 #include "random.h"
@@ -171,6 +172,7 @@ size_t case_run(const struct sched_case *sched_case, struct policy *policy, uint
     }
     size_t steps = engine_run(sched_case->actors, case_threads(sched_case), policy);
     if (heap) {
+        resume_editors();
         note_paths(sched_case);
         if (sched_case->verify) {
             sched_case->verify();

@@ -45,6 +45,7 @@ struct sched_case {
     bool adjacent_pools; /* the first starts a page in, and each later one fills the lowest gap */
     bool lengthy;        /* under --brief, it is explored with one preemption less */
     bool large;          /* too large to explore exhaustively */
+    bool two_frozen;     /* it is also run with two threads frozen */
     void (*setup)(void); /* optional; runs alone on the main thread, as does `verify` */
     struct actor actors[MAX_THREADS];
     void (*verify)(void);

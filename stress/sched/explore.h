@@ -25,4 +25,12 @@ size_t explore_random(const struct sched_case *sched_case, uint64_t seed, size_t
 size_t explore_freeze(const struct sched_case *sched_case, uint64_t seed, size_t count,
                       bool skip_loads);
 
+/*
+ * The same for each ordered pair of threads, at each pair of their steps. The first thaws once no
+ * other can run, and must then finish without the second. `brief` also tries only a third of the
+ * second's steps for each of the first's.
+ */
+size_t explore_freeze_two(const struct sched_case *sched_case, uint64_t seed, size_t count,
+                          bool brief);
+
 #endif

@@ -1,6 +1,7 @@
 #include "layout.h"
 
 #include "atomics/sync.h"
+#include "homes.h"
 
 #include <stdlib.h>
 
@@ -28,6 +29,18 @@ void give_piece(size_t place)
     sync_fence(); /* Another thread could learn of the free's end only after seeing its stores. */
     frees_ended++;
     pieces[place].address = NULL;
+}
+
+void give_piece_to(size_t place, size_t shard)
+{
+    move_home(shard);
+    give_piece(place);
+    move_home(0);
+}
+
+char *piece_address(size_t place)
+{
+    return pieces[place].address;
 }
 
 void lay_out(const int *lengths, size_t count)

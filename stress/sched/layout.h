@@ -13,6 +13,11 @@ void lay_out(const int *lengths, size_t count);
 /* Frees a piece, by its place in the row. */
 void give_piece(size_t place);
 
+/* For a `setup`: frees a piece that has no free neighbour into a shard (homes.h). */
+void give_piece_to(size_t place, size_t shard);
+
+char *piece_address(size_t place);
+
 /* Takes whole pages, and never waits. */
 void *take_pages(size_t pages, unsigned tolerated);
 

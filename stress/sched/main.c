@@ -13,12 +13,13 @@ static const char USAGE[] =
     "Usage: rmh-sched [options]\n"
     "Runs the allocator under a deterministic scheduler. Exits with 1 at the first fault.\n"
     "  --case NAME        one case; default: all\n"
-    "  --mode MODE        exhaustive, random or freeze; default: all three\n"
+    "  --mode MODE        exhaustive, random, freeze or freeze-two; default: all four\n"
     "  --preemptions N    the bound for exhaustive, up to 64; default: 2\n"
     "  --brief            lowers that bound by one for the cases that take longest, gives\n"
-    "                     small cases 100 random seeds, and freezes no thread before a load\n"
-    "  --seed N           the first seed for random and freeze; default: 1\n"
-    "  --count N          seeds per case; default: 300 for random, 2 for freeze\n"
+    "                     small cases 100 random seeds, freezes no thread before a load, and\n"
+    "                     tries a third of the pairs of steps in freeze-two\n"
+    "  --seed N           the first seed for the modes but exhaustive; default: 1\n"
+    "  --count N          seeds per case; default: 300 for random, 2 for freeze, 1 for freeze-two\n"
     "  --schedule TEXT    replays one schedule of --case, as a fault printed it\n"
     "  --list             names the cases\n";
 
@@ -26,9 +27,10 @@ enum mode {
     EXHAUSTIVE,
     RANDOM,
     FREEZE,
+    FREEZE_TWO,
     MODES
 };
-static const char *const MODE_NAMES[MODES] = {"exhaustive", "random", "freeze"};
+static const char *const MODE_NAMES[MODES] = {"exhaustive", "random", "freeze", "freeze-two"};
 
 struct options {
     const char *name;
@@ -125,6 +127,10 @@ static size_t explore(const struct sched_case *sched_case, enum mode mode,
         return explore_freeze(sched_case, options->seed, options->count ? options->count : 2,
                               options->brief);
     }
+    if (mode == FREEZE_TWO) {
+        size_t seeds = sched_case->two_frozen ? max_size(options->count, 1) : 0;
+        return explore_freeze_two(sched_case, options->seed, seeds, options->brief);
+    }
     if (sched_case->large) {
         return 0;
     }
@@ -196,8 +202,8 @@ int main(int argc, char **argv)
         printf("no fault in %zu cases: %zu schedules with up to %" PRIu64
                " preemptions, %zu random "
                "schedules and %zu freeze points from seed %" PRIu64 "\n",
-               cases, totals[EXHAUSTIVE], options.preemptions, totals[RANDOM], totals[FREEZE],
-               options.seed);
+               cases, totals[EXHAUSTIVE], options.preemptions, totals[RANDOM],
+               totals[FREEZE] + totals[FREEZE_TWO], options.seed);
     }
     return 0;
 }

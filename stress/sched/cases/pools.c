@@ -124,6 +124,7 @@ static const struct sched_case recycle = {
     .config = {.initial_bytes = PAGE,
                .max_bytes = 2 * PAGE,
                .flags = RMH_NO_CACHE | RMH_RECYCLE_POOLS},
+    .lengthy = true,
     .actors = {{attach, take_two_pages_if_room}, {attach, cycle_a_page_if_room}},
     .paths = {"pool_recycled"},
 };

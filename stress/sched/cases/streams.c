@@ -84,3 +84,27 @@ static const struct sched_case giving = {
     .paths = {"cache_drained", "cache_busy", "cache_bypassed"},
 };
 SCHED_CASE(giving)
+
+static void take_one_and_flush(void)
+{
+    take_one();
+    rmh_cache_flush(heap);
+}
+
+static void cycle_one(void)
+{
+    give(take_with(BLOCK, 0, RMH_NO_WAIT, MAY_BE_AGAIN));
+}
+
+static const struct sched_case stream_case = {
+    .name = "edge-stream",
+    .summary = "a stream's unused pages rejoin the hole that they were cut from, which is in use",
+    .config = {.initial_bytes = 8 * BLOCKS * BLOCK,
+               .max_pool_bytes = 8 * BLOCKS * BLOCK,
+               .max_pools = 1},
+    .lengthy = true,
+    .two_frozen = true,
+    .actors = {{take_all_but_one_of_a_streak, take_one_and_flush}, {attach, cycle_one}},
+    .paths = {"refill", "spill"},
+};
+SCHED_CASE(stream_case)

@@ -35,9 +35,10 @@ static void replace_the_pool(void)
 
 static const struct sched_case same = {
     .name = "successor-join",
-    .summary = "a free has yet to tag and join its hole when a new pool has the same address",
+    .summary = "a free has yet to join its hole when a new pool has the same address",
     .config = POOLS_OF_TWO_PAGES,
     .setup = lay_out_two_pages,
+    .lengthy = true,
     .actors = {{attach, free_first}, {attach, replace_the_pool, true}},
     .paths = {"pool_retired", "late_join"},
 };

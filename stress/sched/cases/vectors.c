@@ -1,4 +1,5 @@
 /* rmh_alloc_vector, while another thread takes or joins the holes that it has counted on. */
+#include "homes.h"
 #include "layout.h"
 
 enum {
@@ -63,6 +64,23 @@ static const struct sched_case joined = {
     .actors = {{attach, take_four_pages}, {attach, join_the_holes}},
 };
 SCHED_CASE(joined)
+
+static void stall_the_editor_of_both(void)
+{
+    make_two_holes();
+    stall_editor(0);
+}
+
+static const struct sched_case moved = {
+    .name = "vector-moves",
+    .summary = "the same free goes around a stalled editor, and so moves both holes",
+    .config = UNCACHED_HEAP(6),
+    .lengthy = true,
+    .setup = stall_the_editor_of_both,
+    .actors = {{attach, take_four_pages}, {attach_to_shard_1, join_the_holes}},
+    .paths = {"give_around"},
+};
+SCHED_CASE(moved)
 
 static void try_for_four_pages(void)
 {
