@@ -1,12 +1,15 @@
 """Fails unless the library meets the targets for its counts, which no load can change."""
 
 import argparse
+import math
 import sys
-from dataclasses import replace
+from collections.abc import Mapping
 from pathlib import Path
+from statistics import mean
 
 from . import callgrind, probes, targets
 from .goals import MET
+from .judge import Metric
 from .results import Row, Section
 from .runner import EXIT_SKIPPED, Runner
 
@@ -16,25 +19,55 @@ SLOW_PATH_ATOMICS = 0.5
 # The most instructions that a cached alloc and free may take, at any size and with either free.
 CACHED_PAIR_INSTRUCTIONS = 70
 
-# By how much an uncached pair may miss its target. docs/design.md says what it costs.
-UNCACHED_EXCESS = 450
+# These limits are about a tenth above what the library takes. The first two bands use slabs.
+SLAB_PAIR_INSTRUCTIONS = 1030
+PAGES_PAIR_INSTRUCTIONS = 880
+UNCACHED_PAIR_ATOMICS = 5.0  # on average over the cases
+REFUSAL_INSTRUCTIONS = 1120
+REFUSAL_ATOMICS = 0
+
+SLAB_BANDS = list(probes.BANDS)[:2]
+UNCACHED_LIMITS = {
+    case: SLAB_PAIR_INSTRUCTIONS if case in SLAB_BANDS else PAGES_PAIR_INSTRUCTIONS
+    for case in (*probes.BANDS,
+                 *(probes.scaled(mix, probes.BASE) for mix in probes.UNCACHED_MIXES))}
+REFUSALS = [probes.scaled(name, probes.BASE) for name in (probes.NEAR_REFUSAL, probes.FAR_REFUSAL)]
 
 
-def _less(excess: int, row: Row) -> Row:
-    figure = probes.INSTRUCTIONS.figure
-    if not row.has(figure):
-        return row
-    return replace(row, figures={**row.figures, figure: [n - excess for n in row.figures[figure]]})
+def _counts(rows: list[Row], metric: Metric) -> dict[str, float]:
+    return {row.case: metric.value(row) for row in rows if row.has(metric.figure)}
+
+
+def _past(rows: list[Row], metric: Metric, limits: Mapping[str, float]) -> list[str]:
+    """A case that has no count is past its limit."""
+    counts = _counts(rows, metric)
+    return [f"{case}: {metric.title}: must be at most {limit:g}"
+            for case, limit in limits.items() if counts.get(case, math.inf) > limit]
+
+
+def _uncached_faults(rows: list[Row]) -> list[str]:
+    found = _past(rows, probes.INSTRUCTIONS, UNCACHED_LIMITS)
+    counts = _counts(rows, probes.ATOMICS)
+    average = mean(counts.get(case, 0) for case in UNCACHED_LIMITS)
+    if average > UNCACHED_PAIR_ATOMICS:
+        found.append(f"an uncached pair has {average:.2f} read-modify-writes on average: "
+                     f"must be at most {UNCACHED_PAIR_ATOMICS:g}")
+    return found
+
+
+def refusal_faults(rows: list[Row]) -> list[str]:
+    return (_past(rows, probes.INSTRUCTIONS, dict.fromkeys(REFUSALS, REFUSAL_INSTRUCTIONS))
+            + _past(rows, probes.ATOMICS, dict.fromkeys(REFUSALS, REFUSAL_ATOMICS)))
 
 
 def faults(section: Section) -> list[str]:
     cached = targets.of_cached_pair(section, CACHED_PAIR_INSTRUCTIONS)
-    count, _ = targets.of_uncached(Section([_less(UNCACHED_EXCESS, row) for row in section.rows]))
     _, scaling = targets.of_uncached(section)
     missed = [f"{target.title}: {target.verdict}: must be {target.goal}: "
               + target.reached.replace("\\_", "_")
-              for target in (cached, *targets.of_counts(section), count, scaling)
+              for target in (cached, *targets.of_counts(section), scaling)
               if target.verdict != MET]
+    missed += _uncached_faults(section.rows)
     slow = [probes.scaled(mix, probes.BASE) for mix in probes.MIXES if mix != probes.CACHED_MIX]
     return missed + [f"{row.case}: no longer takes the slow paths; change the mix in bench/probe"
                      for row in section.rows if row.case in slow and row.has(probes.ATOMICS.figure)
@@ -42,8 +75,7 @@ def faults(section: Section) -> list[str]:
 
 
 def growth_faults(rows: list[Row]) -> list[str]:
-    counts = {row.case: probes.INSTRUCTIONS.value(row) for row in rows
-              if row.has(probes.INSTRUCTIONS.figure)}
+    counts = _counts(rows, probes.INSTRUCTIONS)
     found = []
     for name, (_, _, times, limit) in probes.GROWING.items():
         few, many = (counts.get(probes.scaled(name, scale)) for scale in (probes.BASE, f"{times}×"))
@@ -68,7 +100,7 @@ def main(arguments: list[str]) -> int:
         instructions, atomics = (f"{metric.value(row):g}" if row.has(metric.figure) else "-"
                                  for metric in (probes.INSTRUCTIONS, probes.ATOMICS))
         print(f"{row.case:<45}{instructions:>14}{atomics:>20}  {row.note}".rstrip())
-    found = faults(section) + growth_faults(growing)
+    found = faults(section) + refusal_faults(growing) + growth_faults(growing)
     print("\n".join(found) or "Every count is within its limit.")
     return 1 if found else 0
 

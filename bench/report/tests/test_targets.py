@@ -225,9 +225,10 @@ def counted(changed_case=None, **changes):
     section = Section()
     for case in probes.CASES:
         uncached = case in probes.BANDS or case.startswith(tuple(probes.UNCACHED_MIXES))
-        base = 800 if uncached else guard.CACHED_PAIR_INSTRUCTIONS
+        base = guard.PAGES_PAIR_INSTRUCTIONS if uncached else guard.CACHED_PAIR_INSTRUCTIONS
         figures = {"instructions": base * 13 // 10 if "10×" in case else base,
-                   "read_modify_writes": {probes.CHURN: 0.009, probes.HANDOFF: 0.09}.get(case, 5)}
+                   "read_modify_writes": {probes.CHURN: 0.009, probes.HANDOFF: 0.09}.get(
+                       case, guard.UNCACHED_PAIR_ATOMICS)}
         figures |= changes if case == changed_case else {}
         section.rows.append(Row(case, 1, "rmaheap", figures={
             f"library_{name}": [value] for name, value in figures.items()}))
@@ -238,10 +239,10 @@ def counted(changed_case=None, **changes):
     ("64 B with rmh_free", {"instructions": guard.CACHED_PAIR_INSTRUCTIONS + 1}),
     ("1 MiB with rmh_free_sized", {"instructions": guard.CACHED_PAIR_INSTRUCTIONS + 1}),
     (probes.CHURN, {"read_modify_writes": 0.01}), (probes.HANDOFF, {"read_modify_writes": 0.1}),
-    ("4 to 8 MiB, 10× pools", {"instructions": 1041}),
-    ("4 to 256 KiB, no cache, 10× threads", {"instructions": 1041}),
-    ("4 to 256 KiB, no cache, base", {"instructions": 1251}),
-    ("4 to 8 MiB, base", {"instructions": 1251}),
+    ("4 to 8 MiB, 10× pools", {"instructions": guard.PAGES_PAIR_INSTRUCTIONS * 1.31}),
+    ("4 to 256 KiB, no cache, 10× threads", {"instructions": guard.PAGES_PAIR_INSTRUCTIONS * 1.31}),
+    ("4 to 256 KiB, no cache, base", {"instructions": guard.PAGES_PAIR_INSTRUCTIONS + 1}),
+    ("4 to 8 MiB, base", {"instructions": guard.PAGES_PAIR_INSTRUCTIONS + 1}),
     ("4 to 8 MiB, base", {"read_modify_writes": 0})])
 def test_the_guard_names_the_count_that_is_past_its_limit(case, changes):
     assert guard.faults(counted()) == []
@@ -250,8 +251,32 @@ def test_the_guard_names_the_count_that_is_past_its_limit(case, changes):
 
 
 def test_the_guard_fails_on_a_cost_that_grows_with_the_size():
-    (fault,) = guard.faults(counted("4 KiB to 12.6 KiB", instructions=600))
+    (fault,) = guard.faults(counted("4 KiB to 12.6 KiB",
+                                    instructions=guard.PAGES_PAIR_INSTRUCTIONS / 1.4))
     assert "ten times the size" in fault and "40 KiB to 126 KiB" in fault
+
+
+def test_the_guard_fails_on_too_many_read_modify_writes_on_average():
+    (fault,) = guard.faults(counted("4 to 8 MiB, base",
+                                    read_modify_writes=guard.UNCACHED_PAIR_ATOMICS + 1))
+    assert "on average" in fault
+
+
+def crowded(changed_case=None, instructions=guard.REFUSAL_INSTRUCTIONS, atomics=0):
+    return [Row(case, 1, "rmaheap", figures={
+        "library_instructions": [instructions if case == changed_case
+                                 else guard.REFUSAL_INSTRUCTIONS],
+        "library_read_modify_writes": [atomics if case == changed_case else 0]})
+        for case in probes.GROWING_CASES]
+
+
+def test_the_guard_fails_on_a_dear_refusal_or_a_cost_that_grows_with_the_holes():
+    assert guard.refusal_faults(crowded()) + guard.growth_faults(crowded()) == []
+    case, limit = guard.REFUSALS[0], guard.REFUSAL_INSTRUCTIONS
+    assert len(guard.refusal_faults(crowded(case, instructions=limit + 1))) == 1
+    assert len(guard.refusal_faults(crowded(case, atomics=1))) == 1
+    (fault,) = guard.growth_faults(crowded("vectors, 10×", instructions=limit * 1.31))
+    assert "vectors" in fault
 
 
 def test_the_guard_fails_on_a_probe_that_fails_or_is_missing():
@@ -259,7 +284,7 @@ def test_the_guard_fails_on_a_probe_that_fails_or_is_missing():
     section.rows[0] = probes.read_row(section.rows[0].case, Outcome(1, "", "no /home/me/room"))
     assert section.rows[0].note == "no room"
     assert len(guard.faults(section)) == 1
-    assert len(guard.faults(Section())) == 6
+    assert len(guard.faults(Section())) == 5 + len(guard.UNCACHED_LIMITS)
 
 
 def test_the_guard_is_skipped_without_valgrind(tmp_path, monkeypatch):
