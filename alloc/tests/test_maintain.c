@@ -100,9 +100,45 @@ static void resident_and_pinned_bytes_fall_after_a_burst(void **state)
     assert_ok(rmh_heap_destroy(heap, 0));
 }
 
+static void spare_blocks_are_counted_anew_once_their_holes_are_cut(void **state)
+{
+    (void)state;
+    enum {
+        HOLES = 100,
+        PAGE = 4 * KIB,
+        UNIT = 11 * PAGE
+    };
+    fake_provider_t fake;
+    rmh_heap_t *heap =
+        heap_open(&fake, CONFIG(.initial_bytes = (size_t)HOLES * 64 * PAGE,
+                                .spare_bytes = (size_t)250 * UNIT, .flags = RMH_NO_CACHE));
+    void *holes[HOLES];
+    for (size_t i = 0; i < HOLES; i++) {
+        holes[i] = must_alloc_block(heap, (size_t)3 * UNIT).address;
+        must_alloc_block(heap, (size_t)31 * PAGE);
+    }
+    while (rmh_fits(heap, UNIT, 0) == RMH_OK) {
+        must_alloc_block(heap, UNIT);
+    }
+    assert_status(try_alloc(heap, UNIT, 0, RMH_NO_WAIT), RMH_ERR_AGAIN);
+    assert_ok(rmh_free_batch(heap, HOLES, holes));
+    size_t registered = fake.bytes;
+    assert_ok(rmh_maintain(heap));
+    assert_int_equal(fake.bytes, registered);
+
+    /* The pages that are left would do, but each cut leaves a hole that is too short. */
+    for (size_t i = 0; i < 20; i++) {
+        must_alloc_block(heap, (size_t)2 * UNIT + PAGE);
+    }
+    assert_ok(rmh_maintain(heap));
+    assert_true(fake.bytes > registered);
+    assert_ok(rmh_heap_destroy(heap, RMH_FORCE));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(spare_blocks_are_counted_anew_once_their_holes_are_cut),
         cmocka_unit_test(refused_request_fits_after_maintenance),
         cmocka_unit_test(spare_is_kept_ready_without_flapping),
         cmocka_unit_test(demand_that_a_cache_serves_is_not_idleness),
