@@ -1,6 +1,7 @@
 /* Allocating: from the cache, else from the store, else by the miss path. */
 #include "alloc/blocks/block.h"
 #include "alloc/core/miss.h"
+#include "alloc/core/notice.h"
 #include "alloc/provider/provider.h"
 #include "alloc/track/track.h"
 
@@ -33,18 +34,6 @@ inline rmh_status_t block_check_request(const rmh_heap_t *heap, size_t size, siz
     return block_check_size(heap, size, alignment);
 }
 
-/* Takes a block by way of the cache, which the caller has entered. */
-SLOW_PATH static bool take_cached(rmh_heap_t *heap, struct cache *cache, struct request request,
-                                  struct batch *batch, struct call *call)
-{
-    bool taken =
-        request.size_class != CLASS_NONE
-            ? cache_take(cache, &request, batch, call)
-            : stream_take(&cache->stream, &heap->store, request_pages(&request), batch, call);
-    cache_leave(cache, call);
-    return taken;
-}
-
 ALWAYS_INLINE void hand_out(rmh_heap_t *heap, struct batch batch, rmh_block_t *block)
 {
     uintptr_t address = batch.base + first_bit(batch.bits) * batch.size;
@@ -56,51 +45,81 @@ ALWAYS_INLINE void hand_out(rmh_heap_t *heap, struct batch batch, rmh_block_t *b
 }
 
 SLOW_PATH static rmh_status_t take_after_miss(struct slow *slow, struct request request,
-                                              unsigned flags, struct batch *batch)
+                                              unsigned flags, rmh_block_t *block)
 {
+    struct batch batch;
     struct need need = {.request = request,
                         .count = 1,
-                        .batch = batch,
+                        .batch = &batch,
                         .headroom = flags & RMH_USE_HEADROOM,
                         .may_grow = block_may_grow(slow->heap, flags)};
-    return miss_serve(slow, "allocate", &need, need.may_grow);
-}
-
-ALWAYS_INLINE rmh_status_t obtain(rmh_heap_t *heap, struct cache *cache, struct request request,
-                                  unsigned flags, rmh_block_t *block, struct slow *slow)
-{
-    struct call *call = &slow->call;
-    struct batch batch;
-    bool taken = false;
-    size_t pages = request_pages(&request);
-    bool aligned = request.alignment > PAGE_BYTES;
-    if (cache &&
-        (request.size_class != CLASS_NONE ||
-         (!aligned && stream_follows(&cache->stream, pages, 1))) &&
-        block_enter_cache(heap, cache, call)) {
-        if (take_cached(heap, cache, request, &batch, call)) {
-            hand_out(heap, batch, block);
-            return RMH_OK;
-        }
-    } else if (!request_has_slabs(&request)) {
-        /* A block of whole pages gains nothing from a class unless a cache is to hold it. */
-        request.size_class = CLASS_NONE;
-        size_t first = aligned ? 0 : holes_take_block(&heap->store.ordinary.holes, pages, call);
-        if (first != 0) {
-            call_note(call, EVENT_UNCACHED_ALLOC);
-            block_describe(heap, (void *)(first * PAGE_BYTES), pages * PAGE_BYTES, block);
-            return RMH_OK;
-        }
-    } else {
-        struct request of_slab = request;
-        taken = store_take(&heap->store.ordinary, &of_slab, &batch, call) == FOUND;
-    }
-    rmh_status_t status = taken ? RMH_OK : take_after_miss(slow, request, flags, &batch);
+    rmh_status_t status = miss_serve(slow, "allocate", &need, need.may_grow);
     if (status == RMH_OK) {
-        call_note(call, EVENT_UNCACHED_ALLOC);
-        hand_out(heap, batch, block);
+        call_note(&slow->call, EVENT_UNCACHED_ALLOC);
+        hand_out(slow->heap, batch, block);
     }
     return status;
+}
+
+/* A block of whole pages gains nothing from a class unless a cache is to hold it. */
+SLOW_PATH static rmh_status_t take_pages_after_miss(struct slow *slow, size_t size, size_t alignment,
+                                                    unsigned flags, rmh_block_t *block)
+{
+    struct request request = request_for(&slow->heap->store, size, alignment);
+    request.size_class = CLASS_NONE;
+    return take_after_miss(slow, request, flags, block);
+}
+
+/* For an alignment of at most a page. A full heap refuses here, without the miss path. */
+ALWAYS_INLINE rmh_status_t take_pages(struct slow *slow, size_t size, size_t alignment,
+                                      unsigned flags, rmh_block_t *block)
+{
+    rmh_heap_t *heap = slow->heap;
+    size_t pages = (size - 1) / PAGE_BYTES + 1;
+    size_t first = holes_try_block(&heap->store.ordinary.holes, pages, &slow->call);
+    if (first == 0) {
+        enum verdict verdict = verdict_at_a_glance(heap, size, &first, &slow->call);
+        if (verdict == VERDICT_FULL && !(flags & RMH_USE_HEADROOM)) {
+            cache_set_note_shortage(&heap->caches);
+            notice_note_refusal(heap, false);
+            return refuse_as_full(heap, "allocate", size);
+        }
+        if (verdict != VERDICT_FITS) {
+            return take_pages_after_miss(slow, size, alignment, flags, block);
+        }
+    }
+    call_note(&slow->call, EVENT_UNCACHED_ALLOC);
+    block_describe(heap, (void *)(first * PAGE_BYTES), pages * PAGE_BYTES, block);
+    return RMH_OK;
+}
+
+/* For a block that has a class or an alignment beyond a page, or that goes by the stream. */
+SLOW_PATH static rmh_status_t take_otherwise(struct slow *slow, size_t size, size_t alignment,
+                                             unsigned flags, rmh_block_t *block)
+{
+    rmh_heap_t *heap = slow->heap;
+    struct cache *cache = slow->cache;
+    struct call *call = &slow->call;
+    struct request request = request_for(&heap->store, size, alignment);
+    struct batch batch;
+    bool taken;
+    if (alignment > PAGE_BYTES) {
+        taken = false;
+    } else if (cache && block_enter_cache(heap, cache, call)) {
+        taken = request.size_class != CLASS_NONE
+                    ? cache_take(cache, &request, &batch, call)
+                    : stream_take(&cache->stream, &heap->store, request_pages(&request), &batch, call);
+        cache_leave(cache, call);
+    } else if (!request_has_slabs(&request)) {
+        return take_pages(slow, request.size, alignment, flags, block);
+    } else if ((taken = store_take(&heap->store.ordinary, &request, &batch, call) == FOUND)) {
+        call_note(call, EVENT_UNCACHED_ALLOC);
+    }
+    if (!taken) {
+        return take_after_miss(slow, request, flags, block);
+    }
+    hand_out(heap, batch, block);
+    return RMH_OK;
 }
 
 ALWAYS_INLINE rmh_status_t allocate(rmh_heap_t *heap, size_t size, size_t alignment, unsigned flags,
@@ -115,8 +134,10 @@ ALWAYS_INLINE rmh_status_t allocate(rmh_heap_t *heap, size_t size, size_t alignm
         }
         struct slow slow;
         slow_begin(&slow, heap, cache);
-        struct request request = request_for(&heap->store, size, alignment);
-        status = slow_end(&slow, obtain(heap, cache, request, flags, &got, &slow));
+        bool plain = size > heap->store.map.classes.bytes_max && alignment <= PAGE_BYTES &&
+                     !(cache && stream_follows(&cache->stream, (size - 1) / PAGE_BYTES + 1, 1));
+        status = slow_end(&slow, plain ? take_pages(&slow, size, alignment, flags, &got)
+                                       : take_otherwise(&slow, size, alignment, flags, &got));
     }
     if (status != RMH_OK) {
         return status;

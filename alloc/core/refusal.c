@@ -91,6 +91,15 @@ static bool explain_full(const struct failure *failure, char *text, size_t room)
     return exists;
 }
 
+rmh_status_t refuse_as_full(rmh_heap_t *heap, const char *verb, size_t bytes)
+{
+    error_set((struct failure){"cannot {text} {size}: the heap was full",
+                               {(uintptr_t)verb, bytes, (uintptr_t)heap, heap->id},
+                               explain_full,
+                               0});
+    return RMH_ERR_FULL;
+}
+
 static rmh_status_t refuse_for_now(const char *verb, size_t bytes, const char *cause)
 {
     return fail(RMH_ERR_AGAIN, "cannot {text} {size} now: {text}", verb, bytes, cause);
@@ -104,11 +113,7 @@ rmh_status_t refuse(rmh_heap_t *heap, const char *verb, const struct need *need,
     size_t bytes = need->count * request->size;
     switch (verdict) {
     case VERDICT_FULL:
-        error_set((struct failure){"cannot {text} {size}: the heap was full",
-                                   {(uintptr_t)verb, bytes, (uintptr_t)heap, heap->id},
-                                   explain_full,
-                                   0});
-        return RMH_ERR_FULL;
+        return refuse_as_full(heap, verb, bytes);
     case VERDICT_NEVER:
         return need->count == 1 || request->size > heap->settings.max_pool_bytes
                    ? refuse_size(heap, request->size, request->alignment)

@@ -9,6 +9,9 @@
 rmh_status_t refuse(rmh_heap_t *heap, const char *verb, const struct need *need,
                     enum verdict verdict);
 
+/* The same for VERDICT_FULL. */
+rmh_status_t refuse_as_full(rmh_heap_t *heap, const char *verb, size_t bytes);
+
 /* Records why no pool of this heap could hold a block. */
 rmh_status_t refuse_size(const rmh_heap_t *heap, size_t size, size_t alignment);
 

@@ -161,3 +161,27 @@ enum verdict verdict_on(rmh_heap_t *heap, struct need *need, struct call *call)
     bool sure = found == FOUND_NONE && resort == FOUND_NONE && !need->moved;
     return sure && in_flight_stood_still(before, after) ? VERDICT_FULL : VERDICT_MEMORY_MOVING;
 }
+
+enum verdict verdict_at_a_glance(rmh_heap_t *heap, size_t size, size_t *first, struct call *call)
+{
+    struct arena *arena = &heap->store.ordinary;
+    size_t pages = divide_up(size, PAGE_BYTES);
+    uint64_t before = in_flight_read(call->in_flight, size);
+    enum found found = holes_take_block(&arena->holes, pages, first, call);
+    if (found == FOUND) {
+        return VERDICT_FITS;
+    }
+    /* Loans, lingering pools and recycling may all make room, and the first two need peers. */
+    if (found == FOUND_UNSURE || heap_extension(heap) || heap->settings.flags & RMH_RECYCLE_POOLS ||
+        cap_outlook(&heap->pools, pages * PAGE_BYTES) != OUTLOOK_CAPPED) {
+        return VERDICT_MEMORY_MOVING;
+    }
+    if (size < SLAB_BLOCK_MAX) {
+        struct request request = request_for(&heap->store, size, 0);
+        if (store_take_larger(arena, &request, NULL, call)) {
+            return VERDICT_MEMORY_MOVING;
+        }
+    }
+    bool sure = in_flight_stood_still(before, in_flight_read(call->in_flight, size));
+    return sure ? VERDICT_FULL : VERDICT_MEMORY_MOVING;
+}

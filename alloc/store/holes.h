@@ -70,8 +70,12 @@ void holes_init(struct holes *holes, struct shards *shards, struct map *map, boo
 enum found holes_take(struct holes *holes, const struct want *want, struct cut *taken,
                       struct call *call);
 
-/* One try in each shard for a live block of that many pages. Returns its first page, or 0. */
-size_t holes_take_block(struct holes *holes, size_t pages, struct call *call);
+/*
+ * Two shorter ways to a live block of CLASS_NONE that is not aligned. The first tries only the
+ * caller's home, and returns the block's first page or 0. The second tries each shard once.
+ */
+size_t holes_try_block(struct holes *holes, size_t pages, struct call *call);
+enum found holes_take_block(struct holes *holes, size_t pages, size_t *first, struct call *call);
 
 /* The part of a run that a want would take. It is empty if the want does not fit. */
 struct run want_cut(const struct want *want, struct run run);

@@ -36,20 +36,19 @@ bool holes_enter_contended(struct holes *holes, struct shard *shard, struct call
     return shard_enter(holes->shards, shard);
 }
 
+/* For a run that has room. */
 ALWAYS_INLINE struct run cut_for(const struct want *want, struct run run)
 {
     size_t first = (run.first + want->alignment - 1) & -want->alignment;
-    if (first + want->least > run.end) {
-        return (struct run){0};
-    }
     size_t room = run.end - first;
-    return (struct run){first,
-                        first + (room >= want->most ? want->most : round_down(room, want->step))};
+    bool has_most = want->least == want->most || room >= want->most;
+    return (struct run){first, first + (has_most ? want->most : round_down(room, want->step))};
 }
 
 struct run want_cut(const struct want *want, struct run run)
 {
-    return cut_for(want, run);
+    bool has_room = word_room(run_word(run), want->alignment) >= want->least;
+    return has_room ? cut_for(want, run) : (struct run){0};
 }
 
 bool holes_cut_outside(struct holes *holes, struct hole hole, size_t end, struct call *call)
@@ -193,31 +192,22 @@ ALWAYS_INLINE enum found take_elsewhere(struct search *search, const struct shar
     return all;
 }
 
-__attribute__((noinline)) static size_t take_block_elsewhere(struct holes *holes, size_t pages,
-                                                             const struct shard *except,
-                                                             struct call *call)
+ALWAYS_INLINE size_t make_block(struct holes *holes, struct cut cut)
 {
-    const struct want want = {pages, pages, pages, 1, 0};
-    struct cut cut;
-    struct search search = {holes, &want, &cut, call, 0, false};
-    if (take_elsewhere(&search, except, false) != FOUND) {
-        return 0;
-    }
     span_create_bare(holes->map, cut.run, cut.cut_from);
+    /* The next cut from this hole writes that entry, and the free of this block reads it. */
+    __builtin_prefetch(map_page(holes->map, cut.run.end - 1) + 1, 1);
     return cut.run.first;
 }
 
-size_t holes_take_block(struct holes *holes, size_t pages, struct call *call)
+size_t holes_try_block(struct holes *holes, size_t pages, struct call *call)
 {
     const struct want want = {pages, pages, pages, 1, 0};
     struct cut cut;
     struct search search = {holes, &want, &cut, call, 0, false};
     struct shard *home = holes_home(holes, call);
-    if (!may_have(home, pages) || !holes_enter(holes, home, call) || !take_inside(&search, home)) {
-        return take_block_elsewhere(holes, pages, home, call);
-    }
-    span_create_bare(holes->map, cut.run, cut.cut_from);
-    return cut.run.first;
+    bool taken = may_have(home, pages) && holes_enter(holes, home, call) && take_inside(&search, home);
+    return taken ? make_block(holes, cut) : 0;
 }
 
 static bool is_watching(uint64_t watch, size_t pages)
@@ -239,6 +229,21 @@ uint64_t holes_watch(struct holes *holes, size_t pages)
 static bool none_moved(const struct holes *holes, uint64_t watch)
 {
     return atom_load(&holes->watch, SEQ_CST) / WATCH_MOVE == watch / WATCH_MOVE;
+}
+
+enum found holes_take_block(struct holes *holes, size_t pages, size_t *first, struct call *call)
+{
+    const struct want want = {pages, pages, pages, 1, 0};
+    struct cut cut;
+    struct search search = {holes, &want, &cut, call, 0, false};
+    uint64_t watch = atom_load(&holes->watch, SEQ_CST);
+    enum found found = take_elsewhere(&search, NULL, false);
+    if (found == FOUND) {
+        *first = make_block(holes, cut);
+    }
+    return found != FOUND_NONE || (is_watching(watch, pages) && none_moved(holes, watch))
+               ? found
+               : FOUND_UNSURE;
 }
 
 bool holes_stayed(const struct holes *holes, uint64_t watch, size_t pages)

@@ -6,6 +6,11 @@ enum {
 
 #define DIRTY_END UINT32_MAX /* in `next_dirty`, where 0 would mean that the node is not dirty */
 
+/* Each look takes the editor's cache line from it, and so keeps it longer. */
+enum {
+    SPINS_PER_LOOK = 8
+};
+
 struct shard *shards_add(struct shards *shards, struct holes *holes)
 {
     uint64_t last = atom_load(&shards->last, SEQ_CST);
@@ -23,16 +28,21 @@ struct shard *shards_add(struct shards *shards, struct holes *holes)
 bool shard_enter(struct shards *shards, struct shard *shard)
 {
     uint64_t seen = 0;
-    for (unsigned spins = 0; !shard_try_enter(shards, shard); sync_spin()) {
+    for (unsigned spins = 0;; spins += SPINS_PER_LOOK) {
         uint64_t word = atom_load(&shard->editor, SEQ_CST);
-        spins = word == seen ? spins + 1 : 1;
+        if (!(word & EDITOR_BUSY) && shard_try_enter(shards, shard)) {
+            return true;
+        }
+        spins = word == seen ? spins : SPINS_PER_LOOK;
         seen = word;
         if (word & EDITOR_STALL || (word & EDITOR_BUSY && spins >= SPINS_MAX &&
                                     atom_cas(&shard->editor, &word, word | EDITOR_STALL))) {
             return false;
         }
+        for (unsigned i = 0; i < SPINS_PER_LOOK; i++) {
+            sync_spin();
+        }
     }
-    return true;
 }
 
 /* Leaves a node to the next editor of its shard. A node that is dirty already stays where it is. */
