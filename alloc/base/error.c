@@ -14,14 +14,9 @@ static _Thread_local struct failure latest;
 /* Stands for a sentence that is in `text` already. */
 static const char PRINTED[] = "";
 
-struct failure error_get(void)
+struct failure *error_latest(void)
 {
-    return latest;
-}
-
-void error_set(struct failure failure)
-{
-    latest = failure;
+    return &latest;
 }
 
 static const char CAUSE[] = "{text}";

@@ -26,9 +26,18 @@ struct failure {
          sentence, {(uint64_t)(a), (uint64_t)(b), (uint64_t)(c), (uint64_t)(d)}, NULL, 0}),        \
      status)
 
+struct failure *error_latest(void);
+
 /* For a call that may recover from a failure, and must then put the earlier one back. */
-struct failure error_get(void);
-void error_set(struct failure failure);
+static inline struct failure error_get(void)
+{
+    return *error_latest();
+}
+
+static inline void error_set(struct failure failure)
+{
+    *error_latest() = failure;
+}
 
 /* What rmh_fail() was told, if that is the latest failure; and otherwise zero. */
 struct cause {

@@ -99,7 +99,7 @@ static inline void cache_set_note_shortage(struct cache_set *set)
     }
 }
 
-/* Whether any cache is active, or else a pool or a loan is changing hands. */
+/* False only if every cache is quiet. Pools, loans and long runs that are in flight count too. */
 static inline bool cache_set_may_hold_blocks(const struct cache_set *set)
 {
     return in_flight_any(in_flight_read(&set->in_flight, ANY_BYTES));

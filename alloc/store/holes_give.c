@@ -8,6 +8,7 @@ struct join {
     struct shard *shard;
     struct run run; /* all that the thread holds: the given pages, and the holes that are in hand */
     struct call *call;
+    bool took_unused_nodes; /* so idle shards should give up those that have lost their holes */
 };
 
 /* Each thread edits one shard at a time, so there is never a need for more shards than threads. */
@@ -54,21 +55,27 @@ static inline bool still_touches(uint64_t word, uint64_t before, struct run run)
                                              : word_run(word).end == run.first;
 }
 
-/* Takes a neighbour in hand, unless it no longer touches the run. Its node is left to relist. */
-ALWAYS_INLINE bool take_in_hand(struct join *join, struct hole hole)
+/*
+ * Takes a neighbour in hand, unless it no longer touches the run. Returns whether that leaves a node
+ * of this shard to relist. Another shard's node is left to that shard's next editor.
+ */
+ALWAYS_INLINE bool take_in_hand(struct join *join, struct hole hole, struct node *node)
 {
     struct shard *shard = join->shard;
-    struct node *node = node_at(&join->shards->nodes, hole.node);
+    bool is_here = shard_has_node(shard, node);
     for (uint64_t word = hole.word;;) {
         size_t pages = max_size(word_length(word), atom_load(&shard->in_hand, RELAXED));
         atom_store(&shard->in_hand, (uint32_t)pages, RELEASE);
         shard_advance(shard, EDITOR_BUSY); /* A stall that was recorded before would now mislead. */
-        if (!shard_has_node(shard, node)) {
+        if (!is_here) {
             announce_move(join->holes, shard, pages);
         }
         if (likely(atom_cas(&node->run, &word, 0))) {
             join->run = run_joined(join->run, word_run(word));
-            return true;
+            if (!is_here) {
+                shards_mark_dirty(join->shards, hole.node);
+            }
+            return is_here;
         }
         call_note(join->call, EVENT_CLAIM_LOST);
         if (!still_touches(word, hole.word, join->run)) {
@@ -105,6 +112,9 @@ ALWAYS_INLINE bool extend(struct join *join, struct hole hole, struct node *node
 ALWAYS_INLINE void publish(struct join *join)
 {
     size_t pages = run_length(join->run);
+    if (unlikely(join->shard->spare_count == 0)) {
+        join->took_unused_nodes = shard_get_spares(join->shards, join->shard);
+    }
     uint32_t number = shard_take_spare(join->shards, join->shard);
     struct node *node = node_at(&join->shards->nodes, number);
     set_edge(join, join->run.first, number);
@@ -113,17 +123,6 @@ ALWAYS_INLINE void publish(struct join *join)
     shard_count_pages(join->shard, node, pages);
     shard_list(join->shards, join->shard, number, node, class_of_length(pages));
     atom_swap(&node->run, run_word(join->run));
-}
-
-/* Relists the node of a hole that was in hand. Returns it instead if it is in another shard. */
-ALWAYS_INLINE uint32_t let_go(struct join *join, uint32_t number, bool was_local)
-{
-    if (!was_local) {
-        return number;
-    }
-    shard_relist(join->shards, join->shard, number, node_at(&join->shards->nodes, number), 0,
-                 false);
-    return 0;
 }
 
 /*
@@ -169,21 +168,24 @@ void holes_give(const struct pool *pool, struct run run, uint32_t cut_from, stru
     struct hole shorter = on_left ? right : left;
     struct node *node = node_at(&shards->nodes, longer.node);
 
-    struct shard *shard =
-        longer.word != 0 ? &shards->all[atom_load(&node->shard, RELAXED)] : holes_home(holes, call);
+    /*
+     * The joined hole goes to the shard of its longest part, and the given pages count as at home.
+     * That keeps each thread's blocks and holes together, and what is in hand short.
+     */
+    struct shard *shard = word_room(longer.word, 1) > run_length(run)
+                              ? &shards->all[atom_load(&node->shard, RELAXED)]
+                              : holes_home(holes, call);
     if (unlikely(atom_load(&shard->holes, ACQUIRE) != holes || !holes_enter(holes, shard, call))) {
         shard = enter_any(holes, call);
     }
-    struct join join = {holes, shards, shard, run, call};
-    uint32_t to_refresh[2] = {0};
-    bool is_local =
-        shorter.word != 0 && shard_has_node(shard, node_at(&shards->nodes, shorter.node));
-    bool has_shorter = shorter.word != 0 && take_in_hand(&join, shorter);
+    struct join join = {holes, shards, shard, run, call, false};
+    struct node *other = node_at(&shards->nodes, shorter.node);
+    bool has_shorter = shorter.word != 0 && take_in_hand(&join, shorter, other);
     bool extended = false;
     if (longer.word != 0 && likely(shard_has_node(shard, node))) {
         extended = extend(&join, longer, node, on_left);
-    } else if (longer.word != 0 && take_in_hand(&join, longer)) {
-        to_refresh[1] = longer.node;
+    } else if (longer.word != 0) {
+        take_in_hand(&join, longer, node);
     }
     if (!extended) {
         publish(&join);
@@ -191,13 +193,11 @@ void holes_give(const struct pool *pool, struct run run, uint32_t cut_from, stru
     /* Release: pairs with take_from(), which then finds the hole in the lists. */
     atom_store(&shard->in_hand, 0, RELEASE);
     if (has_shorter) {
-        to_refresh[0] = let_go(&join, shorter.node, is_local);
+        shard_relist(shards, shard, shorter.node, other, 0, false);
     }
     shard_leave(shard);
-    for (size_t i = 0; i < 2; i++) {
-        if (to_refresh[i] != 0) {
-            shards_refresh(shards, to_refresh[i]);
-        }
+    if (unlikely(join.took_unused_nodes)) {
+        shards_relist_dirty(shards);
     }
 
     /* Of two neighbours that are freed at once, at least one sees the other at its new edge. */

@@ -21,11 +21,8 @@ struct run holes_ahead(const struct holes *holes, size_t page, uint32_t *known)
 struct holes_total holes_total(struct holes *holes)
 {
     struct holes_total total = {0};
+    shards_relist_dirty(holes->shards); /* The tallies count those at their old lengths. */
     FOR_EACH_SHARD (shard, holes) {
-        /* Entering relists the dirty nodes, which the tally counts at their old lengths. */
-        if (atom_load(&shard->dirty, SEQ_CST) != 0 && shard_try_enter(holes->shards, shard)) {
-            shard_leave(shard);
-        }
         uint64_t tally = atom_load(&shard->tally, RELAXED);
         total.pages += tally & low_bits(TALLY_BITS);
         total.changes += tally;
@@ -197,6 +194,9 @@ static bool list_is_sound(const struct shards *shards, const struct shard *shard
 
 bool holes_are_sound(struct holes *holes, size_t *count)
 {
+    /* A node that went to another shard while it was dirty takes a second round. */
+    while (shards_relist_dirty(holes->shards)) {
+    }
     bool sound = true;
     FOR_EACH_SHARD (shard, holes) {
         if (!shard_try_enter(holes->shards, shard)) {

@@ -23,10 +23,7 @@ static struct shard *new_home(struct holes *holes)
     return atom_load(&shard->holes, SEQ_CST) == holes ? shard : holes->first;
 }
 
-/*
- * Threads that never overlap keep one shard, and with it the best fit. So do the collective calls
- * of a symmetric heap, which must choose alike on every rank, whichever thread makes them.
- */
+/* Threads that never overlap keep one shard, and with it the best fit of all the holes. */
 bool holes_enter_contended(struct holes *holes, struct shard *shard, struct call *call)
 {
     if (shard == holes->first && call->home && call->home->shard == shard) {
@@ -59,7 +56,7 @@ bool holes_cut_outside(struct holes *holes, struct hole hole, size_t end, struct
         call_note(call, EVENT_CLAIM_LOST);
         return false;
     }
-    shards_refresh(holes->shards, hole.node);
+    shards_mark_dirty(holes->shards, hole.node);
     return true;
 }
 
@@ -125,16 +122,25 @@ static bool take_in_place(void *context, struct hole hole)
     return false;
 }
 
-/* It reads the lists of a stalled editor only if `past_editors`, since that is slow. */
-static enum found take_from(struct search *search, struct shard *shard, bool past_editors)
+/* How hard a pass tries for a shard that has an editor. Each is slower than the one before. */
+enum effort {
+    SKIP_BUSY,    /* or else threads would queue for one shard while others have room */
+    SKIP_STALLED, /* it waits for an editor that makes progress */
+    SKIP_NONE     /* it also reads the lists of one that does not */
+};
+
+static enum found take_from(struct search *search, struct shard *shard, enum effort effort)
 {
     const struct want *want = search->want;
-    while (!holes_enter(search->holes, shard, search->call)) {
+    if (effort == SKIP_BUSY && !shard_try_enter(search->holes->shards, shard)) {
+        return FOUND_UNSURE;
+    }
+    while (effort != SKIP_BUSY && !holes_enter(search->holes, shard, search->call)) {
         uint64_t editor = atom_load(&shard->editor, SEQ_CST);
         if (editor_rules_out(editor, want->least)) {
             return FOUND_NONE;
         }
-        if (!past_editors) {
+        if (effort == SKIP_STALLED) {
             return FOUND_UNSURE;
         }
         /* Before the scan: once it is 0 again, the hole that was in hand is in the lists. */
@@ -166,7 +172,7 @@ ALWAYS_INLINE bool may_have(const struct shard *shard, size_t pages)
 
 /* Tries every shard but `except`, from the one that served this thread last. */
 ALWAYS_INLINE enum found take_elsewhere(struct search *search, const struct shard *except,
-                                        bool past_editors)
+                                        enum effort effort)
 {
     struct holes *holes = search->holes;
     struct home *home = search->call->home;
@@ -178,7 +184,7 @@ ALWAYS_INLINE enum found take_elsewhere(struct search *search, const struct shar
     do {
         if (may_have(shard, search->want->least) && shard != except &&
             atom_load(&shard->holes, SEQ_CST) == holes) {
-            enum found found = take_from(search, shard, past_editors);
+            enum found found = take_from(search, shard, effort);
             if (found == FOUND && home) {
                 home->last_served = shard;
             }
@@ -237,7 +243,10 @@ enum found holes_take_block(struct holes *holes, size_t pages, size_t *first, st
     struct cut cut;
     struct search search = {holes, &want, &cut, call, 0, false};
     uint64_t watch = atom_load(&holes->watch, SEQ_CST);
-    enum found found = take_elsewhere(&search, NULL, false);
+    enum found found = take_elsewhere(&search, NULL, SKIP_BUSY);
+    if (found == FOUND_UNSURE) {
+        found = take_elsewhere(&search, NULL, SKIP_STALLED);
+    }
     if (found == FOUND) {
         *first = make_block(holes, cut);
     }
@@ -265,10 +274,11 @@ enum found holes_take(struct holes *holes, const struct want *want, struct cut *
     /* On a heap that stays full, an earlier refusal has left the watch set: one pass is a proof. */
     uint64_t watch = atom_load(&holes->watch, SEQ_CST);
     for (unsigned pass = 0; pass < PASSES_MAX; pass++) {
+        enum effort effort = pass == 0 ? SKIP_STALLED : SKIP_NONE;
         struct shard *home = holes_home(holes, call);
         enum found at_home =
-            may_have(home, want->least) ? take_from(&search, home, pass != 0) : FOUND_NONE;
-        enum found found = at_home == FOUND ? FOUND : take_elsewhere(&search, home, pass != 0);
+            may_have(home, want->least) ? take_from(&search, home, effort) : FOUND_NONE;
+        enum found found = at_home == FOUND ? FOUND : take_elsewhere(&search, home, effort);
         if (found == FOUND) {
             if (search.skipped != 0) {
                 struct run skipped = {taken->run.first - search.skipped, taken->run.first};

@@ -45,8 +45,8 @@ bool shard_enter(struct shards *shards, struct shard *shard)
     }
 }
 
-/* Leaves a node to the next editor of its shard. A node that is dirty already stays where it is. */
-static void mark_dirty(struct shards *shards, uint32_t number)
+/* A node that is dirty already stays where it is. */
+void shards_mark_dirty(struct shards *shards, uint32_t number)
 {
     struct node *node = node_at(&shards->nodes, number);
     uint16_t shard = atom_load(&node->shard, SEQ_CST);
@@ -67,7 +67,7 @@ static void relist_changed(struct shards *shards, struct shard *shard, uint32_t 
 {
     struct node *node = node_at(&shards->nodes, number);
     if (!shard_has_node(shard, node)) {
-        mark_dirty(shards, number);
+        shards_mark_dirty(shards, number);
     } else if (node->listed_class != 0) {
         shard_relist(shards, shard, number, node, atom_load(&node->run, SEQ_CST), false);
     }
@@ -83,16 +83,26 @@ void shard_relist_dirty(struct shards *shards, struct shard *shard)
     }
 }
 
-void shards_refresh(struct shards *shards, uint32_t node)
+bool shards_relist_dirty(struct shards *shards)
 {
-    uint16_t number = atom_load(&node_at(&shards->nodes, node)->shard, SEQ_CST);
-    struct shard *shard = &shards->all[number];
-    if (number != 0 && shard_try_enter(shards, shard)) {
-        relist_changed(shards, shard, node);
-        shard_leave(shard);
-    } else {
-        mark_dirty(shards, node);
+    bool any = false;
+    for (size_t number = atom_load(&shards->last, SEQ_CST); number != 0; number--) {
+        struct shard *shard = &shards->all[number];
+        if (atom_load(&shard->dirty, SEQ_CST) != 0 && shard_try_enter(shards, shard)) {
+            shard_leave(shard);
+            any = true;
+        }
     }
+    return any;
+}
+
+bool shard_get_spares(struct shards *shards, struct shard *shard)
+{
+    expects(shard->spare_count == 0);
+    bool unused = (uint32_t)atom_load(&shards->nodes.returned, RELAXED) == 0;
+    shard->spare = nodes_take_batch(&shards->nodes, shard->number);
+    shard->spare_count = NODE_BATCH;
+    return unused;
 }
 
 void shard_return_spares(struct shards *shards, struct shard *shard)

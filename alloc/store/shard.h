@@ -16,7 +16,7 @@
 #include "alloc/store/node.h"
 
 enum {
-    SHARDS_MAX = 1024,
+    SHARDS_MAX = 1024, /* a give waits only if the editors of so many are stalled at once */
     LINE_PAIR = 2 * CACHE_LINE, /* processors fetch cache lines in aligned pairs */
     PEEK_NODES = 4,             /* of each class, that a quick search tries */
 };
@@ -68,8 +68,11 @@ struct shards {
 /* A new, empty shard, or NULL if there are SHARDS_MAX. */
 struct shard *shards_add(struct shards *shards, struct holes *holes);
 
-/* For a node whose run the caller has changed from outside. The caller is in no shard. */
-void shards_refresh(struct shards *shards, uint32_t node);
+/* Leaves a node whose run the caller has changed from outside to the next editor of its shard. */
+void shards_mark_dirty(struct shards *shards, uint32_t number);
+
+/* Relists the dirty nodes of each shard that has no editor. Returns whether there were any. */
+bool shards_relist_dirty(struct shards *shards);
 
 /* For shard_try_enter(). */
 void shard_relist_dirty(struct shards *shards, struct shard *shard);
@@ -237,13 +240,13 @@ ALWAYS_INLINE void shard_relist(struct shards *shards, struct shard *shard, uint
     }
 }
 
+/* For a shard that has no spare node. Returns whether its new ones have never been used. */
+bool shard_get_spares(struct shards *shards, struct shard *shard);
+
 /* A node that has no hole and is in no list. */
 ALWAYS_INLINE uint32_t shard_take_spare(struct shards *shards, struct shard *shard)
 {
-    if (unlikely(shard->spare_count == 0)) {
-        shard->spare = nodes_take_batch(&shards->nodes, shard->number);
-        shard->spare_count = NODE_BATCH;
-    }
+    expects(shard->spare_count != 0);
     uint32_t number = shard->spare;
     shard->spare = atom_load(&node_at(&shards->nodes, number)->next, RELAXED);
     shard->spare_count--;
@@ -271,7 +274,7 @@ ALWAYS_INLINE struct hole shard_peek(const struct shards *shards, const struct s
 }
 
 /*
- * The same from all the holes, in amortised constant time. If none has room, its word is 0, and
+ * The same from all the holes. Searches with one alignment take amortised constant time. If none has room, its word is 0, and
  * `*most` is a length below `least` that none exceeds.
  */
 struct hole shard_find(struct shards *shards, struct shard *shard, size_t least, size_t alignment,
