@@ -62,8 +62,9 @@ SLOW_PATH static rmh_status_t take_after_miss(struct slow *slow, struct request 
 }
 
 /* A block of whole pages gains nothing from a class unless a cache is to hold it. */
-SLOW_PATH static rmh_status_t take_pages_after_miss(struct slow *slow, size_t size, size_t alignment,
-                                                    unsigned flags, rmh_block_t *block)
+SLOW_PATH static rmh_status_t take_pages_after_miss(struct slow *slow, size_t size,
+                                                    size_t alignment, unsigned flags,
+                                                    rmh_block_t *block)
 {
     struct request request = request_for(&slow->heap->store, size, alignment);
     request.size_class = CLASS_NONE;
@@ -106,9 +107,10 @@ SLOW_PATH static rmh_status_t take_otherwise(struct slow *slow, size_t size, siz
     if (alignment > PAGE_BYTES) {
         taken = false;
     } else if (cache && block_enter_cache(heap, cache, call)) {
-        taken = request.size_class != CLASS_NONE
-                    ? cache_take(cache, &request, &batch, call)
-                    : stream_take(&cache->stream, &heap->store, request_pages(&request), &batch, call);
+        taken =
+            request.size_class != CLASS_NONE
+                ? cache_take(cache, &request, &batch, call)
+                : stream_take(&cache->stream, &heap->store, request_pages(&request), &batch, call);
         cache_leave(cache, call);
     } else if (!request_has_slabs(&request)) {
         return take_pages(slow, request.size, alignment, flags, block);

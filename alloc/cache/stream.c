@@ -28,6 +28,20 @@ void stream_empty(struct stream *stream, struct call *call)
     }
 }
 
+/*
+ * The best fit, if the thread's home has one. A trip to another shard costs several times as much,
+ * so there it looks first for a hole that will spare it the next few.
+ */
+static bool take_run(const struct stream *stream, struct holes *holes, size_t pages,
+                     struct cut *cut, struct call *call)
+{
+    struct want want = {pages, round_down(stream->limit, pages), pages, 1, ANY_BYTES};
+    struct want longer = {round_down(stream->limit / 4, pages), want.most, pages, 1, ANY_BYTES};
+    return (!shard_may_have(holes_home(holes, call), pages) &&
+            holes_take(holes, &longer, cut, call) == FOUND) ||
+           holes_take(holes, &want, cut, call) == FOUND;
+}
+
 bool stream_take(struct stream *stream, struct store *store, size_t pages, struct batch *batch,
                  struct call *call)
 {
@@ -35,9 +49,8 @@ bool stream_take(struct stream *stream, struct store *store, size_t pages, struc
     struct run run = run_of(stream);
     if (run_length(run) < pages) {
         stream_empty(stream, call);
-        struct want want = {pages, round_down(stream->limit, pages), pages, 1, ANY_BYTES};
         struct cut cut;
-        if (holes_take(&store->ordinary.holes, &want, &cut, call) != FOUND) {
+        if (!take_run(stream, &store->ordinary.holes, pages, &cut, call)) {
             return false;
         }
         run = cut.run;

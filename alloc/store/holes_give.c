@@ -56,8 +56,8 @@ static inline bool still_touches(uint64_t word, uint64_t before, struct run run)
 }
 
 /*
- * Takes a neighbour in hand, unless it no longer touches the run. Returns whether that leaves a node
- * of this shard to relist. Another shard's node is left to that shard's next editor.
+ * Takes a neighbour in hand, unless it no longer touches the run. Returns whether that leaves a
+ * node of this shard to relist. Another shard's node is left to that shard's next editor.
  */
 ALWAYS_INLINE bool take_in_hand(struct join *join, struct hole hole, struct node *node)
 {

@@ -165,11 +165,6 @@ static enum found take_from(struct search *search, struct shard *shard, enum eff
     return take_inside(search, shard) ? FOUND : FOUND_NONE;
 }
 
-ALWAYS_INLINE bool may_have(const struct shard *shard, size_t pages)
-{
-    return atom_load(&shard->longest, SEQ_CST) >= pages;
-}
-
 /* Tries every shard but `except`, from the one that served this thread last. */
 ALWAYS_INLINE enum found take_elsewhere(struct search *search, const struct shard *except,
                                         enum effort effort)
@@ -182,7 +177,7 @@ ALWAYS_INLINE enum found take_elsewhere(struct search *search, const struct shar
     enum found all = FOUND_NONE;
     struct shard *shard = start;
     do {
-        if (may_have(shard, search->want->least) && shard != except &&
+        if (shard_may_have(shard, search->want->least) && shard != except &&
             atom_load(&shard->holes, SEQ_CST) == holes) {
             enum found found = take_from(search, shard, effort);
             if (found == FOUND && home) {
@@ -212,7 +207,8 @@ size_t holes_try_block(struct holes *holes, size_t pages, struct call *call)
     struct cut cut;
     struct search search = {holes, &want, &cut, call, 0, false};
     struct shard *home = holes_home(holes, call);
-    bool taken = may_have(home, pages) && holes_enter(holes, home, call) && take_inside(&search, home);
+    bool taken =
+        shard_may_have(home, pages) && holes_enter(holes, home, call) && take_inside(&search, home);
     return taken ? make_block(holes, cut) : 0;
 }
 
@@ -274,10 +270,11 @@ enum found holes_take(struct holes *holes, const struct want *want, struct cut *
     /* On a heap that stays full, an earlier refusal has left the watch set: one pass is a proof. */
     uint64_t watch = atom_load(&holes->watch, SEQ_CST);
     for (unsigned pass = 0; pass < PASSES_MAX; pass++) {
-        enum effort effort = pass == 0 ? SKIP_STALLED : SKIP_NONE;
+        enum effort effort = pass < SKIP_NONE ? (enum effort)pass : SKIP_NONE;
         struct shard *home = holes_home(holes, call);
-        enum found at_home =
-            may_have(home, want->least) ? take_from(&search, home, effort) : FOUND_NONE;
+        enum found at_home = shard_may_have(home, want->least)
+                                 ? take_from(&search, home, pass == 0 ? SKIP_STALLED : effort)
+                                 : FOUND_NONE;
         enum found found = at_home == FOUND ? FOUND : take_elsewhere(&search, home, effort);
         if (found == FOUND) {
             if (search.skipped != 0) {
@@ -291,7 +288,7 @@ enum found holes_take(struct holes *holes, const struct want *want, struct cut *
         if (sure && is_watching(watch, want->least) && none_moved(holes, watch)) {
             return FOUND_NONE;
         }
-        if (!sure && pass != 0) {
+        if (!sure && effort == SKIP_NONE) {
             break;
         }
         watch = holes_watch(holes, want->least);

@@ -107,6 +107,11 @@ ALWAYS_INLINE void shard_leave(struct shard *shard)
     shard_advance(shard, 0);
 }
 
+ALWAYS_INLINE bool shard_may_have(const struct shard *shard, size_t pages)
+{
+    return atom_load(&shard->longest, SEQ_CST) >= pages;
+}
+
 /* Whether a stalled editor's word shows that no hole in the shard, or in hand, is that long. */
 static inline bool editor_rules_out(uint64_t word, size_t pages)
 {
@@ -274,7 +279,8 @@ ALWAYS_INLINE struct hole shard_peek(const struct shards *shards, const struct s
 }
 
 /*
- * The same from all the holes. Searches with one alignment take amortised constant time. If none has room, its word is 0, and
+ * The same from all the holes. Searches with one alignment take amortised constant time. If none
+ * has room, its word is 0, and
  * `*most` is a length below `least` that none exceeds.
  */
 struct hole shard_find(struct shards *shards, struct shard *shard, size_t least, size_t alignment,
