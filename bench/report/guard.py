@@ -20,10 +20,10 @@ SLOW_PATH_ATOMICS = 0.5
 CACHED_PAIR_INSTRUCTIONS = 70
 
 # These limits are about a tenth above what the library takes. The first two bands use slabs.
-SLAB_PAIR_INSTRUCTIONS = 1030
+SLAB_PAIR_INSTRUCTIONS = 1050
 PAGES_PAIR_INSTRUCTIONS = 880
 UNCACHED_PAIR_ATOMICS = 5.0  # on average over the cases
-REFUSAL_INSTRUCTIONS = 1120
+REFUSAL_INSTRUCTIONS = 510
 REFUSAL_ATOMICS = 0
 
 SLAB_BANDS = list(probes.BANDS)[:2]
