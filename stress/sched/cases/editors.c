@@ -56,6 +56,28 @@ static const struct sched_case relists_case = {
 };
 SCHED_CASE(relists_case)
 
+static void lay_out_a_block_between_holes(void)
+{
+    LAY_OUT(-1, 1, -2);
+}
+
+static void take_two_pages(void)
+{
+    take_pages(2, MUST_SUCCEED);
+}
+
+static const struct sched_case two_relists_case = {
+    .name = "editor-two-relists",
+    .summary = "a take reads the lists while a join lists one node and then unlists another",
+    .config = UNCACHED_HEAP(4),
+    .lengthy = true,
+    .two_frozen = true,
+    .setup = lay_out_a_block_between_holes,
+    .actors = {{attach, free_second}, {attach_to_shard_1, take_two_pages}},
+    .paths = {"take_around"},
+};
+SCHED_CASE(two_relists_case)
+
 static void stall_the_editor(void)
 {
     stall_editor(0);
@@ -106,29 +128,21 @@ static const struct sched_case stall_case = {
 };
 SCHED_CASE(stall_case)
 
-static bool hole_is_back;
-
 static void lay_out_a_block_between_shards(void)
 {
     LAY_OUT(-3, 1, 3);
     give_piece_to(2, 1);
-    hole_is_back = false;
 }
 
 /* The refusal comes while this thread holds both holes. The first then returns to its node. */
-static void record_a_stall(void)
+static void record_a_stall_then_take(void)
 {
     void *first = take_pages(3, MAY_BE_AGAIN);
     take_pages(3, MAY_BE_AGAIN);
     take_pages(3, MAY_BE_FULL);
     give(first);
-    sync_fence();
-    hole_is_back = first != NULL;
-}
-
-static void take_the_hole_if_back(void)
-{
-    if (hole_is_back) {
+    sync_pause(0); /* The editor goes on here, at no cost in preemptions. */
+    if (first) {
         take_pages(3, MAY_BE_AGAIN);
     }
 }
@@ -140,7 +154,7 @@ static const struct sched_case resumes_case = {
     .lengthy = true,
     .two_frozen = true,
     .setup = lay_out_a_block_between_shards,
-    .actors = {{attach, free_second}, {attach, record_a_stall}, {attach, take_the_hole_if_back}},
+    .actors = {{attach, free_second}, {attach, record_a_stall_then_take}},
     .paths = {"take_around", "claim_lost"},
 };
 SCHED_CASE(resumes_case)

@@ -1,4 +1,5 @@
 /* Joining holes: the second look, and holes in hand. */
+#include "homes.h"
 #include "layout.h"
 
 static void free_first(void)
@@ -46,7 +47,7 @@ static const struct sched_case late = {
     .lengthy = true,
     .two_frozen = true,
     .setup = lay_out_unequals,
-    .actors = {{attach, free_first}, {attach, free_second_and_take_it_back}},
+    .actors = {{attach, free_first}, {attach_to_shard_1, free_second_and_take_it_back}},
     .paths = {"late_join"},
 };
 SCHED_CASE(late)

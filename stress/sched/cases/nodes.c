@@ -87,7 +87,7 @@ static const struct sched_case same_top_case = {
     .name = "node-same-top",
     .summary = "the stack of batches gets its top back while another thread is popping it",
     .config = UNCACHED_HEAP(30),
-    .large = true,
+    .lengthy = true,
     .setup = return_two_batches,
     .actors = {{attach_to_shard_1, use_two_batches},
                {attach_to_shard_2, take_both_batches_and_return_the_first}},
@@ -135,27 +135,37 @@ static void stall_the_editor(void)
     stall_editor(0);
 }
 
+static void take_two_pages(void)
+{
+    take_pages(2, MUST_SUCCEED);
+}
+
+/* The longest hole's node ends up in the middle of the stack, and alone has two pages left. */
+static void make_three_nodes_dirty(void)
+{
+    LAY_OUT(-1, 1, -7, 1, -2, 1, -1);
+    stall_the_editor();
+    take_a_page();
+    take_pages(3, MUST_SUCCEED);
+    take_two_pages();
+}
+
 static void take_a_page_once_the_editor_leaves(void)
 {
     resume_editors();
     take_a_page();
 }
 
-static void take_two_pages_singly(void)
-{
-    take_singly(2);
-}
-
 static const struct sched_case dirty_again_case = {
     .name = "node-dirty-again",
-    .summary = "a dirty node is cut again while the next editor relists it",
-    .config = UNCACHED_HEAP(4),
+    .summary = "a dirty node is cut again, before or while the next editor relists it",
+    .config = UNCACHED_HEAP(14),
     .lengthy = true,
     .two_frozen = true,
-    .setup = stall_the_editor,
-    .actors = {{attach_to_shard_1, take_two_pages_singly},
+    .setup = make_three_nodes_dirty,
+    .actors = {{attach_to_shard_1, take_two_pages},
                {attach_to_shard_1, take_a_page_once_the_editor_leaves}},
-    .paths = {"take_around", "claim_lost"},
+    .paths = {"take_around"},
 };
 SCHED_CASE(dirty_again_case)
 

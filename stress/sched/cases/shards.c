@@ -48,10 +48,11 @@ static void lay_out_a_block_between_shards(void)
     give_piece_to(2, 1);
 }
 
+/* An aligned request skips the quick try, so one search decides it. */
 static void take_both_holes(void)
 {
     take_pages(3, MUST_SUCCEED);
-    take_pages(2, MAY_BE_AGAIN);
+    take_with(2 * PAGE, 2 * PAGE, RMH_NO_WAIT, MAY_BE_AGAIN);
 }
 
 static const struct sched_case take_give_case = {
@@ -61,7 +62,7 @@ static const struct sched_case take_give_case = {
     .lengthy = true,
     .two_frozen = true,
     .setup = lay_out_a_block_between_shards,
-    .actors = {{attach_to_shard_2, free_second}, {attach, take_both_holes}},
+    .actors = {{attach_to_shard_2, free_second}, {attach_to_shard_1, take_both_holes}},
     .paths = {"claim_lost", "take_around", "give_around"},
 };
 SCHED_CASE(take_give_case)
@@ -140,6 +141,37 @@ static const struct sched_case watch_case = {
     .paths = {"give_around", "take_around"},
 };
 SCHED_CASE(watch_case)
+
+static void lay_out_a_hole_before_two_blocks(void)
+{
+    LAY_OUT(-2, 1, 4);
+}
+
+static void free_third(void)
+{
+    give_piece(2);
+}
+
+/* Whatever the frees have done, the first take leaves two pages in one hole. */
+static void take_four_pages_and_two(void)
+{
+    take_pages(4, MAY_BE_FULL);
+    take_two_pages_unless_in_hand();
+}
+
+static const struct sched_case late_take_case = {
+    .name = "shard-late-take",
+    .summary = "a late join holds the shorter hole while the longer is taken",
+    .config = UNCACHED_HEAP(7),
+    .lengthy = true,
+    .two_frozen = true,
+    .setup = lay_out_a_hole_before_two_blocks,
+    .actors = {{attach, free_second},
+               {attach_to_shard_1, free_third},
+               {attach, take_four_pages_and_two}},
+    .paths = {"late_join"},
+};
+SCHED_CASE(late_take_case)
 
 static void lay_out_a_block_between_equal_holes(void)
 {
