@@ -190,8 +190,14 @@ SLOW_PATH static rmh_status_t free_slow(rmh_heap_t *heap, void *address, size_t 
     uintptr_t at = (uintptr_t)address;
     struct leaf *leaf =
         heap && at % PAGE_BYTES == 0 ? map_leaf_of_start(&heap->store.map, at) : NULL;
+    if (!leaf) {
+        return free_any(heap, address, size, cache);
+    }
+    /* The give needs the entries at the block's end. With a size, both ends miss the cache at once.
+     */
+    __builtin_prefetch(&leaf->pages[leaf_page(at + size)], 1);
     /* Relaxed: the caller holds the block. */
-    uint32_t shape = leaf ? atom_load(&leaf->pages[leaf_page(at)].shape, RELAXED) : 0;
+    uint32_t shape = atom_load(&leaf->pages[leaf_page(at)].shape, RELAXED);
     struct span span = {at, shape % SHAPE_MARK + 1, 0, 1, CLASS_NONE};
     if (shape / SHAPE_MARK != SHAPE_BARE / SHAPE_MARK || size > span_block_size(span)) {
         return free_any(heap, address, size, cache);

@@ -71,6 +71,7 @@ struct cache *cache_create(struct store *store, struct exchange *exchange, uintp
     fill_class_table(store, cache->small_classes, sizeof cache->small_classes, BLOCK_MIN);
     fill_class_table(store, cache->large_classes, sizeof cache->large_classes, PAGE_BYTES);
     atomic_init(&cache->key, KEY_QUIET);
+    cache->stream.history = 0x5555; /* no streak of either kind */
     cache->stream.limit = stream_bytes / PAGE_BYTES;
     cache->open_key = key;
     cache->store = store;

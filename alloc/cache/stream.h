@@ -12,13 +12,12 @@
 #include "alloc/store/store.h"
 
 enum {
-    STREAM_STREAK = 16,    /* calls of one kind in a row, after which a thread uses the run */
     STREAM_BLOCKS_MIN = 8, /* that the run must be able to hold */
 };
 
 struct stream {
-    size_t limit; /* in pages */
-    int streak;   /* of allocations, or if negative of frees; the owner's alone */
+    size_t limit;     /* in pages */
+    uint16_t history; /* a bit for each of the owner's last calls, set for an allocation */
     const struct pool *pool;
     size_t first;
     uint32_t cut_from; /* holes.h */
@@ -30,13 +29,13 @@ static inline size_t stream_bytes(const struct stream *stream)
     return atom_load(&stream->pages, RELAXED) * PAGE_BYTES;
 }
 
-/* Notes an allocation (1) or a free (-1) of that many pages. Says whether it goes by the run. */
+/* Notes an allocation (1) or a free (-1) of that many pages. It goes by the run if it is the 16th
+ * of its kind in a row. */
 static inline bool stream_follows(struct stream *stream, size_t pages, int direction)
 {
-    int streak = stream->streak * direction;
-    streak = streak < 0 ? 1 : streak + (streak < STREAM_STREAK);
-    stream->streak = streak * direction;
-    return streak == STREAM_STREAK && pages * STREAM_BLOCKS_MIN <= stream->limit;
+    stream->history = (uint16_t)(stream->history << 1 | (direction > 0));
+    uint16_t streak = direction > 0 ? UINT16_MAX : 0;
+    return stream->history == streak && pages * STREAM_BLOCKS_MIN <= stream->limit;
 }
 
 /* The calls from here on are for whoever is inside the cache. */

@@ -100,6 +100,8 @@ ALWAYS_INLINE bool take_inside(struct search *search, struct shard *shard)
         struct node *node = node_at(&shards->nodes, hole.node);
         uint64_t rest = word_from(hole.word, prepare_cut(search, hole));
         uint64_t expected = hole.word;
+        /* The caller will write this entry, and its next CAS would wait for that. */
+        __builtin_prefetch(map_page(search->holes->map, word_run(hole.word).first), 1);
         if (likely(atom_cas(&node->run, &expected, rest))) {
             shard_relist(shards, shard, hole.node, node, rest, false);
             break;

@@ -46,6 +46,7 @@ struct shard {
     _Atomic uint32_t dirty;   /* a stack of nodes, linked by `next_dirty` */
     uint32_t spare;           /* a list of nodes that have no hole */
     uint32_t spare_count;
+    uint32_t unread;
     unsigned top_class; /* of `longest` */
     uint64_t filled[HOLE_CLASSES / WORD_BITS + 1];
     struct {
@@ -170,6 +171,19 @@ ALWAYS_INLINE void shard_count_pages(struct shard *shard, struct node *node, siz
     atom_store(&shard->tally, atom_load(&shard->tally, RELAXED) + change, RELAXED);
 }
 
+/* A conditional move, for a condition that the processor could not predict. */
+ALWAYS_INLINE void *either(bool condition, void *if_so, void *otherwise)
+{
+    __asm__("" : "+r"(if_so), "+r"(otherwise)); /* Or else gcc branches around computing them. */
+    return condition ? if_so : otherwise;
+}
+
+/* A node's `previous`, or for node 0 a word that nothing reads. */
+ALWAYS_INLINE uint32_t *shard_back_link(struct shards *shards, struct shard *shard, uint32_t number)
+{
+    return either(number != 0, &node_at(&shards->nodes, number)->previous, &shard->unread);
+}
+
 /* Puts a node that is in no list at the head of one. */
 ALWAYS_INLINE void shard_list(struct shards *shards, struct shard *shard, uint32_t number,
                               struct node *node, unsigned hole_class)
@@ -179,11 +193,8 @@ ALWAYS_INLINE void shard_list(struct shards *shards, struct shard *shard, uint32
     node->ceiling = 0;
     node->listed_class = (uint8_t)hole_class;
     atom_store(&node->next, head, RELEASE);
-    if (head != 0) {
-        node_at(&shards->nodes, head)->previous = number;
-    } else {
-        shard->filled[hole_class / WORD_BITS] |= bit(hole_class);
-    }
+    *shard_back_link(shards, shard, head) = number;
+    shard->filled[hole_class / WORD_BITS] |= bit(hole_class);
     shard->lists[hole_class].count++;
     atom_store(&shard->lists[hole_class].head, number, RELEASE);
 }
@@ -197,20 +208,14 @@ ALWAYS_INLINE bool shard_unlist(struct shards *shards, struct shard *shard, uint
     uint32_t previous = node->previous;
     expects(hole_class != 0 && shard_has_node(shard, node));
     atom_store(&shard->transit, number, RELEASE);
-    if (next != 0) {
-        node_at(&shards->nodes, next)->previous = previous;
-    }
-    if (previous != 0) {
-        atom_store(&node_at(&shards->nodes, previous)->next, next, RELEASE);
-    } else {
-        atom_store(&shard->lists[hole_class].head, next, RELEASE);
-    }
+    *shard_back_link(shards, shard, next) = previous;
+    _Atomic uint32_t *link = &node_at(&shards->nodes, previous)->next;
+    atom_store((_Atomic uint32_t *)either(previous != 0, link, &shard->lists[hole_class].head),
+               next, RELEASE);
     shard_advance(shard, EDITOR_BUSY);
-    if (--shard->lists[hole_class].count != 0) {
-        return false;
-    }
-    shard->filled[hole_class / WORD_BITS] &= ~bit(hole_class);
-    return hole_class == shard->top_class;
+    bool emptied = --shard->lists[hole_class].count == 0;
+    shard->filled[hole_class / WORD_BITS] ^= (uint64_t)emptied << hole_class % WORD_BITS;
+    return emptied & (hole_class == shard->top_class);
 }
 
 /* For shard_relist(). */
