@@ -61,3 +61,8 @@ void resume_editors(void)
         shard_leave(stalled[--stalled_count]);
     }
 }
+
+size_t nodes_ever_used(void)
+{
+    return atom_load(&heap->store.shards.nodes.used, SEQ_CST);
+}

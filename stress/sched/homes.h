@@ -20,4 +20,7 @@ void stall_headroom_editor(void);
 
 void resume_editors(void);
 
+/* How many nodes have ever been handed to a shard. */
+size_t nodes_ever_used(void);
+
 #endif

@@ -73,6 +73,7 @@ static const struct sched_case exit_destroy = {
     .name = "exit-destroy",
     .summary = "a thread that holds a cache ends while its heap is destroyed",
     .config = ONE_PAGE_HEAP(),
+    .lengthy = true,
     .actors = {{cache_everything, do_nothing}, {NULL, destroy_heap, true}},
 };
 SCHED_CASE(exit_destroy)

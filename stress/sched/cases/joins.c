@@ -21,6 +21,7 @@ static const struct sched_case tie = {
     .name = "join-tie",
     .summary = "two neighbours of one length are freed at once",
     .config = UNCACHED_HEAP(4),
+    .lengthy = true,
     .two_frozen = true,
     .setup = lay_out_equals,
     .actors = {{attach, free_first}, {attach, free_second}},

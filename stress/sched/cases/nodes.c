@@ -101,21 +101,26 @@ static void lay_out_the_last_hole_of_a_shard(void)
     take_singly(3);
 }
 
-static void grow_into_the_hole(void)
+static void grow_by_a_page(size_t place)
 {
     rmh_block_t block;
-    if (rmh_resize(heap, piece_address(0), 2 * PAGE, &block) == RMH_OK) {
+    if (rmh_resize(heap, piece_address(place), 2 * PAGE, &block) == RMH_OK) {
         forget_block(block.address);
         record_block(block);
     }
 }
 
-static void move_the_node_and_use_it(void)
+static void cut_both_holes_from_outside(void)
+{
+    grow_by_a_page(0);
+    grow_by_a_page(8);
+}
+
+static void move_the_node(void)
 {
     take_pages(2, MUST_SUCCEED);
     move_home(1);
     give_piece(9);
-    take_a_page();
 }
 
 static const struct sched_case dirty_moves_case = {
@@ -125,10 +130,46 @@ static const struct sched_case dirty_moves_case = {
     .lengthy = true,
     .two_frozen = true,
     .setup = lay_out_the_last_hole_of_a_shard,
-    .actors = {{attach_to_shard_1, grow_into_the_hole}, {attach, move_the_node_and_use_it}},
+    .actors = {{attach_to_shard_1, cut_both_holes_from_outside}, {attach, move_the_node}},
     .paths = {"claim_lost"},
 };
 SCHED_CASE(dirty_moves_case)
+
+static size_t nodes_before;
+
+static void fill_a_shard_that_then_idles(void)
+{
+    lay_out_pages(30);
+    move_home(1);
+    free_apart(0, 8);
+    nodes_before = nodes_ever_used();
+}
+
+/* The joins move every hole out of the idle shard. The frees after them need five more nodes. */
+static void empty_the_idle_shard_and_need_nodes(void)
+{
+    for (size_t place = 1; place < 16; place += 2) {
+        give_piece(place);
+    }
+    free_apart(9, 6);
+}
+
+static void its_nodes_were_reused(void)
+{
+    if (nodes_ever_used() > nodes_before + NODE_BATCH) {
+        fault("nodes without holes pile up in an idle shard");
+    }
+}
+
+static const struct sched_case sweep_case = {
+    .name = "node-sweep",
+    .summary = "nodes that were emptied from outside leave a shard that nobody enters",
+    .config = UNCACHED_HEAP(30),
+    .setup = fill_a_shard_that_then_idles,
+    .actors = {{attach, empty_the_idle_shard_and_need_nodes}},
+    .verify = its_nodes_were_reused,
+};
+SCHED_CASE(sweep_case)
 
 static void stall_the_editor(void)
 {

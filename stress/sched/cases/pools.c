@@ -42,6 +42,7 @@ static const struct sched_case trim_alloc = {
     .name = "trim-alloc",
     .summary = "an empty pool is trimmed while a thread allocates from it",
     .config = {.initial_bytes = 2 * PAGE, .max_bytes = 2 * PAGE, .flags = RMH_NO_CACHE},
+    .lengthy = true,
     .actors = {{attach, take_a_page_at_the_cap}, {attach, trim_all, true}},
     .paths = {"pool_retired", "claim_lost"},
 };
@@ -87,6 +88,7 @@ static const struct sched_case trim_hint = {
     .name = "trim-hint",
     .summary = "a pool is emptied and trimmed before an earlier free has set its slab's hint",
     .config = {.max_pool_bytes = PAGE, .flags = RMH_NO_CACHE},
+    .lengthy = true,
     .setup = hold_a_whole_slab,
     .actors = {{attach, free_held}, {attach, free_the_rest_and_trim, true}},
     .paths = {"pool_retired"},

@@ -52,6 +52,7 @@ static const struct sched_case successor = {
     .name = "slab-successor",
     .summary = "a hinted slab is retired, and its page reused for another class, during a refill",
     .config = UNCACHED_HEAP(4),
+    .lengthy = true,
     .setup = hold_half,
     .actors = {{attach, take_half}, {attach, retire_and_reuse}},
     .paths = {"stale_hint", "wrong_class"},

@@ -1,4 +1,5 @@
 /* Taking pages from holes, while other threads change those holes. */
+#include "homes.h"
 #include "layout.h"
 #include "oracle.h"
 
@@ -11,6 +12,7 @@ static const struct sched_case two_takes = {
     .name = "hole-two-takes",
     .summary = "two threads each take half of one hole",
     .config = UNCACHED_HEAP(4),
+    .lengthy = true,
     .two_frozen = true,
     .actors = {{attach, take_two_pages}, {attach, take_two_pages}},
     .paths = {"claim_lost"},
@@ -44,6 +46,7 @@ static const struct sched_case shrinking = {
     .name = "hole-shrinks",
     .summary = "the only hole drops to a class that a search has passed",
     .config = GROWING_HEAP(20),
+    .lengthy = true,
     .actors = {{attach, take_a_page_or_grow}, {attach, take_most_pages}},
     .verify = heap_has_not_grown,
     .paths = {"take_around"},
@@ -86,7 +89,7 @@ static const struct sched_case lengthening = {
     .lengthy = true,
     .two_frozen = true,
     .setup = lay_out_a_short_hole,
-    .actors = {{attach, take_an_aligned_page}, {attach, free_the_rest}},
+    .actors = {{attach_to_shard_1, take_an_aligned_page}, {attach, free_the_rest}},
     .paths = {"take_around"},
 };
 SCHED_CASE(lengthening)
