@@ -6,7 +6,8 @@
 #define BLOCK (17 * PAGE)
 
 enum {
-    BLOCKS = STREAM_STREAK + 2
+    STREAK = 8 * sizeof((struct stream){0}.history),
+    BLOCKS = STREAK + 2
 };
 
 /* The cap is on pools, because one on bytes would shrink the default budget below a stream's. */
@@ -26,7 +27,8 @@ static void take_blocks(size_t count)
 
 static void take_all_but_one_of_a_streak(void)
 {
-    take_blocks(STREAM_STREAK - 1);
+    give(take(BLOCK, MUST_SUCCEED)); /* The streak starts after a free. */
+    take_blocks(STREAK - 1);
 }
 
 static void take_one(void)
@@ -59,19 +61,19 @@ static void take_everything(void)
 /* The last of these stays in the stream. */
 static void free_a_streak(void)
 {
-    for (size_t i = 0; i < STREAM_STREAK; i++) {
+    for (size_t i = 0; i < STREAK; i++) {
         give(blocks[i]);
     }
 }
 
 static void free_the_next(void)
 {
-    give(blocks[STREAM_STREAK]);
+    give(blocks[STREAK]);
 }
 
 static void take_the_streak_as_one(void)
 {
-    take_with(STREAM_STREAK * BLOCK, 0, RMH_NO_WAIT, MAY_BE_AGAIN);
+    take_with(STREAK * BLOCK, 0, RMH_NO_WAIT, MAY_BE_AGAIN);
 }
 
 static const struct sched_case giving = {
