@@ -41,7 +41,7 @@ static unsigned unfrozen(struct priorities *priorities, const struct step *step)
         struct victim *victim = &priorities->victims[i];
         if (step->thread == victim->thread && !victim->froze && victim->steps-- == 0) {
             victim->froze = true;
-            priorities->frozen |= 1U << victim->thread;
+            priorities->frozen |= (unsigned)bit((size_t)victim->thread);
         }
     }
     for (size_t i = 0; !(step->runnable & ~priorities->frozen); i++) {
@@ -49,7 +49,7 @@ static unsigned unfrozen(struct priorities *priorities, const struct step *step)
             fault("not lock-free: thread %u waits for the frozen thread %u",
                   first_bit(step->unfinished & ~priorities->frozen), first_bit(priorities->frozen));
         }
-        priorities->frozen &= ~(1U << priorities->victims[i].thread);
+        priorities->frozen &= ~(unsigned)bit((size_t)priorities->victims[i].thread);
     }
     return step->runnable & ~priorities->frozen;
 }

@@ -223,9 +223,9 @@ static const struct sched_case everywhere_case = {
 };
 SCHED_CASE(everywhere_case)
 
-static void stall_behind_two_blocks(void)
+static void stall_behind_a_hole_and_a_block(void)
 {
-    LAY_OUT(-1, 1);
+    LAY_OUT(-2, 1);
     stall_the_editor();
 }
 
@@ -243,10 +243,10 @@ static void free_and_take_a_page(void)
 static const struct sched_case trim_case = {
     .name = "editor-trim",
     .summary = "a pool is emptied around a stalled editor, trimmed, and used again",
-    .config = UNCACHED_HEAP(2),
+    .config = UNCACHED_HEAP(3),
     .lengthy = true,
     .two_frozen = true,
-    .setup = stall_behind_two_blocks,
+    .setup = stall_behind_a_hole_and_a_block,
     .actors = {{attach_to_shard_1, free_and_take_a_page}, {attach_to_shard_1, trim_all, true}},
     .paths = {"give_around", "pool_retired"},
 };
