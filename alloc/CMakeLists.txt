@@ -1,17 +1,21 @@
 # The allocator as sources, for each build of the seam to compile in its own way.
 add_library(rmh_sources INTERFACE)
 file(GLOB sources CONFIGURE_DEPENDS */*.c remote/*/*.c)
-list(FILTER sources EXCLUDE REGEX "/alloc/(remote/)?(tests|fuzz)/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/alloc/(remote/)?(tests|fuzz|tools)/[^/]*$")
 if(RMH_WITH_UCX)
-    list(FILTER sources EXCLUDE REGEX "/alloc/without_ucx/[^/]*$")
+    file(GLOB ucx_sources CONFIGURE_DEPENDS backends/ucx/*.c)
+    list(FILTER ucx_sources EXCLUDE REGEX "/absent.c$")
+    list(APPEND sources ${ucx_sources})
     set(rmh_ucx_scope GLOBAL)
     include(${PROJECT_SOURCE_DIR}/cmake/UcxAsNeeded.cmake)
     set(ucx rmh::ucx)
 else()
-    list(FILTER sources EXCLUDE REGEX "/alloc/(provider/ucx|remote/ucx/|symmetric/)[^/]*$")
+    list(FILTER sources EXCLUDE REGEX "/alloc/symmetric/[^/]*$")
+    list(APPEND sources backends/ucx/absent.c)
     set(ucx "")
 endif()
-target_sources(rmh_sources INTERFACE ${sources})
+target_sources(rmh_sources INTERFACE ${sources} backends/cuda/context.c backends/cuda/driver.c
+               backends/cuda/dmabuf.c)
 target_include_directories(rmh_sources INTERFACE include)
 target_link_libraries(rmh_sources INTERFACE rmh_atomics ${ucx} Threads::Threads ${CMAKE_DL_LIBS})
 
@@ -29,7 +33,7 @@ set_target_properties(rmaheap PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
                       LINK_DEPENDS ${version_script} INSTALL_RPATH_USE_LINK_PATH ON)
 # It loads UCX on demand, through its run path if UCX is under another prefix.
 target_link_directories(rmaheap PRIVATE ${RMH_UCX_LIBRARY_DIRS})
-if(RMH_WERROR AND NOT RMH_SANITIZE) # This catches a function that provider/ucx_calls.c lacks.
+if(RMH_WERROR AND NOT RMH_SANITIZE) # This catches a function that backends/ucx/calls.c lacks.
     target_link_options(rmaheap PRIVATE LINKER:--no-undefined)
 endif()
 

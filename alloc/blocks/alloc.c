@@ -2,8 +2,8 @@
 #include "alloc/blocks/block.h"
 #include "alloc/core/miss.h"
 #include "alloc/core/notice.h"
-#include "alloc/provider/provider.h"
-#include "alloc/track/track.h"
+#include "alloc/memory/provider.h"
+#include "alloc/blocks/track.h"
 
 inline rmh_status_t block_check_size(const rmh_heap_t *heap, size_t size, size_t alignment)
 {

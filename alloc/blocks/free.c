@@ -2,7 +2,7 @@
 #include "alloc/base/error.h"
 #include "alloc/blocks/block.h"
 #include "alloc/blocks/references.h"
-#include "alloc/track/track.h"
+#include "alloc/blocks/track.h"
 
 rmh_status_t fail_not_a_block(const rmh_heap_t *heap, const char *verb, const void *address)
 {

@@ -3,8 +3,8 @@
 #include "alloc/blocks/block.h"
 #include "alloc/blocks/references.h"
 #include "alloc/blocks/tag.h"
-#include "alloc/provider/provider.h"
-#include "alloc/track/track.h"
+#include "alloc/memory/provider.h"
+#include "alloc/blocks/track.h"
 
 /* Describes the block that starts at `address`, if the caller holds its only reference. */
 static rmh_status_t find_own_block(rmh_heap_t *heap, void *address, rmh_block_t *block)

@@ -6,7 +6,7 @@
 #include "alloc/core/miss.h"
 #include "alloc/pools/cap.h"
 #include "alloc/pools/growth.h"
-#include "alloc/provider/provider.h"
+#include "alloc/memory/provider.h"
 #include "alloc/store/survey.h"
 
 enum {

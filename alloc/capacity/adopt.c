@@ -3,9 +3,9 @@
 #include "alloc/base/vm.h"
 #include "alloc/core/slow.h"
 #include "alloc/pools/growth.h"
-#include "alloc/provider/host.h"
-#include "alloc/provider/provider.h"
-#include "alloc/provider/readable.h"
+#include "alloc/memory/host.h"
+#include "alloc/memory/provider.h"
+#include "alloc/memory/readable.h"
 
 static rmh_status_t check_range(const rmh_heap_t *heap, uintptr_t base, size_t length)
 {

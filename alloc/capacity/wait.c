@@ -7,7 +7,7 @@
  */
 #include "alloc/blocks/block.h"
 #include "alloc/core/notice.h"
-#include "alloc/provider/provider.h"
+#include "alloc/memory/provider.h"
 #include "atomics/cancel.h"
 
 /* Nothing tells of a peer's free, or that the provider would register again. */

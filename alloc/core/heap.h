@@ -4,7 +4,7 @@
 
 #include "alloc/cache/thread.h"
 #include "alloc/pools/pools.h"
-#include "alloc/provider/ucx.h"
+#include "alloc/backends/ucx/provider.h"
 #include "alloc/store/survey.h"
 #include "atomics/bell.h"
 

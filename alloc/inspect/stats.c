@@ -3,7 +3,7 @@
 #include "alloc/base/error.h"
 #include "alloc/base/sized.h"
 #include "alloc/base/vm.h"
-#include "alloc/track/track.h"
+#include "alloc/blocks/track.h"
 
 #include <string.h>
 

@@ -3,9 +3,9 @@
 #include "alloc/base/error.h"
 #include "alloc/pools/cap.h"
 #include "alloc/pools/policy.h"
-#include "alloc/provider/provider.h"
-#include "alloc/provider/registrations.h"
-#include "alloc/provider/ucx.h"
+#include "alloc/memory/provider.h"
+#include "alloc/memory/registrations.h"
+#include "alloc/backends/ucx/provider.h"
 #include "atomics/cancel.h"
 
 #define SECOND_PERMIT_DELAY (10 * MILLISECOND)

@@ -4,9 +4,9 @@
 #include "alloc/inspect/stats.h"
 #include "alloc/inspect/walk.h"
 #include "alloc/pools/growth.h"
-#include "alloc/provider/plain.h"
+#include "alloc/memory/plain.h"
 #include "alloc/setup/settings.h"
-#include "alloc/track/track.h"
+#include "alloc/blocks/track.h"
 
 #include <sys/random.h>
 #include <unistd.h>

@@ -4,7 +4,7 @@
 #include "alloc/base/size_text.h"
 #include "alloc/base/sized.h"
 #include "alloc/base/vm.h"
-#include "alloc/provider/placement.h"
+#include "alloc/memory/placement.h"
 #include "alloc/store/map.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "alloc/symmetric/reservation.h"
 
 #include "alloc/base/error.h"
-#include "alloc/provider/pages.h"
+#include "alloc/memory/pages.h"
 
 #include <sys/mman.h>
 

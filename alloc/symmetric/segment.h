@@ -2,7 +2,7 @@
 #ifndef ALLOC_SEGMENT_H
 #define ALLOC_SEGMENT_H
 
-#include "alloc/provider/ucx.h"
+#include "alloc/backends/ucx/provider.h"
 #include "alloc/symmetric/endpoints.h"
 
 struct segment {

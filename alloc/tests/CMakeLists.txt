@@ -78,7 +78,7 @@ rmh_add_unit_test(version test_version.c)
 target_compile_definitions(test_version PRIVATE BUILD_VERSION="${PROJECT_VERSION}")
 rmh_add_unit_test(placement test_placement.c)
 set_property(TEST alloc.placement APPEND PROPERTY ENVIRONMENT UCX_TLS=self,sysv,posix,tcp)
-rmh_add_unit_test(device_bytes test_device_bytes.c ../provider/ucx_loop.c)
+rmh_add_unit_test(device_bytes test_device_bytes.c ../backends/ucx/loop.c)
 target_include_directories(test_device_bytes PRIVATE ${PROJECT_SOURCE_DIR})
 
 rmh_add_unit_test(outside_calls test_outside_calls.c support/interpose.c)

@@ -16,7 +16,7 @@ def read_code(paths: list[Path]) -> str:
 
 
 def library_sources(root: Path) -> str:
-    return read_code([path for path in [*root.glob("alloc/**/*.c"), *root.glob("kinds/*/*.c")]
+    return read_code([path for path in [*root.glob("alloc/**/*.c"), *root.glob("alloc/backends/*/*.c")]
                       if not {"tests", "fuzz"} & set(path.relative_to(root).parts)])
 
 
@@ -73,7 +73,7 @@ def check_messages(page: Path, sources: str) -> Iterator[str]:
 
 
 def check_reference(root: Path) -> Iterator[str]:
-    paths = [*root.glob("alloc/include/*.h"), *root.glob("kinds/*/rmaheap_*.h")]
+    paths = [*root.glob("alloc/include/*.h"), *root.glob("alloc/backends/*/rmaheap_*.h")]
     headers = read_code(sorted(paths))
     sources = library_sources(root)
     yield from check_api(root / "docs/api.md", headers)

@@ -2,7 +2,7 @@
 #include "device.h"
 #include "peer.h"
 #include "support/fixture.h"
-#include "tools/probe.h"
+#include "alloc/tools/probe.h"
 #include "wire.h"
 
 #include <pthread.h>

@@ -19,8 +19,8 @@ list(TRANSFORM targets APPEND .seed OUTPUT_VARIABLE seeds)
 add_custom_command(OUTPUT ${seeds} COMMAND write_seeds DEPENDS write_seeds)
 add_custom_target(fuzzers ALL DEPENDS ${seeds})
 
-add_library(rmh_fuzzed STATIC ${codecs} ../../base/vm.c ../../provider/ucx_log.c
-            ../../provider/ucx_pointer.c ../peer/borrower.c ../peer/directory.c ../peer/table.c
+add_library(rmh_fuzzed STATIC ${codecs} ../../base/vm.c ../../backends/ucx/log.c
+            ../../backends/ucx/pointer.c ../peer/borrower.c ../peer/directory.c ../peer/table.c
             ../ucx/key.c ../ucx/route.c ../ucx/writer.c ../wire/keys.c)
 target_compile_options(rmh_fuzzed PUBLIC -fsanitize=fuzzer,address,undefined
                        -fno-sanitize-recover=all)

@@ -11,7 +11,7 @@
 #include "alloc/base/sized.h"
 #include "alloc/base/vm.h"
 #include "alloc/core/slow.h"
-#include "alloc/provider/registrations.h"
+#include "alloc/memory/registrations.h"
 #include "alloc/remote/owner/advertised.h"
 #include "alloc/remote/owner/lender.h"
 #include "alloc/remote/owner/owner.h"

@@ -2,10 +2,10 @@
 
 #include "alloc/base/error.h"
 #include "alloc/base/vm.h"
-#include "alloc/provider/fork.h"
-#include "alloc/provider/pages.h"
-#include "alloc/provider/provider.h"
-#include "alloc/provider/ucx_pool.h"
+#include "alloc/memory/fork.h"
+#include "alloc/memory/pages.h"
+#include "alloc/memory/provider.h"
+#include "alloc/backends/ucx/pool.h"
 #include "alloc/remote/owner/owner.h"
 
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "alloc/remote/owner/ring_space.h"
 
 #include "alloc/base/vm.h"
-#include "alloc/provider/pages.h"
-#include "alloc/provider/system.h"
+#include "alloc/memory/pages.h"
+#include "alloc/memory/system.h"
 #include "atomics/sync.h"
 
 #include <sys/mman.h>

@@ -10,9 +10,9 @@ foreach(name nic_memory registration_cache)
     set_target_properties(test_${name} PROPERTIES ENABLE_EXPORTS ON)
     set_property(TEST alloc.${name} APPEND PROPERTY ENVIRONMENT UCX_TLS=self,tcp)
 endforeach()
-rmh_add_unit_test(cpu_pointer test_cpu_pointer.c ../../provider/ucx_pointer.c)
+rmh_add_unit_test(cpu_pointer test_cpu_pointer.c ../../backends/ucx/pointer.c)
 
-add_executable(test_gpu test_gpu.c gpu.c reader.c ../../provider/ucx_pointer.c)
+add_executable(test_gpu test_gpu.c gpu.c reader.c ../../backends/ucx/pointer.c)
 target_link_libraries(test_gpu PRIVATE rmh_test_support ${CMAKE_DL_LIBS})
 
 # The kinds come after this folder, so their targets do not exist yet.

@@ -1,0 +1,163 @@
+/*
+ * Pins pools with the CUDA driver.
+ *
+ * A pin ends with the context that made it, and the calling thread's may go at any time. So pins
+ * are made in one device's primary context, to which each pool holds a reference.
+ *
+ * The driver takes a page only once, and a UCX with CUDA pins host memory itself. A region that is
+ * pinned already is therefore left as it is: `handle` is set only if the pin is ours to undo.
+ */
+#include "rmaheap_cuda.h"
+
+#include "alloc/backends/cuda/context.h"
+#include "alloc/backends/cuda/driver.h"
+#include "pin.h"
+
+#include <unistd.h>
+
+/* A registration's `arguments`. */
+enum {
+    FLAGS,
+    DEVICE,
+};
+
+static rmh_status_t fail_to_pin(int result)
+{
+    switch (result) {
+    case CUDA_OUT_OF_MEMORY:
+    case CUDA_OPERATING_SYSTEM:
+        return rmh_fail(RMH_ERR_REGISTER,
+                        "the system will not pin that much for CUDA; free memory, or lower "
+                        "max_bytes",
+                        0);
+    case CUDA_HOST_MEMORY_ALREADY_REGISTERED:
+        return rmh_fail(RMH_ERR_INVALID,
+                        "CUDA has pinned a part of the range already; unpin that part first", 0);
+    case CUDA_INVALID_VALUE:
+        return rmh_fail(RMH_ERR_REGISTER,
+                        "CUDA refuses the range; give it writable memory of the host's, in smaller "
+                        "pools (max_pool_bytes)",
+                        0);
+    case CUDA_NOT_PERMITTED:
+    case CUDA_NOT_SUPPORTED:
+        return rmh_fail(RMH_ERR_UNSUPPORTED,
+                        "this CUDA device cannot pin or map such memory; write a provider around "
+                        "cuMemHostAlloc",
+                        0);
+    default:;
+        const char *text = NULL;
+        cuda_driver()->error_text(result, &text);
+        return rmh_fail(RMH_ERR_REGISTER, text ? text : "the CUDA driver has failed", 0);
+    }
+}
+
+static rmh_status_t fail_to_enter(int result)
+{
+    return rmh_fail(RMH_ERR_UNSUPPORTED,
+                    result == CUDA_NOT_INITIALIZED
+                        ? "CUDA does not work in a forked child; exec, or fork before CUDA starts"
+                        : "the CUDA device gives no context, and may be full or another process's; "
+                          "check nvidia-smi, or choose another with RMH_CUDA_DEVICE",
+                    0);
+}
+
+static bool is_pinned(const rmh_region_t *region)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    for (size_t offset = 0; offset < region->length; offset += page) {
+        unsigned type;
+        if (cuda_driver()->pointer_attribute(&type, CUDA_POINTER_MEMORY_TYPE,
+                                             (uintptr_t)region->base + offset) != 0 ||
+            type != CUDA_MEMORY_OF_HOST) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static rmh_status_t pin(const rmh_region_t *region, int device, bool mapped, rmh_keys_t *keys)
+{
+    if (!pin_clear_stale(region)) {
+        return rmh_fail(RMH_ERR_REGISTER,
+                        "CUDA would not unpin an earlier pool at this address; look for an earlier "
+                        "CUDA error, after which the process may need a restart",
+                        0);
+    }
+    struct pin *ours = NULL;
+    unsigned flags = CUDA_PIN_PORTABLE | (mapped ? CUDA_PIN_DEVICE_MAP : 0);
+    int result = is_pinned(region) ? 0 : pin_make(region, device, flags, &ours);
+    if (result != 0) {
+        return fail_to_pin(result);
+    }
+    if (mapped && cuda_driver()->device_address(&keys->local_key, region->base, 0) != 0) {
+        pin_end(ours);
+        return rmh_fail(RMH_ERR_UNSUPPORTED,
+                        "CUDA gives no device pointer for the range; do without "
+                        "RMH_CUDA_DEVICE_MAP, or keep others from pinning it first (RMH_NO_UCX)",
+                        0);
+    }
+    keys->handle = ours;
+    return RMH_OK;
+}
+
+static rmh_status_t attach(const rmh_registration_t *self, const rmh_region_t *region,
+                           rmh_keys_t *keys)
+{
+    if (region->memory_type != 0) {
+        return rmh_fail(RMH_ERR_UNSUPPORTED,
+                        "CUDA pins only the host's memory; give a device's a heap of its own", 0);
+    }
+    int device = (int)self->arguments[DEVICE];
+    bool mapped = self->arguments[FLAGS] & RMH_CUDA_DEVICE_MAP;
+    struct cuda_visit visit = {0};
+    int result = cuda_enter_primary(device, &visit);
+    rmh_status_t status = result == 0 ? pin(region, device, mapped, keys) : fail_to_enter(result);
+    if (status == RMH_OK) {
+        visit.retained = false; /* the reference is now the pool's */
+    }
+    cuda_leave(&visit);
+    return status;
+}
+
+static void detach(const rmh_registration_t *self, const rmh_region_t *region,
+                   const rmh_keys_t *keys)
+{
+    (void)region;
+    /* Leaving it drops the pool's reference. */
+    struct cuda_visit visit = {.retained = true, .device = (int)self->arguments[DEVICE]};
+    cuda_relax(&visit);
+    pin_end(keys->handle);
+    cuda_leave(&visit);
+}
+
+rmh_status_t rmh_cuda_registration(unsigned flags, rmh_registration_t *registration)
+{
+    if (!registration) {
+        return rmh_fail(RMH_ERR_INVALID, "rmh_cuda_registration needs a registration, not NULL", 0);
+    }
+    if (flags % RMH_CUDA_DEVICE(0) & ~(unsigned)RMH_CUDA_DEVICE_MAP) {
+        return rmh_fail(RMH_ERR_INVALID, "rmh_cuda_registration has unknown flags: clear them", 0);
+    }
+    const struct cuda_driver *cuda = cuda_driver();
+    if (!cuda) {
+        return rmh_fail(RMH_ERR_UNSUPPORTED, cuda_driver_problem(), 0);
+    }
+    int ordinal = (int)(flags / RMH_CUDA_DEVICE(0)) - 1;
+    int device;
+    int result = ordinal < 0 ? cuda_default_device(&device) : cuda->device_at(&device, ordinal);
+    if (result == CUDA_NOT_INITIALIZED) {
+        return fail_to_enter(result);
+    }
+    if (result != 0) {
+        return rmh_fail(RMH_ERR_INVALID,
+                        "CUDA has no such device: check RMH_CUDA_DEVICE and CUDA_VISIBLE_DEVICES",
+                        0);
+    }
+    *registration = (rmh_registration_t){
+        .attach = attach,
+        .detach = detach,
+        .arguments = {[FLAGS] = flags, [DEVICE] = (uint64_t)device},
+        .kind = RMH_KIND_LOCAL,
+    };
+    return RMH_OK;
+}

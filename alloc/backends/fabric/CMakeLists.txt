@@ -1,0 +1,13 @@
+set(cuda ${PROJECT_SOURCE_DIR}/alloc/backends/cuda)
+rmh_add_kind(fabric MODULE libfabric
+             SOURCES registration.c providers.c gpu.c transport.c ${cuda}/context.c
+                     ${cuda}/dmabuf.c ${cuda}/driver.c)
+if(NOT TARGET rmaheap::fabric)
+    return()
+endif()
+target_include_directories(rmaheap_fabric PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(rmaheap_fabric PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+if(CMOCKA_FOUND AND NOT RMH_LIBRARY_ONLY)
+    add_subdirectory(tests)
+endif()

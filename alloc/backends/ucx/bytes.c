@@ -1,0 +1,111 @@
+#include "alloc/backends/ucx/bytes.h"
+
+#include "alloc/base/error.h"
+#include "alloc/memory/readable.h"
+#include "alloc/backends/ucx/device.h"
+#include "alloc/backends/ucx/log.h"
+#include "alloc/backends/ucx/loop.h"
+#include "alloc/backends/ucx/version.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+/* Not the host's memory, and no more is known. */
+#define FOREIGN_MEMORY UINT64_MAX
+
+/* The handle is asked, since a range that the caller registered has not stated its type. */
+static uint64_t type_of(const rmh_block_t *block)
+{
+    ucp_mem_attr_t mapped = {.field_mask = UCP_MEM_ATTR_FIELD_MEM_TYPE};
+    if (block->region->memh && ucp_mem_query(block->region->memh, &mapped) == UCS_OK) {
+        return mapped.mem_type;
+    }
+    return cpu_can_read(block->address) ? UCS_MEMORY_TYPE_HOST : FOREIGN_MEMORY;
+}
+
+/* UCX's older protocols, the only ones in common use before 1.16, put with memcpy. */
+static bool puts_heed_memory_types(void)
+{
+    const char *newer = getenv("UCX_PROTO_ENABLE");
+    bool off =
+        newer && (*newer == 'n' || *newer == 'N' || *newer == '0' || !strcasecmp(newer, "off"));
+    return ucx_is_at_least(1, 16) && !off;
+}
+
+static rmh_status_t check_transfer(uint64_t type, size_t length)
+{
+    if (type == NIC_MEMORY || type == FOREIGN_MEMORY) {
+        return fail(RMH_ERR_UNSUPPORTED,
+                    "cannot zero or copy {size} of {text}, which the CPU cannot touch: write it "
+                    "with a transfer of your own",
+                    length,
+                    type == NIC_MEMORY ? "a NIC's memory" : "a range adopted without its memh");
+    }
+    bool survives_memcpy = type == UCS_MEMORY_TYPE_HOST || type == UCS_MEMORY_TYPE_CUDA_MANAGED ||
+                           type == UCS_MEMORY_TYPE_ROCM_MANAGED;
+    if (!survives_memcpy && !puts_heed_memory_types()) {
+        return fail(
+            RMH_ERR_UNSUPPORTED,
+            "cannot zero or copy {size} of a GPU's memory with UCX {text}: it takes 1.16 or "
+            "later, without UCX_PROTO_ENABLE=n; or use the GPU's own memset and memcpy",
+            length, ucp_get_version_string());
+    }
+    return RMH_OK;
+}
+
+static rmh_status_t transfer(const struct source *source, const rmh_block_t *to, const void *from,
+                             size_t length)
+{
+    struct ucx_log log;
+    ucx_log_hold(&log);
+    ucs_status_t status = ucx_loop_write(source->context, to, from, length);
+    ucx_log_resume();
+    if (status != UCS_OK) {
+        return fail(status == UCS_ERR_NO_MEMORY ? RMH_ERR_NO_MEMORY : RMH_ERR_UNSUPPORTED,
+                    "cannot write {size} of device memory through UCX ({text}): the context needs "
+                    "UCP_FEATURE_RMA, and UCX_TLS must allow self and the device's copy transport",
+                    length, ucs_status_string(status));
+    }
+    return RMH_OK;
+}
+
+/* A NULL `from` stands for zeros in the host's memory. */
+static rmh_status_t write_device(const struct source *source, const rmh_block_t *to,
+                                 const rmh_block_t *from, size_t length)
+{
+    uint64_t written = type_of(to);
+    uint64_t read = from ? type_of(from) : UCS_MEMORY_TYPE_HOST;
+    rmh_status_t status = check_transfer(written, length);
+    status = status == RMH_OK ? check_transfer(read, length) : status;
+    if (status != RMH_OK) {
+        return status;
+    }
+    struct cuda_visit visit = {0};
+    if (is_cuda_memory(written)) {
+        cuda_enter_owner(to->address, &visit);
+    } else if (is_cuda_memory(read)) {
+        cuda_enter_owner(from->address, &visit);
+    }
+    status = transfer(source, to, from ? from->address : NULL, length);
+    cuda_leave(&visit);
+    return status;
+}
+
+rmh_status_t ucx_copy(void *opaque, const rmh_block_t *to, const rmh_block_t *from, size_t length)
+{
+    if (type_of(to) != UCS_MEMORY_TYPE_HOST || type_of(from) != UCS_MEMORY_TYPE_HOST) {
+        return write_device(opaque, to, from, length);
+    }
+    memcpy(to->address, from->address, length);
+    return RMH_OK;
+}
+
+rmh_status_t ucx_zero(void *opaque, const rmh_block_t *block, size_t length)
+{
+    if (type_of(block) != UCS_MEMORY_TYPE_HOST) {
+        return write_device(opaque, block, NULL, length);
+    }
+    memset(block->address, 0, length);
+    return RMH_OK;
+}

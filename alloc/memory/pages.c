@@ -1,0 +1,67 @@
+#include "alloc/memory/pages.h"
+
+#include "alloc/base/vm.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+
+void *pages_map(size_t length, int protection)
+{
+    char *wide = mmap(NULL, length + HUGE_PAGE, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (wide == MAP_FAILED) {
+        return NULL;
+    }
+    size_t head = round_up((uintptr_t)wide, HUGE_PAGE) - (uintptr_t)wide;
+    if (head != 0) {
+        munmap(wide, head);
+    }
+    munmap(wide + head + length, HUGE_PAGE - head);
+    return wide + head;
+}
+
+void *pages_map_huge(size_t length)
+{
+    if (length % HUGE_PAGE != 0) {
+        return NULL;
+    }
+    int huge = MAP_HUGETLB | __builtin_ctzl(HUGE_PAGE) << MAP_HUGE_SHIFT;
+    void *start =
+        mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | huge, -1, 0);
+    return start == MAP_FAILED ? NULL : start;
+}
+
+/* The kernel does the writing, so a page that cannot be had is an error and not a signal. */
+static bool touch_every(char *start, size_t length, size_t stride)
+{
+    for (size_t offset = 0; offset < length; offset += stride) {
+        if (getrandom(start + offset, 1, GRND_NONBLOCK) != 1) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool pages_are_writable(void *start, size_t length)
+{
+    return touch_every(start, length, vm_page_size());
+}
+
+bool pages_populate(void *start, size_t length)
+{
+#ifdef MADV_POPULATE_WRITE
+    int result = madvise(start, length, MADV_POPULATE_WRITE);
+    if (result == 0 || errno != EINVAL) {
+        return result == 0;
+    }
+#endif
+    return pages_are_writable(start, length);
+}
+
+/* One touch brings in a whole 2 MiB only if it is one page. */
+bool pages_make_huge(void *start, size_t length)
+{
+    return length % HUGE_PAGE == 0 && madvise(start, length, MADV_HUGEPAGE) == 0 &&
+           vm_resident(start, length) == 0 && touch_every(start, length, HUGE_PAGE) &&
+           vm_resident(start, length) == length;
+}

@@ -1,0 +1,89 @@
+#include "alloc/memory/plain.h"
+
+#include "alloc/base/error.h"
+#include "alloc/memory/host.h"
+#include "alloc/memory/provider.h"
+#include "alloc/memory/readable.h"
+
+#include <string.h>
+
+static void release(void *opaque, const rmh_region_t *region)
+{
+    host_unmap(&((struct source *)opaque)->range, region);
+}
+
+static rmh_status_t acquire(void *opaque, size_t length, rmh_region_t *region)
+{
+    struct source *source = opaque;
+    struct placement asked = placement_here(&source->placement);
+    rmh_status_t status = placement_allow_host(&asked, length, false);
+    if (status != RMH_OK) {
+        return status;
+    }
+    region->length = length;
+    if (!host_map(&asked, &source->range, region)) {
+        return provider_fail(RMH_ERR_NO_MEMORY, length, "mmap has refused");
+    }
+    host_finish(&asked, region);
+    status = placement_enforce(&asked, region);
+    if (status != RMH_OK) {
+        release(source, region);
+    }
+    return status;
+}
+
+static rmh_status_t adopt(void *opaque, rmh_region_t *region)
+{
+    (void)opaque, (void)region;
+    return RMH_OK;
+}
+
+/* An adopted range may be a device's. */
+static bool is_touchable(const rmh_block_t *block)
+{
+    return block->region->cookie == block->region->base || cpu_can_read(block->address);
+}
+
+static rmh_status_t fail_to_touch(size_t length)
+{
+    return fail(RMH_ERR_UNSUPPORTED,
+                "cannot zero or copy {size} of an adopted range, which the CPU cannot touch: write "
+                "it with a transfer of your own",
+                length);
+}
+
+static rmh_status_t copy(void *opaque, const rmh_block_t *to, const rmh_block_t *from,
+                         size_t length)
+{
+    (void)opaque;
+    if (!is_touchable(to) || !is_touchable(from)) {
+        return fail_to_touch(length);
+    }
+    memcpy(to->address, from->address, length);
+    return RMH_OK;
+}
+
+static rmh_status_t zero(void *opaque, const rmh_block_t *block, size_t length)
+{
+    (void)opaque;
+    if (!is_touchable(block)) {
+        return fail_to_touch(length);
+    }
+    memset(block->address, 0, length);
+    return RMH_OK;
+}
+
+rmh_status_t plain_open(struct source *source, size_t pool_unit, rmh_provider_t *provider)
+{
+    *provider = (rmh_provider_t){sizeof *provider,      source, acquire, release,
+                                 provider->granularity, copy,   zero,    adopt};
+    rmh_region_t trial = {0};
+    if (!(source->placement.flags & RMH_PLACE_STRICT)) {
+        return RMH_OK;
+    }
+    rmh_status_t status = acquire(source, pool_unit, &trial);
+    if (status == RMH_OK) {
+        release(source, &trial);
+    }
+    return status;
+}

@@ -1,0 +1,26 @@
+/* Needs: what a heap takes, set against the host's limits, with a remedy for each that is short. */
+#ifndef TOOLS_NEEDS_H
+#define TOOLS_NEEDS_H
+
+#include "alloc/tools/host.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+
+struct needs {
+    size_t heap_bytes; /* the cap, or without one what the trial asked for */
+    bool capped;
+    size_t workers;
+    size_t nics;
+    bool relaxed;
+    size_t registered; /* by the trial */
+    size_t pinned;     /* by the trial, as the kernel counts it */
+    bool uses_system_v;
+    bool uses_posix;
+};
+
+void needs_print_locked(FILE *out, const struct needs *needs);
+
+void needs_print_notes(FILE *out, const struct needs *needs, const struct limits *limits);
+
+#endif

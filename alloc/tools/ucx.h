@@ -1,0 +1,15 @@
+/* All that rmh-info asks of UCX. A build has either ucx.c or without_ucx.c. */
+#ifndef TOOLS_UCX_H
+#define TOOLS_UCX_H
+
+#include "alloc/tools/needs.h"
+
+#include <rmaheap.h>
+
+/* NULL in a build without UCX. */
+const char *ucx_version(void);
+
+/* Also notes in `needs` which NICs and shared memory they use. */
+void ucx_print_transports(const rmh_heap_t *heap, struct needs *needs);
+
+#endif
