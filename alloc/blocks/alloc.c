@@ -1,9 +1,9 @@
 /* Allocating: from the cache, else from the store, else by the miss path. */
 #include "alloc/blocks/block.h"
+#include "alloc/blocks/track.h"
 #include "alloc/core/miss.h"
 #include "alloc/core/notice.h"
 #include "alloc/memory/provider.h"
-#include "alloc/blocks/track.h"
 
 inline rmh_status_t block_check_size(const rmh_heap_t *heap, size_t size, size_t alignment)
 {
@@ -55,7 +55,7 @@ SLOW_PATH static rmh_status_t take_after_miss(struct slow *slow, struct request 
                         .may_grow = block_may_grow(slow->heap, flags)};
     rmh_status_t status = miss_serve(slow, "allocate", &need, need.may_grow);
     if (status == RMH_OK) {
-        call_note(&slow->call, EVENT_UNCACHED_ALLOC);
+        op_count(&slow->op, COUNT_UNCACHED_ALLOC);
         hand_out(slow->heap, batch, block);
     }
     return status;
@@ -77,9 +77,9 @@ ALWAYS_INLINE rmh_status_t take_pages(struct slow *slow, size_t size, size_t ali
 {
     rmh_heap_t *heap = slow->heap;
     size_t pages = (size - 1) / PAGE_BYTES + 1;
-    size_t first = holes_try_block(&heap->store.ordinary.holes, pages, &slow->call);
+    size_t first = holes_try_block(&heap->store.ordinary.holes, pages, &slow->op);
     if (first == 0) {
-        enum verdict verdict = verdict_at_a_glance(heap, size, &first, &slow->call);
+        enum verdict verdict = verdict_at_a_glance(heap, size, &first, &slow->op);
         if (verdict == VERDICT_FULL && !(flags & RMH_USE_HEADROOM)) {
             cache_set_note_shortage(&heap->caches);
             notice_note_refusal(heap, false);
@@ -89,7 +89,7 @@ ALWAYS_INLINE rmh_status_t take_pages(struct slow *slow, size_t size, size_t ali
             return take_pages_after_miss(slow, size, alignment, flags, block);
         }
     }
-    call_note(&slow->call, EVENT_UNCACHED_ALLOC);
+    op_count(&slow->op, COUNT_UNCACHED_ALLOC);
     block_describe(heap, (void *)(first * PAGE_BYTES), pages * PAGE_BYTES, block);
     return RMH_OK;
 }
@@ -100,22 +100,21 @@ SLOW_PATH static rmh_status_t take_otherwise(struct slow *slow, size_t size, siz
 {
     rmh_heap_t *heap = slow->heap;
     struct cache *cache = slow->cache;
-    struct call *call = &slow->call;
+    struct op *op = &slow->op;
     struct request request = request_for(&heap->store, size, alignment);
     struct batch batch;
     bool taken;
     if (alignment > PAGE_BYTES) {
         taken = false;
-    } else if (cache && block_enter_cache(heap, cache, call)) {
-        taken =
-            request.size_class != CLASS_NONE
-                ? cache_take(cache, &request, &batch, call)
-                : stream_take(&cache->stream, &heap->store, request_pages(&request), &batch, call);
-        cache_leave(cache, call);
+    } else if (cache && block_enter_cache(heap, cache, op)) {
+        taken = request.size_class != CLASS_NONE ? cache_take(cache, &request, &batch, op)
+                                                 : stream_take(&cache->stream, &heap->store,
+                                                               request_pages(&request), &batch, op);
+        cache_leave(cache, op);
     } else if (!request_has_slabs(&request)) {
         return take_pages(slow, request.size, alignment, flags, block);
-    } else if ((taken = store_take(&heap->store.ordinary, &request, &batch, call) == FOUND)) {
-        call_note(call, EVENT_UNCACHED_ALLOC);
+    } else if ((taken = store_take(&heap->store.ordinary, &request, &batch, op) == FOUND)) {
+        op_count(op, COUNT_UNCACHED_ALLOC);
     }
     if (!taken) {
         return take_after_miss(slow, request, flags, block);
@@ -183,7 +182,7 @@ static SLOW_PATH void *alloc_slow(rmh_heap_t *heap, size_t size)
 void *rmh_alloc(rmh_heap_t *heap, size_t size)
 {
     struct cache *cache = thread_recent_cache;
-    if (likely(cache_has_key(cache, (uintptr_t)heap))) {
+    if (likely(cache_state_is(cache, (uintptr_t)heap))) {
         void *address =
             cache_pop(cache, &heap->store.map, cache_class(cache, size), (uintptr_t)heap);
         if (likely(address)) {

@@ -52,10 +52,10 @@ rmh_status_t block_check_request(const rmh_heap_t *heap, size_t size, size_t ali
 rmh_status_t fail_not_a_block(const rmh_heap_t *heap, const char *verb, const void *address);
 
 /* Enters a cache, unless the call has to go around it. */
-static inline bool block_enter_cache(const rmh_heap_t *heap, struct cache *cache, struct call *call)
+static inline bool block_enter_cache(const rmh_heap_t *heap, struct cache *cache, struct op *op)
 {
     /* Relaxed: only a shortcut. slow_end() looks again, in order. */
-    return !atom_load(&heap->notices.pending, RELAXED) && cache_enter(cache, call);
+    return !atom_load(&heap->notices.pending, RELAXED) && cache_enter(cache, op);
 }
 
 static inline void block_describe(const rmh_heap_t *heap, void *address, size_t size,
@@ -69,7 +69,7 @@ static inline bool block_alloc_cached(const rmh_heap_t *heap, struct cache *cach
                                       size_t alignment, unsigned flags, rmh_block_t *block)
 {
     if (unlikely(!block || flags & ~(unsigned)CACHED_FLAGS ||
-                 !cache_has_key(cache, (uintptr_t)heap))) {
+                 !cache_state_is(cache, (uintptr_t)heap))) {
         return false;
     }
     const struct classes *classes = &heap->store.map.classes;
@@ -96,7 +96,7 @@ static inline bool block_alloc_cached(const rmh_heap_t *heap, struct cache *cach
 static inline rmh_status_t block_finish_push(rmh_heap_t *heap, struct cache *cache)
 {
     sync_light_fence(); /* Pairs with the heavy fence in cache_set_drain(). */
-    return likely(cache_has_key(cache, (uintptr_t)heap)) ? RMH_OK : block_free_late(heap, cache);
+    return likely(cache_state_is(cache, (uintptr_t)heap)) ? RMH_OK : block_free_late(heap, cache);
 }
 
 /*
@@ -108,7 +108,7 @@ static inline rmh_status_t block_free(rmh_heap_t *heap, struct cache *cache, voi
                                       struct cache *handle)
 {
     uintptr_t at = (uintptr_t)address;
-    struct leaf *leaf = likely(cache_has_key(cache, (uintptr_t)heap))
+    struct leaf *leaf = likely(cache_state_is(cache, (uintptr_t)heap))
                             ? map_leaf_of_start(&heap->store.map, at)
                             : NULL;
     if (likely(leaf)) {

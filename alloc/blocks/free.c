@@ -78,19 +78,19 @@ static uint64_t drop_one_of_several(struct map *map, uintptr_t address)
 
 /* Puts a free block in a cache that the caller has entered, unless there is no room. */
 SLOW_PATH static bool give_cached(rmh_heap_t *heap, struct cache *cache, const struct pool *pool,
-                                  struct span span, void *address, struct call *call)
+                                  struct span span, void *address, struct op *op)
 {
     struct map *map = &heap->store.map;
     block_state *state = map_state(map, (uintptr_t)address);
     bool cached = true;
     if (span.size_class == CLASS_NONE) {
         struct cut freed = {span_run(span), span_cut_from(map, span.base)};
-        stream_give(&cache->stream, &heap->store, pool, freed, call);
+        stream_give(&cache->stream, &heap->store, pool, freed, op);
     } else if (!cache_push(cache, span.size_class, address, state, BLOCK_FREE)) {
-        cache_make_room(cache, span.size_class, call);
+        cache_make_room(cache, span.size_class, op);
         cached = cache_push(cache, span.size_class, address, state, BLOCK_FREE);
     }
-    cache_leave(cache, call);
+    cache_leave(cache, op);
     return cached;
 }
 
@@ -132,15 +132,15 @@ ALWAYS_INLINE bool end_life(rmh_heap_t *heap, struct cache *cache, void *address
         cache &&
         (span.size_class != CLASS_NONE || stream_follows(&cache->stream, span.pages, -1)) &&
         pool->kind != POOL_HEADROOM;
-    if (!cacheable || !block_enter_cache(heap, cache, &slow.call) ||
-        !give_cached(heap, cache, pool, span, address, &slow.call)) {
+    if (!cacheable || !block_enter_cache(heap, cache, &slow.op) ||
+        !give_cached(heap, cache, pool, span, address, &slow.op)) {
         if (span.size_class == CLASS_NONE) {
-            holes_give(pool, span_run(span), span_cut_from(map, at), &slow.call);
+            holes_give(pool, span_run(span), span_cut_from(map, at), &slow.op);
         } else {
             store_release(&heap->store, span, bit((at - span.base) / span_block_size(span)),
-                          &slow.call);
+                          &slow.op);
         }
-        call_note(&slow.call, EVENT_UNCACHED_FREE);
+        op_count(&slow.op, COUNT_UNCACHED_FREE);
     }
     slow_end(&slow, RMH_OK);
     return true;
@@ -252,7 +252,7 @@ rmh_status_t rmh_free_sized(rmh_heap_t *heap, void *address, size_t size)
 {
     struct cache *cache = thread_recent_cache;
     block_state *state;
-    if (likely(cache_has_key(cache, (uintptr_t)heap)) &&
+    if (likely(cache_state_is(cache, (uintptr_t)heap)) &&
         likely(map_find_state(&heap->store.map, (uintptr_t)address, &state))) {
         size_t guess = cache_class(cache, size);
         if (likely(cache_push(cache, guess, address, state, guess))) {

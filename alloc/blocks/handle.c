@@ -9,7 +9,7 @@ static struct cache *cache_of(rmh_cache_t *handle)
 
 static rmh_heap_t *heap_of(rmh_cache_t *handle)
 {
-    return (rmh_heap_t *)(cache_of(handle)->open_key & ~KEY_FENCED);
+    return (rmh_heap_t *)(cache_of(handle)->open_state & ~CACHE_FENCED);
 }
 
 rmh_status_t rmh_cache_create(rmh_heap_t *heap, rmh_cache_t **cache)
@@ -18,7 +18,7 @@ rmh_status_t rmh_cache_create(rmh_heap_t *heap, rmh_cache_t **cache)
         return fail_null("rmh_cache_create", heap ? "cache" : "heap");
     }
     sync_lock();
-    *cache = (rmh_cache_t *)cache_set_adopt(&heap->caches, OWNER_HANDLE);
+    *cache = (rmh_cache_t *)cache_set_attach(&heap->caches, USER_HANDLE);
     sync_unlock();
     return *cache ? RMH_OK
                   : fail(RMH_ERR_NO_MEMORY,

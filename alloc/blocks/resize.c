@@ -3,8 +3,8 @@
 #include "alloc/blocks/block.h"
 #include "alloc/blocks/references.h"
 #include "alloc/blocks/tag.h"
-#include "alloc/memory/provider.h"
 #include "alloc/blocks/track.h"
+#include "alloc/memory/provider.h"
 
 /* Describes the block that starts at `address`, if the caller holds its only reference. */
 static rmh_status_t find_own_block(rmh_heap_t *heap, void *address, rmh_block_t *block)
@@ -35,7 +35,7 @@ static bool resize_in_place(rmh_heap_t *heap, rmh_block_t *block, size_t size, s
     if (!span_is_slab(span) && (pages < span.pages || size > old_size)) {
         struct slow slow;
         slow_begin(&slow, heap, cache);
-        if (store_resize(&heap->store, span, pages, &slow.call)) {
+        if (store_resize(&heap->store, span, pages, &slow.op)) {
             block->size = pages * PAGE_BYTES;
         }
         slow_end(&slow, RMH_OK);

@@ -155,11 +155,11 @@ void trace_start(struct trace *trace)
 }
 
 void trace_row(struct trace *trace, uint64_t time, uint64_t block, size_t size, size_t alignment,
-               const char *call)
+               const char *op)
 {
     char row[4 * sizeof "18446744073709551615" + sizeof "resize\n"];
     int length = snprintf(row, sizeof row, "%" PRIu64 ",%" PRIu64 ",%zu,%zu,%s\n", time, block,
-                          size, alignment, call);
+                          size, alignment, op);
     append(trace, row, (size_t)length);
 }
 

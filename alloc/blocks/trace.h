@@ -38,7 +38,7 @@ void trace_start(struct trace *trace);
 
 /* `block` is the time of the block's allocation. */
 void trace_row(struct trace *trace, uint64_t time, uint64_t block, size_t size, size_t alignment,
-               const char *call);
+               const char *op);
 void trace_stop(struct trace *trace, int error);
 
 /* RMH_ERR_IO if a row was lost. No row may follow. */

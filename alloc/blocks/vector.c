@@ -4,9 +4,9 @@
  */
 #include "alloc/blocks/block.h"
 #include "alloc/core/miss.h"
+#include "alloc/memory/provider.h"
 #include "alloc/pools/cap.h"
 #include "alloc/pools/growth.h"
-#include "alloc/memory/provider.h"
 #include "alloc/store/survey.h"
 
 enum {
@@ -188,7 +188,7 @@ static rmh_status_t allocate_pieces(struct vector *vector, rmh_status_t whole)
     }
     bool may_grow = block_may_grow(heap, vector->flags);
     if (whole == RMH_ERR_TOO_BIG) { /* Any other refusal has drained the caches. */
-        cache_set_drain(&heap->caches, vector->slow.cache, 0, &vector->slow.call);
+        cache_set_drain(&heap->caches, vector->slow.cache, 0, &vector->slow.op);
     }
     vector->slow.nesting->batches++;
     status = take_surely(vector, may_grow);

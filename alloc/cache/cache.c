@@ -43,7 +43,7 @@ static void fill_class_table(const struct store *store, uint8_t *table, size_t l
     }
 }
 
-struct cache *cache_create(struct store *store, struct exchange *exchange, uintptr_t key,
+struct cache *cache_create(struct store *store, struct exchange *exchange, uintptr_t state,
                            size_t budget)
 {
     const struct classes *classes = &store->map.classes;
@@ -70,10 +70,10 @@ struct cache *cache_create(struct store *store, struct exchange *exchange, uintp
     }
     fill_class_table(store, cache->small_classes, sizeof cache->small_classes, BLOCK_MIN);
     fill_class_table(store, cache->large_classes, sizeof cache->large_classes, PAGE_BYTES);
-    atomic_init(&cache->key, KEY_QUIET);
+    atomic_init(&cache->state, CACHE_QUIET);
     cache->stream.history = 0x5555; /* no streak of either kind */
     cache->stream.limit = stream_bytes / PAGE_BYTES;
-    cache->open_key = key;
+    cache->open_state = state;
     cache->store = store;
     cache->home = (struct home){store->ordinary.holes.first, store->ordinary.holes.first};
     cache->exchange = budget >= EXCHANGE_BUDGET_MIN ? exchange : NULL;
@@ -89,7 +89,7 @@ void cache_destroy(struct cache *cache)
 
 void cache_close(struct cache *cache)
 {
-    atom_store(&cache->key, KEY_CLOSED, SEQ_CST);
+    atom_store(&cache->state, CACHE_CLOSED, SEQ_CST);
     vm_discard(cache + 1, cache->mapped_bytes - sizeof *cache);
 }
 
@@ -136,52 +136,52 @@ static bool has_trays(const struct cache *cache, unsigned size_class)
     return cache->exchange && block_size(cache, size_class) <= EXCHANGE_BLOCK_MAX;
 }
 
-static void empty_trays(struct cache *cache, unsigned size_class, struct call *call)
+static void empty_trays(struct cache *cache, unsigned size_class, struct op *op)
 {
     void *entries[SLAB_BLOCKS_MAX];
     for (size_t i = 0; has_trays(cache, size_class) && i < EXCHANGE_TRAYS; i++) {
         size_t count = exchange_take(cache->exchange, size_class, entries, SLAB_BLOCKS_MAX);
         if (count != 0) {
-            release_blocks(cache->store, size_class, entries, count, call);
+            release_blocks(cache->store, size_class, entries, count, op);
         }
     }
 }
 
 /* Releases the top `count` blocks of a bin. */
-static void spill(struct cache *cache, unsigned size_class, size_t count, struct call *call)
+static void spill(struct cache *cache, unsigned size_class, size_t count, struct op *op)
 {
     if (count != 0) {
         void **top = top_of(cache, size_class) - count;
         set_top(cache, size_class, top);
-        release_blocks(cache->store, size_class, top, count, call);
+        release_blocks(cache->store, size_class, top, count, op);
     }
 }
 
-void cache_drain(struct cache *cache, struct call *call)
+void cache_drain(struct cache *cache, struct op *op)
 {
-    expects(call->in_cache);
-    stream_empty(&cache->stream, call);
+    expects(op->in_cache);
+    stream_empty(&cache->stream, op);
     for (unsigned size_class = 1; size_class < CLASS_END; size_class++) {
         if (capacity_of(cache, size_class) == 0) {
             continue;
         }
-        empty_trays(cache, size_class, call);
+        empty_trays(cache, size_class, op);
         size_t count = cache_count(cache, size_class);
         if (count != 0) {
             uint32_t drained = atom_load(&cache->drained[size_class], RELAXED);
             atom_store(&cache->drained[size_class], drained + (uint32_t)count, RELAXED);
             release_blocks(cache->store, size_class, cache->floors[size_class] + drained, count,
-                           call);
+                           op);
         }
     }
 }
 
-static void shrink(struct cache *cache, unsigned size_class, size_t capacity, struct call *call)
+static void shrink(struct cache *cache, unsigned size_class, size_t capacity, struct op *op)
 {
     size_t count = cache_count(cache, size_class);
-    spill(cache, size_class, count - min_size(count, capacity), call);
+    spill(cache, size_class, count - min_size(count, capacity), op);
     set_capacity(cache, size_class, capacity);
-    empty_trays(cache, size_class, call);
+    empty_trays(cache, size_class, op);
 }
 
 static size_t spare_bytes(const struct cache *cache)
@@ -205,15 +205,15 @@ static unsigned next_victim(struct cache *cache, unsigned except)
  * A smaller class saves more trips to the store with each byte, so it keeps its capacity if it has
  * blocks and has been used since its last turn. Clearing `nexts` shows that, as use sets it again.
  */
-static void halve_next_bin(struct cache *cache, unsigned for_class, struct call *call)
+static void halve_next_bin(struct cache *cache, unsigned for_class, struct op *op)
 {
     unsigned victim = next_victim(cache, for_class);
     if (victim < for_class && cache->nexts[victim]) {
         cache->nexts[victim] = NULL;
     } else if (victim != for_class) {
-        shrink(cache, victim, capacity_of(cache, victim) / 2, call);
+        shrink(cache, victim, capacity_of(cache, victim) / 2, op);
         cache->nexts[victim] = NULL;
-        call_note(call, EVENT_BIN_SHRUNK);
+        op_count(op, COUNT_BIN_SHRUNK);
     }
 }
 
@@ -221,7 +221,7 @@ static void halve_next_bin(struct cache *cache, unsigned for_class, struct call 
  * Frees budget for one more block of a class. Capacity that a large class is not using costs
  * nothing to take. Once in a while a bin is halved too, so the budget follows a changing workload.
  */
-static void find_budget(struct cache *cache, unsigned size_class, struct call *call)
+static void find_budget(struct cache *cache, unsigned size_class, struct op *op)
 {
     size_t size = block_size(cache, size_class);
     unsigned lenders = cache->large_capacity != 0 ? LARGE_CLASSES : 0;
@@ -232,7 +232,7 @@ static void find_budget(struct cache *cache, unsigned size_class, struct call *c
         }
     }
     if (spare_bytes(cache) < size && ++cache->refusals % REFUSALS_PER_SHRINK == 0) {
-        halve_next_bin(cache, size_class, call);
+        halve_next_bin(cache, size_class, op);
     }
 }
 
@@ -257,14 +257,14 @@ static size_t target_capacity(const struct cache *cache, unsigned size_class, en
 }
 
 /* Deepens a bin towards `target`, as far as the budget allows. */
-static void grow_bin(struct cache *cache, unsigned size_class, size_t target, struct call *call)
+static void grow_bin(struct cache *cache, unsigned size_class, size_t target, struct op *op)
 {
     size_t capacity = capacity_of(cache, size_class);
     if (target <= capacity) {
         return;
     }
     if (spare_bytes(cache) < block_size(cache, size_class)) {
-        find_budget(cache, size_class, call);
+        find_budget(cache, size_class, op);
     }
     size_t affordable = capacity + spare_bytes(cache) / block_size(cache, size_class);
     set_capacity(cache, size_class, min_size(target, affordable));
@@ -297,17 +297,17 @@ static size_t trip_blocks(const struct cache *cache, unsigned size_class)
     return min_size(capacity_of(cache, size_class) / TRIP_SHARE, most);
 }
 
-static void top_up(struct cache *cache, struct request *request, struct call *call)
+static void top_up(struct cache *cache, struct request *request, struct op *op)
 {
     unsigned size_class = request->size_class;
     for (size_t count; (count = cache_count(cache, size_class)) < trip_blocks(cache, size_class);) {
         struct batch batch;
         request->keep = capacity_of(cache, size_class) - count;
-        if (store_take(&cache->store->ordinary, request, &batch, call) != FOUND) {
+        if (store_take(&cache->store->ordinary, request, &batch, op) != FOUND) {
             return;
         }
         if (batch.size_class == CLASS_NONE) {
-            store_release(cache->store, span_at(&cache->store->map, batch.base), batch.bits, call);
+            store_release(cache->store, span_at(&cache->store->map, batch.base), batch.bits, op);
             return;
         }
         fill_bin(cache, batch);
@@ -315,8 +315,7 @@ static void top_up(struct cache *cache, struct request *request, struct call *ca
 }
 
 /* Fills an empty bin, with all but the first of the blocks that it gets. */
-static bool refill(struct cache *cache, struct request request, struct batch *batch,
-                   struct call *call)
+static bool refill(struct cache *cache, struct request request, struct batch *batch, struct op *op)
 {
     unsigned size_class = request.size_class;
     size_t target = target_capacity(cache, size_class, BIN_RAN_EMPTY);
@@ -329,10 +328,10 @@ static bool refill(struct cache *cache, struct request request, struct batch *ba
         has_trays(cache, size_class) ? exchange_take(cache->exchange, size_class, floor, room) : 0;
     request.keep = room + 1;
     request.slab_blocks = min_size(room, class_in(cache, size_class)->batch_blocks);
-    if (handed == 0 && store_take(&cache->store->ordinary, &request, batch, call) != FOUND) {
+    if (handed == 0 && store_take(&cache->store->ordinary, &request, batch, op) != FOUND) {
         return false;
     }
-    grow_bin(cache, size_class, target, call);
+    grow_bin(cache, size_class, target, op);
     cache->last_events[size_class] = BIN_RAN_EMPTY;
     if (handed != 0) {
         set_top(cache, size_class, floor + handed);
@@ -340,30 +339,30 @@ static bool refill(struct cache *cache, struct request request, struct batch *ba
     } else if (batch->size_class == size_class) {
         fill_bin(cache, (struct batch){batch->base, batch->size, batch->bits & (batch->bits - 1),
                                        size_class});
-        top_up(cache, &request, call);
+        top_up(cache, &request, op);
     }
-    call_note(call, EVENT_REFILL);
+    op_count(op, COUNT_REFILL);
     return true;
 }
 
 bool cache_take(struct cache *cache, const struct request *request, struct batch *batch,
-                struct call *call)
+                struct op *op)
 {
-    expects(call->in_cache);
+    expects(op->in_cache);
     unsigned size_class = request->size_class;
     if (cache_count(cache, size_class) == 0) {
-        return refill(cache, *request, batch, call);
+        return refill(cache, *request, batch, op);
     }
     *batch = pop(cache, size_class);
     return true;
 }
 
-void cache_make_room(struct cache *cache, unsigned size_class, struct call *call)
+void cache_make_room(struct cache *cache, unsigned size_class, struct op *op)
 {
-    expects(call->in_cache);
+    expects(op->in_cache);
     size_t count = capacity_of(cache, size_class);
     bool only_freeing = cache->last_events[size_class] == BIN_RAN_FULL;
-    grow_bin(cache, size_class, target_capacity(cache, size_class, BIN_RAN_FULL), call);
+    grow_bin(cache, size_class, target_capacity(cache, size_class, BIN_RAN_FULL), op);
     cache->last_events[size_class] = BIN_RAN_FULL;
     if (capacity_of(cache, size_class) != count || count == 0) {
         return;
@@ -375,19 +374,19 @@ void cache_make_room(struct cache *cache, unsigned size_class, struct call *call
     if (only_freeing && has_trays(cache, size_class) &&
         exchange_put(cache->exchange, size_class, top, batch)) {
         set_top(cache, size_class, top);
-        call_note(call, EVENT_BATCH_HANDED);
+        op_count(op, COUNT_BATCH_HANDED);
     } else {
-        spill(cache, size_class, max_size(batch, trip_blocks(cache, size_class)), call);
+        spill(cache, size_class, max_size(batch, trip_blocks(cache, size_class)), op);
     }
 }
 
-void cache_empty(struct cache *cache, struct call *call)
+void cache_empty(struct cache *cache, struct op *op)
 {
-    expects(call->in_cache);
-    stream_empty(&cache->stream, call);
+    expects(op->in_cache);
+    stream_empty(&cache->stream, op);
     for (unsigned size_class = 1; cache->granted_bytes != 0; size_class++) {
         if (capacity_of(cache, size_class) != 0) {
-            shrink(cache, size_class, 0, call);
+            shrink(cache, size_class, 0, op);
             set_top(cache, size_class, cache->floors[size_class]);
             atom_store(&cache->drained[size_class], 0, RELAXED);
         }

@@ -20,13 +20,13 @@
 #define SMALL_TABLE_BYTES (64 * KIB)
 
 /*
- * An open cache's key is its heap's address, which the fast paths have at hand. With KEY_FENCED
+ * An open cache's key is its heap's address, which the fast paths have at hand. With CACHE_FENCED
  * added, they never match it, and the slow paths enter with a full fence.
  */
-#define KEY_FENCED ((uintptr_t)1)
-#define KEY_DRAINED ((uintptr_t)2) /* state.h */
-#define KEY_CLOSED ((uintptr_t)4)  /* the heap is gone */
-#define KEY_QUIET ((uintptr_t)6)
+#define CACHE_FENCED ((uintptr_t)1)
+#define CACHE_DRAINED ((uintptr_t)2) /* state.h */
+#define CACHE_CLOSED ((uintptr_t)4)  /* the heap is gone */
+#define CACHE_QUIET ((uintptr_t)6)
 
 enum bin_event {
     BIN_UNUSED,
@@ -34,14 +34,14 @@ enum bin_event {
     BIN_RAN_FULL
 };
 
-enum owner {
-    OWNER_NONE,
-    OWNER_THREAD,
-    OWNER_HANDLE
+enum cache_user {
+    USER_NONE,
+    USER_THREAD,
+    USER_HANDLE
 };
 
 struct cache {
-    _Atomic uintptr_t key;
+    _Atomic uintptr_t state;
     _Atomic(void **) tops[CLASS_END];
     void *nexts[CLASS_END]; /* a copy of the entry below each top, or NULL to make pops miss */
     void **ceilings[CLASS_END];
@@ -50,11 +50,11 @@ struct cache {
 
     _Atomic uint8_t busy;
     bool overlapped; /* a pop was undone, and the slow path must call cache_note_overlap() */
-    uint8_t owner;   /* an enum owner; guarded by sync_lock() */
+    uint8_t user;    /* an enum cache_user; guarded by sync_lock() */
     uint8_t last_events[CLASS_END];
     _Atomic uint32_t drained[CLASS_END]; /* entries at the bottom of each bin that drainers took */
     void **floors[CLASS_END];            /* the entry below each is zero */
-    uintptr_t open_key;
+    uintptr_t open_state;
     struct store *store;
     struct exchange *exchange; /* NULL if the budget is too small for one */
     size_t budget;             /* of the bins */
@@ -76,17 +76,17 @@ struct cache {
     uint64_t shortages_seen;
 };
 
-struct cache *cache_create(struct store *store, struct exchange *exchange, uintptr_t key,
+struct cache *cache_create(struct store *store, struct exchange *exchange, uintptr_t state,
                            size_t budget);
 void cache_destroy(struct cache *cache);
 
 /* Closes a cache for good, and gives back the memory of its bins. */
 void cache_close(struct cache *cache);
 
-static inline bool cache_has_key(const struct cache *cache, uintptr_t key)
+static inline bool cache_state_is(const struct cache *cache, uintptr_t state)
 {
     /* Relaxed: only the owner stores the open key, so finding it needs no acquire. */
-    return atom_equals(&cache->key, key);
+    return atom_equals(&cache->state, state);
 }
 
 /* CLASS_NONE, whose bin is always empty and always full, if the size is too large to cache. */
@@ -105,7 +105,7 @@ static inline size_t cache_class(const struct cache *cache, size_t size)
 
 /* Hands out a block, or returns NULL. The owner has just found the cache open under `key`. */
 static inline void *cache_pop(struct cache *cache, const struct map *map, size_t size_class,
-                              uintptr_t key)
+                              uintptr_t state)
 {
     void *address = cache->nexts[size_class];
     if (unlikely(!address)) {
@@ -115,7 +115,7 @@ static inline void *cache_pop(struct cache *cache, const struct map *map, size_t
     /* Every store to a top is a release: pairs with cache_count(), for the entries below it. */
     atom_store(&cache->tops[size_class], top, RELEASE);
     sync_light_fence(); /* Pairs with the heavy fence in cache_set_drain(). */
-    if (unlikely(!cache_has_key(cache, key))) {
+    if (unlikely(!cache_state_is(cache, state))) {
         atom_store(&cache->tops[size_class], top + 1, RELEASE);
         cache->overlapped = true;
         return NULL;
@@ -153,11 +153,11 @@ static inline size_t cache_count(const struct cache *cache, unsigned size_class)
 }
 
 /* For a drainer who has revoked the key, fenced, and found `busy` clear: spills every bin. */
-void cache_drain(struct cache *cache, struct call *call);
+void cache_drain(struct cache *cache, struct op *op);
 
-static inline void cache_owner_fence(uintptr_t open_key)
+static inline void cache_owner_fence(uintptr_t open_state)
 {
-    if (open_key & KEY_FENCED) {
+    if (open_state & CACHE_FENCED) {
         sync_fence();
     } else {
         sync_light_fence();
@@ -171,12 +171,12 @@ void cache_discard(struct cache *cache);
 
 /* Takes a block, the first of `batch`, from the bin, which it fills from the store if need be. */
 bool cache_take(struct cache *cache, const struct request *request, struct batch *batch,
-                struct call *call);
+                struct op *op);
 
 /* Deepens a full bin, or spills part of it to the store. The budget may leave it no room at all. */
-void cache_make_room(struct cache *cache, unsigned size_class, struct call *call);
+void cache_make_room(struct cache *cache, unsigned size_class, struct op *op);
 
 /* Spills every bin and takes its capacity away. */
-void cache_empty(struct cache *cache, struct call *call);
+void cache_empty(struct cache *cache, struct op *op);
 
 #endif

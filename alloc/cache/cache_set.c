@@ -56,10 +56,11 @@ struct cache *cache_walk_next(struct cache_walk *walk)
     return cache;
 }
 
-void cache_set_init(struct cache_set *set, struct store *store, uintptr_t key, size_t budget)
+void cache_set_init(struct cache_set *set, struct store *store, uintptr_t state, size_t budget)
 {
     set->store = store;
-    set->key = !(key & KEY_FENCED) && sync_heavy_fence_enable() ? key : key | KEY_FENCED;
+    set->state =
+        !(state & CACHE_FENCED) && sync_heavy_fence_enable() ? state : state | CACHE_FENCED;
     set->budget = budget;
     set->last = &set->first;
     set->shared_counters.shared = true;
@@ -102,7 +103,7 @@ static struct cache *add_cache(struct cache_set *set)
     if (vacant_seats(set->last) == 0 && !add_roster(set)) {
         return NULL;
     }
-    struct cache *cache = cache_create(set->store, &set->exchange, set->key, set->budget);
+    struct cache *cache = cache_create(set->store, &set->exchange, set->state, set->budget);
     if (cache) {
         cache->set = set;
         cache->roster = set->last;
@@ -113,13 +114,13 @@ static struct cache *add_cache(struct cache_set *set)
     return cache;
 }
 
-struct cache *cache_set_adopt(struct cache_set *set, enum owner owner)
+struct cache *cache_set_attach(struct cache_set *set, enum cache_user user)
 {
     expects(sync_is_locked());
     struct cache *cache = set->ownerless ? set->ownerless : add_cache(set);
     if (cache) {
         set->ownerless = cache->next_ownerless;
-        cache->owner = (uint8_t)owner;
+        cache->user = (uint8_t)user;
     }
     return cache;
 }
@@ -128,18 +129,18 @@ void cache_set_disown(struct cache *cache)
 {
     expects(sync_is_locked());
     /* A handle that is destroyed twice must not go to two owners. */
-    if (cache->owner != OWNER_NONE) {
-        cache->owner = OWNER_NONE;
+    if (cache->user != USER_NONE) {
+        cache->user = USER_NONE;
         cache->next_ownerless = cache->set->ownerless;
         cache->set->ownerless = cache;
     }
 }
 
-uint64_t cache_set_events(const struct cache_set *set, enum event event)
+uint64_t cache_set_count(const struct cache_set *set, enum counter counter)
 {
-    uint64_t sum = atom_load(&set->shared_counters.events[event], RELAXED);
+    uint64_t sum = atom_load(&set->shared_counters.events[counter], RELAXED);
     FOR_EACH_CACHE (cache, set) {
-        sum += atom_load(&cache->counters.events[event], RELAXED);
+        sum += atom_load(&cache->counters.events[counter], RELAXED);
     }
     return sum;
 }
@@ -155,8 +156,8 @@ uint64_t cache_set_failures(const struct cache_set *set, size_t status)
 
 static uint64_t returns_in(const struct counters *counters)
 {
-    return atom_load(&counters->events[EVENT_SPILL], RELAXED) +
-           atom_load(&counters->events[EVENT_UNCACHED_FREE], RELAXED);
+    return atom_load(&counters->events[COUNT_SPILL], RELAXED) +
+           atom_load(&counters->events[COUNT_UNCACHED_FREE], RELAXED);
 }
 
 uint64_t cache_set_returns(const struct cache_set *set)

@@ -35,7 +35,7 @@ struct roster {
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps writers off readers' lines. */
 struct cache_set {
     struct store *store;
-    uintptr_t key;
+    uintptr_t state;
     size_t budget;
     size_t slot;            /* thread.h */
     struct cache_set *next; /* thread.h */
@@ -72,23 +72,23 @@ struct cache *cache_walk_next(struct cache_walk *walk);
 #define FOR_EACH_CACHE(cache, set) FOR_EACH_MARKED_CACHE (cache, set, MARK_SEATED)
 #define FOR_EACH_ACTIVE_CACHE(cache, set) FOR_EACH_MARKED_CACHE (cache, set, MARK_ACTIVE)
 
-/* For a zeroed set. The fast paths will know its caches by `key`, unless it is KEY_FENCED. */
-void cache_set_init(struct cache_set *set, struct store *store, uintptr_t key, size_t budget);
+/* For a zeroed set. The fast paths will know its caches by `key`, unless it is CACHE_FENCED. */
+void cache_set_init(struct cache_set *set, struct store *store, uintptr_t state, size_t budget);
 
 /* For a set whose caches are gone. */
 void cache_set_destroy(struct cache_set *set);
 
 /* A cache that had no owner, or a new one, or NULL. Needs sync_lock(). */
-struct cache *cache_set_adopt(struct cache_set *set, enum owner owner);
+struct cache *cache_set_attach(struct cache_set *set, enum cache_user user);
 
 /* Keeps a cache that its owner has flushed for the next owner. Needs sync_lock(). */
 void cache_set_disown(struct cache *cache);
 
 /* A call that counts in `cache`, or in the set if that is NULL. */
-static inline struct call cache_set_call(struct cache_set *set, struct cache *cache)
+static inline struct op cache_set_op(struct cache_set *set, struct cache *cache)
 {
-    return cache ? (struct call){&cache->counters, &set->in_flight, &cache->home, NULL, false}
-                 : (struct call){&set->shared_counters, &set->in_flight, NULL, NULL, false};
+    return cache ? (struct op){&cache->counters, &set->in_flight, &cache->home, NULL, false}
+                 : (struct op){&set->shared_counters, &set->in_flight, NULL, NULL, false};
 }
 
 /* Says that the heap is short of room, so that caches stay shut for a while once drained. */
@@ -106,7 +106,7 @@ static inline bool cache_set_may_hold_blocks(const struct cache_set *set)
 }
 
 /* Sums over all counters. */
-uint64_t cache_set_events(const struct cache_set *set, enum event event);
+uint64_t cache_set_count(const struct cache_set *set, enum counter counter);
 uint64_t cache_set_failures(const struct cache_set *set, size_t status);
 
 /*

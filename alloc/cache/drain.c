@@ -8,8 +8,8 @@ static size_t claim_all(struct cache_set *set, uintptr_t token, bool *contended)
     size_t claimed = 0;
     *contended = false;
     FOR_EACH_ACTIVE_CACHE (cache, set) {
-        uintptr_t key = atom_load(&cache->key, RELAXED);
-        if ((key == set->key || key == KEY_DRAINED) && cache_claim(cache, key, token)) {
+        uintptr_t state = atom_load(&cache->state, RELAXED);
+        if ((state == set->state || state == CACHE_DRAINED) && cache_claim(cache, state, token)) {
             claimed++;
         } else {
             *contended = true;
@@ -20,7 +20,7 @@ static size_t claim_all(struct cache_set *set, uintptr_t token, bool *contended)
 
 bool cache_set_drainer_fence(const struct cache_set *set)
 {
-    if (set->key & KEY_FENCED) {
+    if (set->state & CACHE_FENCED) {
         sync_fence();
         return true;
     }
@@ -31,30 +31,30 @@ bool cache_set_drainer_fence(const struct cache_set *set)
  * Drains the claimed caches whose owners are outside, and lets go of all of them: an owner that
  * was inside empties its cache itself when it reopens it. Returns whether they are all quiet.
  */
-static bool drain_claimed(struct cache_set *set, uintptr_t token, struct call call)
+static bool drain_claimed(struct cache_set *set, uintptr_t token, struct op op)
 {
     /* Pairs with the fences in cache_pop(), block_finish_push() and cache_enter(). */
     bool fenced = cache_set_drainer_fence(set);
     bool all = true;
-    call.in_cache = true;
+    op.in_cache = true;
     FOR_EACH_ACTIVE_CACHE (cache, set) {
-        if ((atom_load(&cache->key, RELAXED) & ~TOKEN_OVERLAPPED) != token) {
+        if ((atom_load(&cache->state, RELAXED) & ~TOKEN_OVERLAPPED) != token) {
             continue;
         }
         /* Acquire: pairs with the release in cache_leave(). */
         bool outside = fenced && !atom_load(&cache->busy, ACQUIRE);
         if (outside) {
-            cache_drain(cache, &call);
+            cache_drain(cache, &op);
         }
-        call_note(&call, outside ? EVENT_CACHE_DRAINED : EVENT_CACHE_BUSY);
+        op_count(&op, outside ? COUNT_CACHE_DRAINED : COUNT_CACHE_BUSY);
         all &= cache_unclaim(cache, token, outside);
     }
     return all;
 }
 
-void cache_set_drain(struct cache_set *set, struct cache *own, uint64_t timeout, struct call *call)
+void cache_set_drain(struct cache_set *set, struct cache *own, uint64_t timeout, struct op *op)
 {
-    expects(!call->in_cache);
+    expects(!op->in_cache);
     if (!cache_set_may_hold_blocks(set)) {
         return;
     }
@@ -66,7 +66,7 @@ void cache_set_drain(struct cache_set *set, struct cache *own, uint64_t timeout,
     bool contended;
     do {
         if (claim_all(set, token, &contended) != 0) {
-            contended |= !drain_claimed(set, token, *call);
+            contended |= !drain_claimed(set, token, *op);
         }
     } while (contended && backoff_pause(&backoff, timeout));
 }
@@ -75,7 +75,7 @@ void cache_set_discard(struct cache_set *set)
 {
     uintptr_t token = (uintptr_t)&set;
     FOR_EACH_MARKED_CACHE (cache, set, MARK_USED) {
-        if (cache_claim(cache, KEY_QUIET, token)) {
+        if (cache_claim(cache, CACHE_QUIET, token)) {
             cache_unmark(cache, MARK_USED);
             cache_discard(cache);
             cache_unclaim(cache, token, true);
@@ -86,7 +86,8 @@ void cache_set_discard(struct cache_set *set)
 bool cache_set_has_strays(const struct cache_set *set)
 {
     FOR_EACH_ACTIVE_CACHE (cache, set) {
-        if (atom_load(&cache->key, SEQ_CST) == KEY_DRAINED && !atom_load(&cache->busy, SEQ_CST)) {
+        if (atom_load(&cache->state, SEQ_CST) == CACHE_DRAINED &&
+            !atom_load(&cache->busy, SEQ_CST)) {
             return true;
         }
     }

@@ -10,12 +10,12 @@
 
 #include "alloc/cache/state.h"
 
-/* Two fences that order against each other. The owner's is free, unless the key is KEY_FENCED. */
+/* Two fences that order against each other. The owner's is free, unless the key is CACHE_FENCED. */
 bool cache_set_drainer_fence(const struct cache_set *set);
 
 static inline void cache_set_owner_fence(const struct cache_set *set)
 {
-    cache_owner_fence(set->key);
+    cache_owner_fence(set->state);
 }
 
 /* For callers that may block anyway. */
@@ -25,7 +25,7 @@ static inline void cache_set_owner_fence(const struct cache_set *set)
  * Drains every cache, waiting up to `timeout` nanoseconds for owners that are inside theirs and for
  * other drainers. `own` is the caller's, or NULL; that one takes no fence.
  */
-void cache_set_drain(struct cache_set *set, struct cache *own, uint64_t timeout, struct call *call);
+void cache_set_drain(struct cache_set *set, struct cache *own, uint64_t timeout, struct op *op);
 
 /* Gives the memory of quiet caches' bins back to the system. */
 void cache_set_discard(struct cache_set *set);

@@ -2,7 +2,7 @@
 
 /* Gives back the blocks at the start of a list that share a slab. Returns the next entry. */
 static void *const *release_slab(struct store *store, size_t size, void *const *entry,
-                                 void *const *end, struct call *call)
+                                 void *const *end, struct op *op)
 {
     struct span span = span_of_block(&store->map, (uintptr_t)*entry);
     /* Multiplying by this divides an offset exactly, because the offset is a small multiple. */
@@ -11,13 +11,13 @@ static void *const *release_slab(struct store *store, size_t size, void *const *
     for (; entry < end && (uintptr_t)*entry - span.base < span.pages * PAGE_BYTES; entry++) {
         bits |= bit(((uintptr_t)*entry - span.base) * inverse >> 32);
     }
-    store_release(store, span, bits, call);
+    store_release(store, span, bits, op);
     return entry;
 }
 
 /* The same for blocks of whole pages that touch. */
 static void *const *release_run(struct store *store, size_t size, void *const *entry,
-                                void *const *end, struct call *call)
+                                void *const *end, struct op *op)
 {
     const struct pool *pool = map_pool_of_held(&store->map, (uintptr_t)*entry);
     size_t first = (uintptr_t)*entry / PAGE_BYTES;
@@ -36,17 +36,17 @@ static void *const *release_run(struct store *store, size_t size, void *const *e
         uint32_t node = span_destroy(&store->map, (uintptr_t)*entry);
         cut_from = first + pages == run.end ? node : cut_from;
     }
-    holes_give(pool, run, cut_from, call);
+    holes_give(pool, run, cut_from, op);
     return entry;
 }
 
 void release_blocks(struct store *store, unsigned size_class, void *const *entry, size_t count,
-                    struct call *call)
+                    struct op *op)
 {
     size_t size = class_size(&store->map.classes, size_class);
     for (void *const *end = entry + count; entry < end;) {
-        entry = size % PAGE_BYTES != 0 ? release_slab(store, size, entry, end, call)
-                                       : release_run(store, size, entry, end, call);
+        entry = size % PAGE_BYTES != 0 ? release_slab(store, size, entry, end, op)
+                                       : release_run(store, size, entry, end, op);
     }
-    call_note(call, EVENT_SPILL);
+    op_count(op, COUNT_SPILL);
 }

@@ -6,6 +6,6 @@
 
 /* The blocks are all of that class. */
 void release_blocks(struct store *store, unsigned size_class, void *const *entry, size_t count,
-                    struct call *call);
+                    struct op *op);
 
 #endif

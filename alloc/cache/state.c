@@ -5,48 +5,48 @@ enum {
     SHUT_CALLS = 256
 };
 
-bool cache_claim(struct cache *cache, uintptr_t key, uintptr_t token)
+bool cache_claim(struct cache *cache, uintptr_t state, uintptr_t token)
 {
-    bool was_quiet = key == KEY_QUIET;
+    bool was_quiet = state == CACHE_QUIET;
     /* The section goes first: an owner whose late push meets the token relies on its being open. */
     if (was_quiet) {
-        section_begin(in_flight_word(&cache->set->in_flight, ANY_BYTES));
+        in_flight_add(in_flight_word(&cache->set->in_flight, ANY_BYTES));
     }
-    bool claimed = atom_cas(&cache->key, &key, token);
+    bool claimed = atom_cas(&cache->state, &state, token);
     if (was_quiet && claimed) {
         cache_mark(cache, MARK_ACTIVE);
     } else if (was_quiet) {
-        section_end(in_flight_word(&cache->set->in_flight, ANY_BYTES));
+        in_flight_remove(in_flight_word(&cache->set->in_flight, ANY_BYTES));
     }
     return claimed;
 }
 
 bool cache_unclaim(struct cache *cache, uintptr_t token, bool emptied)
 {
-    expects((atom_load(&cache->key, RELAXED) & ~TOKEN_OVERLAPPED) == token);
+    expects((atom_load(&cache->state, RELAXED) & ~TOKEN_OVERLAPPED) == token);
     if (emptied) {
         /* The bit goes first: once the cache is quiet, the next to claim it sets the bit. */
         cache_unmark(cache, MARK_ACTIVE);
-        if (atom_cas(&cache->key, &token, KEY_QUIET)) {
-            section_end(in_flight_word(&cache->set->in_flight, ANY_BYTES));
+        if (atom_cas(&cache->state, &token, CACHE_QUIET)) {
+            in_flight_remove(in_flight_word(&cache->set->in_flight, ANY_BYTES));
             return true;
         }
         cache_mark(cache, MARK_ACTIVE);
     }
     /* Release: pairs with the CAS in cache_claim(). */
-    atom_store(&cache->key, KEY_DRAINED, RELEASE);
+    atom_store(&cache->state, CACHE_DRAINED, RELEASE);
     return false;
 }
 
 void cache_note_overlap(struct cache *cache)
 {
     cache->overlapped = false;
-    for (uintptr_t key; (key = atom_load(&cache->key, SEQ_CST)) != KEY_DRAINED;) {
-        if (key != KEY_QUIET && atom_cas(&cache->key, &key, key | TOKEN_OVERLAPPED)) {
+    for (uintptr_t state; (state = atom_load(&cache->state, SEQ_CST)) != CACHE_DRAINED;) {
+        if (state != CACHE_QUIET && atom_cas(&cache->state, &state, state | TOKEN_OVERLAPPED)) {
             return;
         }
-        if (key == KEY_QUIET && cache_claim(cache, key, (uintptr_t)&key)) {
-            cache_unclaim(cache, (uintptr_t)&key, false);
+        if (state == CACHE_QUIET && cache_claim(cache, state, (uintptr_t)&state)) {
+            cache_unclaim(cache, (uintptr_t)&state, false);
             return;
         }
     }
@@ -55,17 +55,18 @@ void cache_note_overlap(struct cache *cache)
 /* The caller holds the token. */
 static void empty_as_owner(struct cache *cache)
 {
-    struct call call = cache_set_call(cache->set, cache);
-    call.in_cache = true;
-    cache_empty(cache, &call);
+    struct op op = cache_set_op(cache->set, cache);
+    op.in_cache = true;
+    cache_empty(cache, &op);
 }
 
 void cache_flush(struct cache *cache)
 {
     expects(!atom_load(&cache->busy, RELAXED));
-    uintptr_t key = atom_load(&cache->key, SEQ_CST);
-    uintptr_t token = (uintptr_t)&key;
-    if ((key == cache->open_key || key == KEY_DRAINED) && cache_claim(cache, key, token)) {
+    uintptr_t state = atom_load(&cache->state, SEQ_CST);
+    uintptr_t token = (uintptr_t)&state;
+    if ((state == cache->open_state || state == CACHE_DRAINED) &&
+        cache_claim(cache, state, token)) {
         empty_as_owner(cache);
         cache_unclaim(cache, token, true);
     }
@@ -90,14 +91,15 @@ static bool stays_shut(struct cache *cache)
     return true;
 }
 
-bool cache_reopen(struct cache *cache, struct call *call)
+bool cache_reopen(struct cache *cache, struct op *op)
 {
     if (cache->budget == 0 || stays_shut(cache)) {
         return false;
     }
-    uintptr_t key = atom_load(&cache->key, RELAXED);
-    if ((key != KEY_QUIET && key != KEY_DRAINED) || !cache_claim(cache, key, (uintptr_t)&key)) {
-        call_note(call, EVENT_CACHE_BYPASSED);
+    uintptr_t state = atom_load(&cache->state, RELAXED);
+    if ((state != CACHE_QUIET && state != CACHE_DRAINED) ||
+        !cache_claim(cache, state, (uintptr_t)&state)) {
+        op_count(op, COUNT_CACHE_BYPASSED);
         return false;
     }
     empty_as_owner(cache);
@@ -106,6 +108,6 @@ bool cache_reopen(struct cache *cache, struct call *call)
         cache_mark(cache, MARK_USED);
     }
     /* Release: pairs with the CAS in cache_claim(). */
-    atom_store(&cache->key, cache->open_key, RELEASE);
+    atom_store(&cache->state, cache->open_state, RELEASE);
     return true;
 }

@@ -19,7 +19,7 @@
 #define TOKEN_OVERLAPPED ((uintptr_t)2) /* added by an owner whose push or pop met the holder */
 
 /* Puts a token in place of `key`, which is not one. False if the key has changed. */
-bool cache_claim(struct cache *cache, uintptr_t key, uintptr_t token);
+bool cache_claim(struct cache *cache, uintptr_t state, uintptr_t token);
 
 /* Ends a claim. Returns whether the cache is now quiet, for which it must have been `emptied`. */
 bool cache_unclaim(struct cache *cache, uintptr_t token, bool emptied);
@@ -30,27 +30,27 @@ void cache_note_overlap(struct cache *cache);
 /* For the owner, outside: empties the cache and makes it quiet, unless a drainer is there. */
 void cache_flush(struct cache *cache);
 
-bool cache_reopen(struct cache *cache, struct call *call);
+bool cache_reopen(struct cache *cache, struct op *op);
 
 /* The owner's way in. False while a drainer is there, or the heap is short of room. */
-static inline bool cache_enter(struct cache *cache, struct call *call)
+static inline bool cache_enter(struct cache *cache, struct op *op)
 {
-    if (!cache_has_key(cache, cache->open_key) && !cache_reopen(cache, call)) {
+    if (!cache_state_is(cache, cache->open_state) && !cache_reopen(cache, op)) {
         return false;
     }
     atom_store(&cache->busy, 1, RELAXED);
-    cache_owner_fence(cache->open_key); /* Pairs with the fence in cache_set_drain(). */
-    call->in_cache = cache_has_key(cache, cache->open_key);
-    if (unlikely(!call->in_cache)) {
+    cache_owner_fence(cache->open_state); /* Pairs with the fence in cache_set_drain(). */
+    op->in_cache = cache_state_is(cache, cache->open_state);
+    if (unlikely(!op->in_cache)) {
         atom_store(&cache->busy, 0, RELEASE);
-        call_note(call, EVENT_CACHE_BYPASSED);
+        op_count(op, COUNT_CACHE_BYPASSED);
     }
-    return call->in_cache;
+    return op->in_cache;
 }
 
-static inline void cache_leave(struct cache *cache, struct call *call)
+static inline void cache_leave(struct cache *cache, struct op *op)
 {
-    call->in_cache = false;
+    op->in_cache = false;
     /* Release: pairs with the acquire in cache_set_drain(), which then sees our bins. */
     atom_store(&cache->busy, 0, RELEASE);
 }

@@ -18,13 +18,13 @@ static void set_end(struct stream *stream, struct store *store, struct cut cut)
     atom_store(&map_page(&store->map, cut.run.end - 1)->node, cut.cut_from, RELEASE);
 }
 
-void stream_empty(struct stream *stream, struct call *call)
+void stream_empty(struct stream *stream, struct op *op)
 {
     struct run run = run_of(stream);
     if (run_length(run) != 0) {
         set_run(stream, (struct run){0});
-        holes_give(stream->pool, run, stream->cut_from, call);
-        call_note(call, EVENT_SPILL);
+        holes_give(stream->pool, run, stream->cut_from, op);
+        op_count(op, COUNT_SPILL);
     }
 }
 
@@ -33,30 +33,30 @@ void stream_empty(struct stream *stream, struct call *call)
  * so there it looks first for a hole that will spare it the next few.
  */
 static bool take_run(const struct stream *stream, struct holes *holes, size_t pages,
-                     struct cut *cut, struct call *call)
+                     struct cut *cut, struct op *op)
 {
     struct want want = {pages, round_down(stream->limit, pages), pages, 1, ANY_BYTES};
     struct want longer = {round_down(stream->limit / 4, pages), want.most, pages, 1, ANY_BYTES};
-    return (!shard_may_have(holes_home(holes, call), pages) &&
-            holes_take(holes, &longer, cut, call) == FOUND) ||
-           holes_take(holes, &want, cut, call) == FOUND;
+    return (!shard_may_have(holes_home(holes, op), pages) &&
+            holes_take(holes, &longer, cut, op) == FOUND) ||
+           holes_take(holes, &want, cut, op) == FOUND;
 }
 
 bool stream_take(struct stream *stream, struct store *store, size_t pages, struct batch *batch,
-                 struct call *call)
+                 struct op *op)
 {
-    expects(call->in_cache);
+    expects(op->in_cache);
     struct run run = run_of(stream);
     if (run_length(run) < pages) {
-        stream_empty(stream, call);
+        stream_empty(stream, op);
         struct cut cut;
-        if (!take_run(stream, &store->ordinary.holes, pages, &cut, call)) {
+        if (!take_run(stream, &store->ordinary.holes, pages, &cut, op)) {
             return false;
         }
         run = cut.run;
         set_end(stream, store, cut);
         stream->pool = map_pool_of_held(&store->map, run.first * PAGE_BYTES);
-        call_note(call, EVENT_REFILL);
+        op_count(op, COUNT_REFILL);
     }
     set_run(stream, (struct run){run.first + pages, run.end});
     span_create_bare(&store->map, (struct run){run.first, run.first + pages}, stream->cut_from);
@@ -65,16 +65,16 @@ bool stream_take(struct stream *stream, struct store *store, size_t pages, struc
 }
 
 void stream_give(struct stream *stream, struct store *store, const struct pool *pool,
-                 struct cut freed, struct call *call)
+                 struct cut freed, struct op *op)
 {
-    expects(call->in_cache);
+    expects(op->in_cache);
     struct run run = freed.run;
     struct run held = run_of(stream);
     if (pool == stream->pool && (run.first == held.end || run.end == held.first) &&
         run_length(held) + run_length(run) <= stream->limit) {
         run = run_joined(run, held);
     } else {
-        stream_empty(stream, call);
+        stream_empty(stream, op);
     }
     if (run.end == freed.run.end) {
         set_end(stream, store, freed);

@@ -42,12 +42,12 @@ static inline bool stream_follows(struct stream *stream, size_t pages, int direc
 
 /* Cuts a block of CLASS_NONE from the run, which it replaces if need be. */
 bool stream_take(struct stream *stream, struct store *store, size_t pages, struct batch *batch,
-                 struct call *call);
+                 struct op *op);
 
 /* Takes in the pages of a block whose span is gone. */
 void stream_give(struct stream *stream, struct store *store, const struct pool *pool,
-                 struct cut freed, struct call *call);
+                 struct cut freed, struct op *op);
 
-void stream_empty(struct stream *stream, struct call *call);
+void stream_empty(struct stream *stream, struct op *op);
 
 #endif

@@ -15,7 +15,7 @@ struct thread {
     bool ending;
 };
 
-static struct cache no_cache = {.key = KEY_CLOSED};
+static struct cache no_cache = {.state = CACHE_CLOSED};
 
 _Thread_local struct cache *thread_recent_cache __attribute__((tls_model("initial-exec"))) =
     &no_cache;
@@ -29,7 +29,7 @@ static bool exit_key_made;
 static bool is_closed(const struct cache *cache)
 {
     /* Relaxed: the heap that now has this slot was created after the cache was closed. */
-    return atom_load(&cache->key, RELAXED) == KEY_CLOSED;
+    return atom_load(&cache->state, RELAXED) == CACHE_CLOSED;
 }
 
 void threads_add_set(struct cache_set *set)
@@ -64,7 +64,7 @@ void threads_remove_set(struct cache_set *set)
     *link = set->next;
 
     FOR_EACH_CACHE (cache, set) {
-        if (cache->owner == OWNER_THREAD) {
+        if (cache->user == USER_THREAD) {
             cache_close(cache);
         } else {
             cache_destroy(cache);
@@ -133,7 +133,7 @@ static void attach(struct cache_set *set)
         if (self.caches[set->slot]) {
             let_go(self.caches[set->slot]);
         }
-        self.caches[set->slot] = cache_set_adopt(set, OWNER_THREAD);
+        self.caches[set->slot] = cache_set_attach(set, USER_THREAD);
     }
     sync_unlock();
 }

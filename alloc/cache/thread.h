@@ -34,8 +34,9 @@ struct cache *thread_cache_slow(struct cache_set *set);
 static inline struct cache *thread_cache(struct cache_set *set)
 {
     struct cache *cache = thread_recent_cache;
-    return likely(cache->set == set && !cache_has_key(cache, KEY_CLOSED)) ? cache
-                                                                          : thread_cache_slow(set);
+    return likely(cache->set == set && !cache_state_is(cache, CACHE_CLOSED))
+               ? cache
+               : thread_cache_slow(set);
 }
 
 /* Whether this thread has given up its caches because it is ending. */

@@ -2,10 +2,10 @@
 #include "alloc/base/error.h"
 #include "alloc/base/vm.h"
 #include "alloc/core/slow.h"
-#include "alloc/pools/growth.h"
 #include "alloc/memory/host.h"
 #include "alloc/memory/provider.h"
 #include "alloc/memory/readable.h"
+#include "alloc/pools/growth.h"
 
 static rmh_status_t check_range(const rmh_heap_t *heap, uintptr_t base, size_t length)
 {
@@ -89,5 +89,5 @@ rmh_status_t rmh_adopt(rmh_heap_t *heap, const rmh_region_t *region, unsigned fl
     enum pool_kind kind = flags & RMH_REGISTERED ? POOL_ADOPTED_AS_IS : POOL_ADOPTED;
     struct slow slow;
     slow_begin_long(&slow, heap);
-    return slow_end(&slow, growth_adopt(&heap->pools, &ours, kind, &slow.call));
+    return slow_end(&slow, growth_adopt(&heap->pools, &ours, kind, &slow.op));
 }

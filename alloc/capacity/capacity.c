@@ -15,14 +15,14 @@ rmh_status_t rmh_fits(rmh_heap_t *heap, size_t size, size_t alignment)
     slow_begin_long(&slow, heap);
     struct need need = need_for(heap, size, alignment, 1);
     need.may_grow = !(heap->settings.flags & RMH_MAINTAINED);
-    enum verdict verdict = verdict_on(heap, &need, &slow.call);
+    enum verdict verdict = verdict_on(heap, &need, &slow.op);
     if (verdict != VERDICT_FITS) {
         /* The caller's own cache counts as room. */
         if (slow.cache) {
             cache_flush(slow.cache);
         }
         need.drained = true;
-        verdict = verdict_on(heap, &need, &slow.call);
+        verdict = verdict_on(heap, &need, &slow.op);
     }
     if (verdict != VERDICT_FITS && verdict != VERDICT_NEVER) {
         notice_note_refusal(heap, verdict_is_growth(verdict));
@@ -71,8 +71,8 @@ size_t rmh_trim(rmh_heap_t *heap, size_t keep_bytes)
     }
     struct slow slow;
     slow_begin_long(&slow, heap);
-    cache_set_drain(&heap->caches, slow.cache, DRAIN_TIMEOUT, &slow.call);
-    struct trimmed trimmed = trim_pools(&heap->pools, keep_bytes, &slow.call);
+    cache_set_drain(&heap->caches, slow.cache, DRAIN_TIMEOUT, &slow.op);
+    struct trimmed trimmed = trim_pools(&heap->pools, keep_bytes, &slow.op);
     if (trimmed.made_room) {
         notice_count_growth(heap);
     }

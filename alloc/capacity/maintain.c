@@ -183,10 +183,10 @@ static void trim_if_idle(struct slow *slow)
         return;
     }
     if (state->watching && activity(heap) == state->watch_activity &&
-        trim_pools(&heap->pools, bytes_to_keep(heap, floor), &slow->call).made_room) {
+        trim_pools(&heap->pools, bytes_to_keep(heap, floor), &slow->op).made_room) {
         notice_count_growth(heap);
     }
-    cache_set_drain(&heap->caches, slow->cache, 0, &slow->call);
+    cache_set_drain(&heap->caches, slow->cache, 0, &slow->op);
     state->watch_activity = activity(heap);
     state->watch_time = now;
     state->watching = !cache_set_may_hold_blocks(&heap->caches);

@@ -1,8 +1,8 @@
 /* rmh_find_victims: whether eviction is what a request needs, and in which pools to look. */
 #include "alloc/base/sized.h"
 #include "alloc/blocks/block.h"
-#include "alloc/core/miss.h"
 #include "alloc/capacity/whole_pools.h"
+#include "alloc/core/miss.h"
 #include "alloc/pools/reference.h"
 #include "atomics/cancel.h"
 
@@ -26,15 +26,15 @@ static enum verdict ask(rmh_heap_t *heap, struct need *need)
 {
     struct slow slow;
     slow_begin_long(&slow, heap);
-    in_flight_end(&slow.call);
+    in_flight_end(&slow.op);
     need->may_grow = block_may_grow(heap, 0);
     need->refused = verdict_provider_has_refused(heap, need);
-    enum verdict verdict = verdict_on(heap, need, &slow.call);
+    enum verdict verdict = verdict_on(heap, need, &slow.op);
     if (verdict == VERDICT_NEEDS_DRAIN) {
         cache_set_note_shortage(&heap->caches);
-        cache_set_drain(&heap->caches, slow.cache, 0, &slow.call);
+        cache_set_drain(&heap->caches, slow.cache, 0, &slow.op);
         need->drained = true;
-        verdict = verdict_on(heap, need, &slow.call);
+        verdict = verdict_on(heap, need, &slow.op);
     }
     slow_end(&slow, RMH_OK);
     return verdict;

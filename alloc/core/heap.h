@@ -2,9 +2,9 @@
 #ifndef ALLOC_HEAP_H
 #define ALLOC_HEAP_H
 
+#include "alloc/backends/ucx/provider.h"
 #include "alloc/cache/thread.h"
 #include "alloc/pools/pools.h"
-#include "alloc/backends/ucx/provider.h"
 #include "alloc/store/survey.h"
 #include "atomics/bell.h"
 

@@ -81,7 +81,7 @@ static void drain(const struct attempt *attempt)
 {
     struct slow *slow = attempt->slow;
     cache_set_drain(&slow->heap->caches, slow->cache, attempt->may_wait ? BUSY_TIMEOUT : 0,
-                    &slow->call);
+                    &slow->op);
 }
 
 static bool wait_for_growth(struct attempt *attempt)
@@ -89,7 +89,7 @@ static bool wait_for_growth(struct attempt *attempt)
     if (!attempt->may_wait || !backoff_pause(&attempt->growth_wait, GROWTH_TIMEOUT)) {
         return false;
     }
-    call_note(&attempt->slow->call, EVENT_GROWTH_WAIT);
+    op_count(&attempt->slow->op, COUNT_GROWTH_WAIT);
     attempt->need->drained = false;
     return true;
 }
@@ -102,7 +102,7 @@ static bool wait_for_memory(struct attempt *attempt)
             ? ++attempt->rounds < (attempt->may_wait ? ROUNDS_MAX : ROUNDS_WITHOUT_WAITING)
             : attempt->may_wait && backoff_pause(&attempt->in_flight_wait, IN_FLIGHT_TIMEOUT);
     if (again) {
-        call_note(&attempt->slow->call, EVENT_IN_FLIGHT_WAIT);
+        op_count(&attempt->slow->op, COUNT_IN_FLIGHT_WAIT);
         attempt->need->drained = false;
     }
     return again;
@@ -112,7 +112,7 @@ static bool wait_for_memory(struct attempt *attempt)
 static void add_pools(struct attempt *attempt)
 {
     struct pools *pools = &attempt->slow->heap->pools;
-    struct call *call = &attempt->slow->call;
+    struct op *op = &attempt->slow->op;
     struct need *need = attempt->need;
     size_t block = request_block_bytes(&need->request);
     size_t least = need_bytes(need, 1);
@@ -123,7 +123,7 @@ static void add_pools(struct attempt *attempt)
                 : max_size(round_up(missing * block, CHUNK_BYTES), policy_increment(pools, block));
         struct pool *pool;
         attempt->provider = growth_register(pools, min_size(least, pools->settings->max_pool_bytes),
-                                            wanted, &pool, call);
+                                            wanted, &pool, op);
         need->refused = attempt->provider != RMH_OK;
         if (!pool) {
             return;
@@ -131,7 +131,7 @@ static void add_pools(struct attempt *attempt)
         missing -= min_size(
             missing, max_size(request_blocks_in(&need->request, run_length(pool->pages)), 1));
         /* Our block comes out first, so that others cannot use up the pool that we paid for. */
-        growth_publish(pools, pool, need->batch ? &need->request : NULL, need->batch, call);
+        growth_publish(pools, pool, need->batch ? &need->request : NULL, need->batch, op);
     }
     attempt->served = true;
 }
@@ -146,7 +146,7 @@ static bool grow(struct attempt *attempt)
         growth_return_permit(pools);
         return true;
     }
-    attempt->has_permit = growth_take_permit(pools, &attempt->growth_wait, &attempt->slow->call);
+    attempt->has_permit = growth_take_permit(pools, &attempt->growth_wait, &attempt->slow->op);
     if (attempt->has_permit && growth_refusal(pools).bytes == 0 && policy_drain_first(pools)) {
         drain(attempt);
     }
@@ -167,7 +167,7 @@ static bool recycle(struct attempt *attempt, enum verdict *verdict)
         return false;
     }
     trim_to_fit(&attempt->slow->heap->pools, all ? SIZE_MAX : need_bytes(need, 1),
-                &attempt->slow->call);
+                &attempt->slow->op);
     if (need->count > 1 && cap_lingering(&attempt->slow->heap->pools).pools != 0) {
         /* Pools added now would be advertised, and linger in their turn if it must recycle again.
          */
@@ -234,9 +234,9 @@ rmh_status_t miss_serve(struct slow *slow, const char *verb, struct need *need, 
     enum verdict verdict;
     do {
         slow_collect(slow, NULL);
-        in_flight_end(&slow->call);
-        verdict = verdict_on(heap, need, &slow->call);
-        in_flight_end(&slow->call);
+        in_flight_end(&slow->op);
+        verdict = verdict_on(heap, need, &slow->op);
+        in_flight_end(&slow->op);
         if (attempt.has_permit && verdict != VERDICT_CAN_GROW) {
             attempt.has_permit = false;
             growth_return_permit(&heap->pools);

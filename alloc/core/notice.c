@@ -35,9 +35,9 @@ void notice_note_refusal(rmh_heap_t *heap, bool may_not_grow)
  */
 static void empty_caches(rmh_heap_t *heap, struct cache *cache, uint64_t timeout)
 {
-    struct call call = cache_set_call(&heap->caches, cache);
+    struct op op = cache_set_op(&heap->caches, cache);
     for (unsigned round = 0; round < DRAINS_MAX; round++) {
-        cache_set_drain(&heap->caches, cache, round == 0 ? timeout : 0, &call);
+        cache_set_drain(&heap->caches, cache, round == 0 ? timeout : 0, &op);
         sync_fence();
         if (!cache_set_has_strays(&heap->caches)) {
             break;
@@ -137,12 +137,12 @@ void notice_count_growth(rmh_heap_t *heap)
 
 static bool is_due(rmh_heap_t *heap, struct cache *cache, enum asker asker, uint64_t request)
 {
-    struct call call = cache_set_call(&heap->caches, cache);
+    struct op op = cache_set_op(&heap->caches, cache);
     struct need need = {.request = decode(heap, request), .count = 1};
     need.headroom = asker == ASKER_WAIT_FOR_HEADROOM;
     need.drained = true;
     need.refused = verdict_provider_has_refused(heap, &need);
-    enum verdict verdict = verdict_on(heap, &need, &call);
+    enum verdict verdict = verdict_on(heap, &need, &op);
     return verdict == VERDICT_FITS || (request & WOULD_GROW && verdict_is_growth(verdict));
 }
 

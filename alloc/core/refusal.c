@@ -9,7 +9,7 @@ rmh_status_t count_failure(rmh_heap_t *heap, rmh_status_t status)
 {
     if (heap && status != RMH_OK && (unsigned)status < STATUS_COUNT) {
         struct counters *counters =
-            cache_set_call(&heap->caches, thread_find_cache(&heap->caches)).counters;
+            cache_set_op(&heap->caches, thread_find_cache(&heap->caches)).counters;
         counters_add(counters, &counters->failures[status]);
     }
     return status;

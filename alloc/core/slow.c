@@ -37,7 +37,7 @@ void slow_lengthen(struct slow *slow)
 
 size_t slow_collect(struct slow *slow, struct cache *into)
 {
-    expects(!slow->call.in_cache);
+    expects(!slow->op.in_cache);
     slow_lengthen(slow);
     const struct extension *extension = heap_extension(slow->heap);
     return extension ? extension->collect(slow->heap, into) : 0;

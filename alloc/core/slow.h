@@ -21,7 +21,7 @@ struct nesting {
 };
 
 struct slow {
-    struct call call;
+    struct op op;
     rmh_heap_t *heap;
     struct cache *cache; /* the caller's, or NULL */
     bool is_long;
@@ -31,7 +31,7 @@ struct slow {
 
 ALWAYS_INLINE void slow_begin(struct slow *slow, rmh_heap_t *heap, struct cache *cache)
 {
-    slow->call = cache_set_call(&heap->caches, cache);
+    slow->op = cache_set_op(&heap->caches, cache);
     slow->heap = heap;
     slow->cache = cache;
     slow->is_long = false;
@@ -51,8 +51,8 @@ void slow_end_with_notice(rmh_heap_t *heap, struct cache *cache);
 ALWAYS_INLINE rmh_status_t slow_end(struct slow *slow, rmh_status_t status)
 {
     rmh_heap_t *heap = slow->heap;
-    expects(!slow->call.in_cache);
-    in_flight_end(&slow->call);
+    expects(!slow->op.in_cache);
+    in_flight_end(&slow->op);
     if (unlikely(slow->is_long)) {
         slow_end_long(slow, status);
     }

@@ -52,10 +52,10 @@ static size_t count_missing(struct arena *arena, const struct need *need, size_t
 }
 
 /* Counts down `missing` by what one arena has. */
-static enum found search(struct arena *arena, struct need *need, struct call *call)
+static enum found search(struct arena *arena, struct need *need, struct op *op)
 {
     if (need->count == 1) {
-        return store_take(arena, &need->request, need->batch, call);
+        return store_take(arena, &need->request, need->batch, op);
     }
     size_t pages = request_pages(&need->request);
     uint64_t watch = holes_watch(&arena->holes, pages);
@@ -67,10 +67,10 @@ static enum found search(struct arena *arena, struct need *need, struct call *ca
     return calm && holes_stayed(&arena->holes, watch, pages) ? FOUND_NONE : FOUND_UNSURE;
 }
 
-static enum found search_larger(struct arena *arena, struct need *need, struct call *call)
+static enum found search_larger(struct arena *arena, struct need *need, struct op *op)
 {
     if (need->count == 1) {
-        return store_take_larger(arena, &need->request, need->batch, call) ? FOUND : FOUND_NONE;
+        return store_take_larger(arena, &need->request, need->batch, op) ? FOUND : FOUND_NONE;
     }
     size_t blocks = 0;
     for (unsigned larger = need->request.size_class + 1; larger > 1 && larger < CLASS_SLAB_END;
@@ -82,16 +82,16 @@ static enum found search_larger(struct arena *arena, struct need *need, struct c
     return blocks >= need->missing ? FOUND : FOUND_NONE;
 }
 
-static enum found search_last_resorts(struct store *store, struct need *need, struct call *call)
+static enum found search_last_resorts(struct store *store, struct need *need, struct op *op)
 {
-    if (search_larger(&store->ordinary, need, call) == FOUND) {
+    if (search_larger(&store->ordinary, need, op) == FOUND) {
         return FOUND;
     }
     if (!need->headroom) {
         return FOUND_NONE;
     }
-    enum found found = search(&store->headroom, need, call);
-    return found != FOUND && search_larger(&store->headroom, need, call) == FOUND ? FOUND : found;
+    enum found found = search(&store->headroom, need, op);
+    return found != FOUND && search_larger(&store->headroom, need, op) == FOUND ? FOUND : found;
 }
 
 /* What new pools must have once the empty ones are gone. */
@@ -123,11 +123,11 @@ static enum verdict verdict_on_releases(rmh_heap_t *heap, const struct need *nee
     return at_provider ? VERDICT_PROVIDER_LIMIT : VERDICT_FULL;
 }
 
-enum verdict verdict_on(rmh_heap_t *heap, struct need *need, struct call *call)
+enum verdict verdict_on(rmh_heap_t *heap, struct need *need, struct op *op)
 {
     uint64_t before = in_flight_read(&heap->caches.in_flight, need->request.size);
     need->missing = need->count;
-    enum found found = search(&heap->store.ordinary, need, call);
+    enum found found = search(&heap->store.ordinary, need, op);
     if (found == FOUND) {
         return VERDICT_FITS;
     }
@@ -143,7 +143,7 @@ enum verdict verdict_on(rmh_heap_t *heap, struct need *need, struct call *call)
     if (in_flight_any(before) && !need->drained && cache_set_may_hold_blocks(&heap->caches)) {
         return VERDICT_NEEDS_DRAIN;
     }
-    enum found resort = search_last_resorts(&heap->store, need, call);
+    enum found resort = search_last_resorts(&heap->store, need, op);
     if (resort == FOUND) {
         return VERDICT_FITS;
     }
@@ -162,12 +162,12 @@ enum verdict verdict_on(rmh_heap_t *heap, struct need *need, struct call *call)
     return sure && in_flight_stood_still(before, after) ? VERDICT_FULL : VERDICT_MEMORY_MOVING;
 }
 
-enum verdict verdict_at_a_glance(rmh_heap_t *heap, size_t size, size_t *first, struct call *call)
+enum verdict verdict_at_a_glance(rmh_heap_t *heap, size_t size, size_t *first, struct op *op)
 {
     struct arena *arena = &heap->store.ordinary;
     size_t pages = divide_up(size, PAGE_BYTES);
-    uint64_t before = in_flight_read(call->in_flight, size);
-    enum found found = holes_take_block(&arena->holes, pages, first, call);
+    uint64_t before = in_flight_read(op->in_flight, size);
+    enum found found = holes_take_block(&arena->holes, pages, first, op);
     if (found == FOUND) {
         return VERDICT_FITS;
     }
@@ -178,10 +178,10 @@ enum verdict verdict_at_a_glance(rmh_heap_t *heap, size_t size, size_t *first, s
     }
     if (size < SLAB_BLOCK_MAX) {
         struct request request = request_for(&heap->store, size, 0);
-        if (store_take_larger(arena, &request, NULL, call)) {
+        if (store_take_larger(arena, &request, NULL, op)) {
             return VERDICT_MEMORY_MOVING;
         }
     }
-    bool sure = in_flight_stood_still(before, in_flight_read(call->in_flight, size));
+    bool sure = in_flight_stood_still(before, in_flight_read(op->in_flight, size));
     return sure ? VERDICT_FULL : VERDICT_MEMORY_MOVING;
 }

@@ -17,7 +17,7 @@ enum verdict {
     VERDICT_PEER_PENDING,   /* retired pools would make room, and wait for peers */
     VERDICT_MEMORY_MOVING,  /* other threads keep the search from proving anything */
     VERDICT_PROVIDER_LIMIT, /* the caps allow growth, and the provider refuses it */
-    VERDICT_FULL,           /* proved: see base/call.h */
+    VERDICT_FULL,           /* proved: see base/op.h */
     VERDICT_NEVER,          /* no heap with these settings could serve it */
 };
 
@@ -64,13 +64,13 @@ bool verdict_is_never(const rmh_heap_t *heap, const struct need *need);
 bool verdict_is_never_unrounded(const rmh_heap_t *heap, struct need *need);
 
 /* Lock-free. It changes nothing, except that with a `batch`, VERDICT_FITS has taken the block. */
-enum verdict verdict_on(rmh_heap_t *heap, struct need *need, struct call *call);
+enum verdict verdict_on(rmh_heap_t *heap, struct need *need, struct op *op);
 
 /*
  * The verdict on one unaligned block of CLASS_NONE, where that is plain: it fits, and `*first` is
  * its first page; or the heap is full, and nothing is pending. Otherwise VERDICT_MEMORY_MOVING.
  */
-enum verdict verdict_at_a_glance(rmh_heap_t *heap, size_t size, size_t *first, struct call *call);
+enum verdict verdict_at_a_glance(rmh_heap_t *heap, size_t size, size_t *first, struct op *op);
 
 /* Whether the provider has lately refused a pool that is no larger than this need's least. */
 bool verdict_provider_has_refused(const rmh_heap_t *heap, const struct need *need);

@@ -63,12 +63,12 @@ static rmh_status_t collect_cache(struct audit *audit, const struct cache *cache
             audit->cached[audit->cached_count++] = address;
         }
         const void *next = cache->nexts[size_class];
-        if (cache_has_key(cache, cache->open_key) && next && next != top[-1]) {
+        if (cache_state_is(cache, cache->open_state) && next && next != top[-1]) {
             return corrupt("a cache would hand out {hex}, which is not the block on top of its bin",
                            next);
         }
     }
-    if (cache_has_key(cache, KEY_QUIET) &&
+    if (cache_state_is(cache, CACHE_QUIET) &&
         (audit->cached_count != earlier || stream_bytes(&cache->stream) != 0)) {
         return corrupt("a cache that counts as empty holds blocks");
     }
@@ -307,10 +307,10 @@ static rmh_status_t check_pools(struct audit *audit, const rmh_heap_t *heap)
     }
     size_t active = 0;
     FOR_EACH_ACTIVE_CACHE (cache, &heap->caches) {
-        active += !cache_has_key(cache, KEY_QUIET);
+        active += !cache_state_is(cache, CACHE_QUIET);
     }
     if (atom_load(&heap->pools.permits, SEQ_CST) ||
-        in_flight_read(&heap->caches.in_flight, 1) % SECTION_ENDED != active) {
+        in_flight_read(&heap->caches.in_flight, 1) % IN_FLIGHT_ENDED != active) {
         return corrupt("a thread has a growth permit, or memory in flight");
     }
     return check_free_pages(audit, heap);

@@ -132,43 +132,43 @@ rmh_status_t rmh_heap_stats(const rmh_heap_t *heap, rmh_stats_t *stats)
 
 const char *rmh_heap_counter(const rmh_heap_t *heap, size_t index, uint64_t *count)
 {
-    static const char *const NAMES[EVENT_COUNT] = {
-        [EVENT_REFILL] = "refill",
-        [EVENT_SPILL] = "spill",
-        [EVENT_BATCH_HANDED] = "batch_handed",
-        [EVENT_UNCACHED_ALLOC] = "uncached_alloc",
-        [EVENT_UNCACHED_FREE] = "uncached_free",
-        [EVENT_BIN_SHRUNK] = "bin_shrunk",
-        [EVENT_CACHE_DRAINED] = "cache_drained",
-        [EVENT_CACHE_BUSY] = "cache_busy",
-        [EVENT_CACHE_BYPASSED] = "cache_bypassed",
-        [EVENT_SLAB_CREATED] = "slab_created",
-        [EVENT_SLAB_SHRUNK] = "slab_shrunk",
-        [EVENT_SLAB_REUSED] = "slab_reused",
-        [EVENT_SLAB_RETIRED] = "slab_retired",
-        [EVENT_STALE_HINT] = "stale_hint",
-        [EVENT_WRONG_CLASS] = "wrong_class",
-        [EVENT_LARGER_CLASS] = "larger_class",
-        [EVENT_CLAIM_LOST] = "claim_lost",
-        [EVENT_LATE_JOIN] = "late_join",
-        [EVENT_NEW_HOME] = "new_home",
-        [EVENT_TAKE_AROUND] = "take_around",
-        [EVENT_GIVE_AROUND] = "give_around",
-        [EVENT_POOL_ADDED] = "pool_added",
-        [EVENT_POOL_HALVED] = "pool_halved",
-        [EVENT_POOL_RETIRED] = "pool_retired",
-        [EVENT_POOL_RECYCLED] = "pool_recycled",
-        [EVENT_SECOND_PERMIT] = "second_permit",
-        [EVENT_GROWTH_WAIT] = "growth_wait",
-        [EVENT_IN_FLIGHT_WAIT] = "in_flight_wait",
+    static const char *const NAMES[COUNTERS] = {
+        [COUNT_REFILL] = "refill",
+        [COUNT_SPILL] = "spill",
+        [COUNT_BATCH_HANDED] = "batch_handed",
+        [COUNT_UNCACHED_ALLOC] = "uncached_alloc",
+        [COUNT_UNCACHED_FREE] = "uncached_free",
+        [COUNT_BIN_SHRUNK] = "bin_shrunk",
+        [COUNT_CACHE_DRAINED] = "cache_drained",
+        [COUNT_CACHE_BUSY] = "cache_busy",
+        [COUNT_CACHE_BYPASSED] = "cache_bypassed",
+        [COUNT_SLAB_CREATED] = "slab_created",
+        [COUNT_SLAB_SHRUNK] = "slab_shrunk",
+        [COUNT_SLAB_REUSED] = "slab_reused",
+        [COUNT_SLAB_RETIRED] = "slab_retired",
+        [COUNT_STALE_HINT] = "stale_hint",
+        [COUNT_WRONG_CLASS] = "wrong_class",
+        [COUNT_LARGER_CLASS] = "larger_class",
+        [COUNT_CLAIM_LOST] = "claim_lost",
+        [COUNT_LATE_JOIN] = "late_join",
+        [COUNT_NEW_HOME] = "new_home",
+        [COUNT_TAKE_AROUND] = "take_around",
+        [COUNT_GIVE_AROUND] = "give_around",
+        [COUNT_POOL_ADDED] = "pool_added",
+        [COUNT_POOL_HALVED] = "pool_halved",
+        [COUNT_POOL_RETIRED] = "pool_retired",
+        [COUNT_POOL_RECYCLED] = "pool_recycled",
+        [COUNT_SECOND_PERMIT] = "second_permit",
+        [COUNT_GROWTH_WAIT] = "growth_wait",
+        [COUNT_IN_FLIGHT_WAIT] = "in_flight_wait",
     };
     if (!heap || !count) {
         (void)fail_null("rmh_heap_counter", heap ? "count" : "heap");
         return NULL;
     }
-    if (index >= EVENT_COUNT) {
+    if (index >= COUNTERS) {
         return NULL;
     }
-    *count = cache_set_events(&heap->caches, (enum event)index);
+    *count = cache_set_count(&heap->caches, (enum counter)index);
     return NAMES[index];
 }

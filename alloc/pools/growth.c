@@ -1,23 +1,23 @@
 #include "alloc/pools/growth.h"
 
+#include "alloc/backends/ucx/provider.h"
 #include "alloc/base/error.h"
-#include "alloc/pools/cap.h"
-#include "alloc/pools/policy.h"
 #include "alloc/memory/provider.h"
 #include "alloc/memory/registrations.h"
-#include "alloc/backends/ucx/provider.h"
+#include "alloc/pools/cap.h"
+#include "alloc/pools/policy.h"
 #include "atomics/cancel.h"
 
 #define SECOND_PERMIT_DELAY (10 * MILLISECOND)
 
-bool growth_take_permit(struct pools *pools, const struct backoff *wait, struct call *call)
+bool growth_take_permit(struct pools *pools, const struct backoff *wait, struct op *op)
 {
     uint64_t allowed = wait->waited >= SECOND_PERMIT_DELAY ? 2 : 1;
     uint64_t out = atom_load(&pools->permits, RELAXED);
     while (out < allowed) {
         if (atom_cas(&pools->permits, &out, out + 1)) {
             if (out != 0) {
-                call_note(call, EVENT_SECOND_PERMIT);
+                op_count(op, COUNT_SECOND_PERMIT);
             }
             return true;
         }
@@ -132,7 +132,7 @@ struct refusal growth_refusal(const struct pools *pools)
 /* Charges and registers `wanted`, halving it down to `least` while the provider refuses. */
 static rmh_status_t register_halving(struct pools *pools, const rmh_provider_t *provider,
                                      size_t least, size_t wanted, size_t tail, enum pool_kind kind,
-                                     struct pool **pool, struct call *call)
+                                     struct pool **pool, struct op *op)
 {
     size_t unit = pools->settings->pool_unit;
     least = round_up(least, unit);
@@ -144,7 +144,7 @@ static rmh_status_t register_halving(struct pools *pools, const rmh_provider_t *
         size_t smaller = 0;
         if (length > least && (status == RMH_ERR_REGISTER || status == RMH_ERR_NO_MEMORY)) {
             smaller = max_size(round_down(length / 2, unit), least);
-            call_note(call, EVENT_POOL_HALVED);
+            op_count(op, COUNT_POOL_HALVED);
         }
         cap_refund_bytes(pools, length - smaller);
         length = smaller;
@@ -155,16 +155,16 @@ static rmh_status_t register_halving(struct pools *pools, const rmh_provider_t *
 /* For a pool that is charged to max_pools. The host stands in only once a device has refused
  * `least`. */
 static rmh_status_t register_charged(struct pools *pools, size_t least, size_t wanted, size_t tail,
-                                     enum pool_kind kind, struct pool **pool, struct call *call)
+                                     enum pool_kind kind, struct pool **pool, struct op *op)
 {
     const rmh_provider_t *provider = &pools->settings->provider;
     struct failure earlier = error_get();
-    rmh_status_t status = register_halving(pools, provider, least, wanted, tail, kind, pool, call);
+    rmh_status_t status = register_halving(pools, provider, least, wanted, tail, kind, pool, op);
     rmh_provider_t fallback;
     if (status == RMH_ERR_NO_MEMORY && !error_get().registration &&
         ucx_fallback(provider, &fallback)) {
         error_set(earlier);
-        status = register_halving(pools, &fallback, least, wanted, tail, kind, pool, call);
+        status = register_halving(pools, &fallback, least, wanted, tail, kind, pool, op);
     }
     if (!*pool) {
         cap_refund(pools, 0);
@@ -173,7 +173,7 @@ static rmh_status_t register_charged(struct pools *pools, size_t least, size_t w
 }
 
 rmh_status_t growth_register(struct pools *pools, size_t least, size_t wanted, struct pool **pool,
-                             struct call *call)
+                             struct op *op)
 {
     *pool = NULL;
     size_t pools_left = cap_charge_pool(pools);
@@ -189,7 +189,7 @@ rmh_status_t growth_register(struct pools *pools, size_t least, size_t wanted, s
     /* In multiples of what was wanted, which holds a whole number of blocks. */
     wanted = probing ? 0 : round_up(max_size(wanted, policy_share(pools, pools_left)), wanted);
     rmh_status_t status = register_charged(
-        pools, least, wanted, probing ? 0 : policy_last_pool(pools), POOL_ORDINARY, pool, call);
+        pools, least, wanted, probing ? 0 : policy_last_pool(pools), POOL_ORDINARY, pool, op);
     if (status != RMH_OK) {
         /* The least size stays on record, since it answers for every larger one. */
         size_t bytes = min_size(round_up(least, PAGE_BYTES), refused != 0 ? refused : SIZE_MAX);
@@ -201,11 +201,11 @@ rmh_status_t growth_register(struct pools *pools, size_t least, size_t wanted, s
 }
 
 void growth_publish(struct pools *pools, struct pool *pool, const struct request *request,
-                    struct batch *batch, struct call *call)
+                    struct batch *batch, struct op *op)
 {
     size_t length = pool->region.length;
-    in_flight_begin(call, ANY_BYTES);
-    store_add(pools->store, pool, request, batch, call);
+    in_flight_begin(op, ANY_BYTES);
+    store_add(pools->store, pool, request, batch, op);
     atom_add(&pools->publications, 1);
     size_t registered = atom_add(&pools->registered_bytes, length) + length;
     atom_raise(&pools->peak_registered_bytes, registered);
@@ -214,29 +214,29 @@ void growth_publish(struct pools *pools, struct pool *pool, const struct request
      */
     cap_settle(pools, length);
     atom_store(&pool->published, 1, SEQ_CST);
-    in_flight_end(call);
-    call_note(call, EVENT_POOL_ADDED);
+    in_flight_end(op);
+    op_count(op, COUNT_POOL_ADDED);
 }
 
 rmh_status_t growth_start(struct pools *pools, size_t bytes, enum pool_kind kind)
 {
-    struct call call = cache_set_call(pools->caches, NULL);
+    struct op op = cache_set_op(pools->caches, NULL);
     while (bytes != 0) {
         size_t length = min_size(bytes, pools->settings->max_pool_bytes);
         struct pool *pool = NULL;
         cap_charge_pool(pools);
-        rmh_status_t status = register_charged(pools, length, length, 0, kind, &pool, &call);
+        rmh_status_t status = register_charged(pools, length, length, 0, kind, &pool, &op);
         if (!pool) {
             return status;
         }
         bytes -= min_size(bytes, pool->region.length);
-        growth_publish(pools, pool, NULL, NULL, &call);
+        growth_publish(pools, pool, NULL, NULL, &op);
     }
     return RMH_OK;
 }
 
 static rmh_status_t adopt_charged(struct pools *pools, const rmh_region_t *region,
-                                  enum pool_kind kind, struct call *call)
+                                  enum pool_kind kind, struct op *op)
 {
     struct pool *pool = pool_create(pools->settings->registration_count);
     if (!pool) {
@@ -260,7 +260,7 @@ static rmh_status_t adopt_charged(struct pools *pools, const rmh_region_t *regio
         return status;
     }
     introduce(pools, pool);
-    growth_publish(pools, pool, NULL, NULL, call);
+    growth_publish(pools, pool, NULL, NULL, op);
     return RMH_OK;
 }
 
@@ -277,7 +277,7 @@ static rmh_status_t fail_to_charge(const struct pools *pools, size_t length)
 }
 
 rmh_status_t growth_adopt(struct pools *pools, const rmh_region_t *region, enum pool_kind kind,
-                          struct call *call)
+                          struct op *op)
 {
     size_t length = region->length;
     if (cap_charge_pool(pools) == 0) {
@@ -285,7 +285,7 @@ rmh_status_t growth_adopt(struct pools *pools, const rmh_region_t *region, enum 
     }
     size_t charged = cap_charge_bytes(pools, length, length, PAGE_BYTES, 0);
     rmh_status_t status =
-        charged ? adopt_charged(pools, region, kind, call) : fail_to_charge(pools, length);
+        charged ? adopt_charged(pools, region, kind, op) : fail_to_charge(pools, length);
     if (status != RMH_OK) {
         cap_refund(pools, charged);
     }

@@ -15,7 +15,7 @@
 #define GROWTH_TIMEOUT (5 * SECOND)
 
 /* The second permit goes only to a thread that has waited a while. */
-bool growth_take_permit(struct pools *pools, const struct backoff *wait, struct call *call);
+bool growth_take_permit(struct pools *pools, const struct backoff *wait, struct op *op);
 void growth_return_permit(struct pools *pools);
 
 /*
@@ -23,11 +23,11 @@ void growth_return_permit(struct pools *pools);
  * the address map knows it until growth_publish(). RMH_OK with a NULL pool: the cap has no room.
  */
 rmh_status_t growth_register(struct pools *pools, size_t least, size_t wanted, struct pool **pool,
-                             struct call *call);
+                             struct op *op);
 
 /* `request` and `batch` are as for store_add(). */
 void growth_publish(struct pools *pools, struct pool *pool, const struct request *request,
-                    struct batch *batch, struct call *call);
+                    struct batch *batch, struct op *op);
 
 /* The least that the provider has lately been asked for in vain, or 0 bytes if it may have
  * recovered. */
@@ -43,7 +43,7 @@ rmh_status_t growth_start(struct pools *pools, size_t bytes, enum pool_kind kind
 
 /* Charges, registers if `kind` says so, and publishes a range that the caller owns. */
 rmh_status_t growth_adopt(struct pools *pools, const rmh_region_t *region, enum pool_kind kind,
-                          struct call *call);
+                          struct op *op);
 
 /* Runs the event callback, if there is one. The thread's last error survives it. */
 void growth_tell(const struct pools *pools, rmh_event_t event, const rmh_region_t *region);

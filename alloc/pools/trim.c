@@ -16,16 +16,16 @@ static bool trim_could_take(const struct pool *pool)
 }
 
 /* Takes a pool's pages and discounts it, unless it is in use or fewer than `keep` would remain. */
-static bool seal(struct pools *pools, struct pool *pool, size_t keep, struct call *call)
+static bool seal(struct pools *pools, struct pool *pool, size_t keep, struct op *op)
 {
-    in_flight_begin(call, ANY_BYTES);
-    bool sealed = holes_take_pool(pool, call);
+    in_flight_begin(op, ANY_BYTES);
+    bool sealed = holes_take_pool(pool, op);
     if (sealed && !cap_discount(pools, pool->region.length, keep)) {
-        holes_give(pool, pool->pages, 0, call);
+        holes_give(pool, pool->pages, 0, op);
         sealed = false;
     }
     /* From here the pool shows as charged but not settled, which says that it is on its way out. */
-    in_flight_end(call);
+    in_flight_end(op);
     return sealed;
 }
 
@@ -37,7 +37,7 @@ static bool can_spare(const struct pools *pools, const struct pool *pool, size_t
 
 /* Seals up to `most` pools, the youngest that can go. Returns how many. */
 static size_t seal_youngest(struct pools *pools, size_t keep, size_t most, struct pool **sealed,
-                            struct call *call)
+                            struct op *op)
 {
     struct pool *ring[BATCH_POOLS];
     size_t count = 0;
@@ -52,7 +52,7 @@ static size_t seal_youngest(struct pools *pools, size_t keep, size_t most, struc
         }
         for (size_t age = 0; age < min_size(seen, BATCH_POOLS) && count < most; age++) {
             struct pool *pool = ring[(seen - 1 - age) % BATCH_POOLS];
-            if (can_spare(pools, pool, keep) && seal(pools, pool, keep, call)) {
+            if (can_spare(pools, pool, keep) && seal(pools, pool, keep, op)) {
                 sealed[count++] = pool;
             }
         }
@@ -63,10 +63,10 @@ static size_t seal_youngest(struct pools *pools, size_t keep, size_t most, struc
 
 /* Returns whether there was a pool to retire. */
 static bool retire(struct pools *pools, size_t keep, size_t most, struct trimmed *trimmed,
-                   struct call *call)
+                   struct op *op)
 {
     struct pool *sealed[BATCH_POOLS];
-    size_t count = seal_youngest(pools, keep, most, sealed, call);
+    size_t count = seal_youngest(pools, keep, most, sealed, op);
     if (count != 0) {
         pool_list_remove(&pools->store->pools, sealed, count);
     }
@@ -74,7 +74,7 @@ static bool retire(struct pools *pools, size_t keep, size_t most, struct trimmed
         trimmed->bytes += sealed[i]->region.length;
         policy_forget(pools, sealed[i]->region.length);
         trimmed->made_room |= pool_ref_retire(pools, sealed[i]);
-        call_note(call, EVENT_POOL_RETIRED);
+        op_count(op, COUNT_POOL_RETIRED);
     }
     return count != 0;
 }
@@ -92,25 +92,25 @@ struct amount trim_empty_pools(struct pools *pools)
     return empty;
 }
 
-void trim_to_fit(struct pools *pools, size_t bytes, struct call *call)
+void trim_to_fit(struct pools *pools, size_t bytes, struct op *op)
 {
     struct trimmed trimmed = {0};
     size_t batch = bytes == SIZE_MAX ? BATCH_POOLS : 1;
     while (!cap_would_allow(pools, bytes, cap_lingering(pools)) &&
-           retire(pools, 0, batch, &trimmed, call)) {
-        call_note(call, EVENT_POOL_RECYCLED);
+           retire(pools, 0, batch, &trimmed, op)) {
+        op_count(op, COUNT_POOL_RECYCLED);
     }
     pool_list_reclaim_excess(&pools->store->pools);
 }
 
-struct trimmed trim_pools(struct pools *pools, size_t keep, struct call *call)
+struct trimmed trim_pools(struct pools *pools, size_t keep, struct op *op)
 {
     struct trimmed trimmed = {0};
     cache_set_discard(pools->caches);
     if (pools->settings->flags & RMH_FIXED) {
         return trimmed;
     }
-    while (retire(pools, keep, BATCH_POOLS, &trimmed, call)) {
+    while (retire(pools, keep, BATCH_POOLS, &trimmed, op)) {
     }
     pool_list_reclaim(&pools->store->pools);
     return trimmed;

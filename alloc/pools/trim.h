@@ -16,12 +16,12 @@ struct trimmed {
 };
 
 /* Retires empty pools while `keep` bytes remain registered. */
-struct trimmed trim_pools(struct pools *pools, size_t keep, struct call *call);
+struct trimmed trim_pools(struct pools *pools, size_t keep, struct op *op);
 
 /* What trim_pools() could retire now. */
 struct amount trim_empty_pools(struct pools *pools);
 
 /* Retires as few of them as it takes for the caps to allow a pool of `bytes`, or else all. */
-void trim_to_fit(struct pools *pools, size_t bytes, struct call *call);
+void trim_to_fit(struct pools *pools, size_t bytes, struct op *op);
 
 #endif

@@ -1,12 +1,12 @@
 /* The life of a heap, and of a thread's place in it. */
 #include "alloc/base/vm.h"
 #include "alloc/blocks/block.h"
+#include "alloc/blocks/track.h"
 #include "alloc/inspect/stats.h"
 #include "alloc/inspect/walk.h"
-#include "alloc/pools/growth.h"
 #include "alloc/memory/plain.h"
+#include "alloc/pools/growth.h"
 #include "alloc/setup/settings.h"
-#include "alloc/blocks/track.h"
 
 #include <sys/random.h>
 #include <unistd.h>
@@ -121,7 +121,7 @@ rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
         sync_counting_start();
     }
     bool fenced = settings.flags & (RMH_NO_MEMBARRIER | RMH_CHECKED | RMH_TRACK);
-    cache_set_init(&made->caches, &made->store, (uintptr_t)made | (fenced ? KEY_FENCED : 0),
+    cache_set_init(&made->caches, &made->store, (uintptr_t)made | (fenced ? CACHE_FENCED : 0),
                    settings.cache_bytes);
     status = track_create(&settings, &made->tracker);
     if (status == RMH_OK && !settings.provider.acquire) {

@@ -14,7 +14,7 @@
 #ifndef ALLOC_HOLES_H
 #define ALLOC_HOLES_H
 
-#include "alloc/base/call.h"
+#include "alloc/base/op.h"
 #include "alloc/store/map.h"
 #include "alloc/store/shard.h"
 
@@ -68,14 +68,14 @@ void holes_init(struct holes *holes, struct shards *shards, struct map *map, boo
 
 /* Takes pages from about the shortest hole that will do. With a NULL `taken` it only looks. */
 enum found holes_take(struct holes *holes, const struct want *want, struct cut *taken,
-                      struct call *call);
+                      struct op *op);
 
 /*
  * Two shorter ways to a live block of CLASS_NONE that is not aligned. The first tries only the
  * caller's home, and returns the block's first page or 0. The second tries each shard once.
  */
-size_t holes_try_block(struct holes *holes, size_t pages, struct call *call);
-enum found holes_take_block(struct holes *holes, size_t pages, size_t *first, struct call *call);
+size_t holes_try_block(struct holes *holes, size_t pages, struct op *op);
+enum found holes_take_block(struct holes *holes, size_t pages, size_t *first, struct op *op);
 
 /* The part of a run that a want would take. It is empty if the want does not fit. */
 struct run want_cut(const struct want *want, struct run run);
@@ -84,13 +84,13 @@ struct run want_cut(const struct want *want, struct run run);
  * Takes exactly these pages, if a hole starts with them. The caller holds the page before, which is
  * in the same pool, and passes its `cut_from`. That is updated.
  */
-bool holes_take_at(struct holes *holes, struct cut *cut, struct call *call);
+bool holes_take_at(struct holes *holes, struct cut *cut, struct op *op);
 
 /* Takes a pool that is one hole. Needs a read section, and an in-flight section. */
-bool holes_take_pool(const struct pool *pool, struct call *call);
+bool holes_take_pool(const struct pool *pool, struct op *op);
 
 /* Gives pages of one pool back, and joins them to their neighbours. `cut_from` is the last's. */
-void holes_give(const struct pool *pool, struct run run, uint32_t cut_from, struct call *call);
+void holes_give(const struct pool *pool, struct run run, uint32_t cut_from, struct op *op);
 
 /*
  * Of the node in `*known` and the one in a page's entry, the hole that has that page, or else the
@@ -145,23 +145,22 @@ bool holes_are_sound(struct holes *holes, size_t *count);
          (shard) != (of)->shards->all; (shard)--)                                                  \
         if (atom_load(&(shard)->holes, SEQ_CST) == (of))
 
-ALWAYS_INLINE struct shard *holes_home(const struct holes *holes, const struct call *call)
+ALWAYS_INLINE struct shard *holes_home(const struct holes *holes, const struct op *op)
 {
-    return likely(holes->has_homes && call->home) ? call->home->shard : holes->first;
+    return likely(holes->has_homes && op->home) ? op->home->shard : holes->first;
 }
 
 /* For holes_enter(). */
-bool holes_enter_contended(struct holes *holes, struct shard *shard, struct call *call);
+bool holes_enter_contended(struct holes *holes, struct shard *shard, struct op *op);
 
 /* False if the shard's editor is stalled. */
-ALWAYS_INLINE bool holes_enter(struct holes *holes, struct shard *shard, struct call *call)
+ALWAYS_INLINE bool holes_enter(struct holes *holes, struct shard *shard, struct op *op)
 {
-    return likely(shard_try_enter(holes->shards, shard)) ||
-           holes_enter_contended(holes, shard, call);
+    return likely(shard_try_enter(holes->shards, shard)) || holes_enter_contended(holes, shard, op);
 }
 
 /* Takes a hole's pages before `end`, from outside its shard. False if the hole has changed. */
-bool holes_cut_outside(struct holes *holes, struct hole hole, size_t end, struct call *call);
+bool holes_cut_outside(struct holes *holes, struct hole hole, size_t end, struct op *op);
 
 /* These two give a word of 0 if there is no such hole. */
 ALWAYS_INLINE struct hole hole_ending_at(const struct holes *holes, size_t end)

@@ -7,17 +7,17 @@ struct join {
     struct shards *shards;
     struct shard *shard;
     struct run run; /* all that the thread holds: the given pages, and the holes that are in hand */
-    struct call *call;
+    struct op *op;
     bool took_unused_nodes; /* so idle shards should give up those that have lost their holes */
 };
 
 /* Each thread edits one shard at a time, so there is never a need for more shards than threads. */
-__attribute__((noinline)) static struct shard *enter_any(struct holes *holes, struct call *call)
+__attribute__((noinline)) static struct shard *enter_any(struct holes *holes, struct op *op)
 {
     struct shards *shards = holes->shards;
-    call_note(call, EVENT_GIVE_AROUND);
+    op_count(op, COUNT_GIVE_AROUND);
     for (;;) {
-        struct shard *home = holes_home(holes, call);
+        struct shard *home = holes_home(holes, op);
         if (shard_enter(shards, home)) {
             return home;
         }
@@ -77,7 +77,7 @@ ALWAYS_INLINE bool take_in_hand(struct join *join, struct hole hole, struct node
             }
             return is_here;
         }
-        call_note(join->call, EVENT_CLAIM_LOST);
+        op_count(join->op, COUNT_CLAIM_LOST);
         if (!still_touches(word, hole.word, join->run)) {
             return false;
         }
@@ -102,7 +102,7 @@ ALWAYS_INLINE bool extend(struct join *join, struct hole hole, struct node *node
             shard_relist(join->shards, join->shard, hole.node, node, whole, true);
             return true;
         }
-        call_note(join->call, EVENT_CLAIM_LOST);
+        op_count(join->op, COUNT_CLAIM_LOST);
         if (!still_touches(word, hole.word, join->run)) {
             return false;
         }
@@ -130,8 +130,7 @@ ALWAYS_INLINE void publish(struct join *join)
  * pool may even have gone. This is rare, so an in-flight section can stand for the announcement.
  */
 /* NOLINTNEXTLINE(misc-no-recursion): each level follows a free that raced with the one before. */
-__attribute__((noinline)) static void join_late(struct holes *holes, size_t boundary,
-                                                struct call *call)
+__attribute__((noinline)) static void join_late(struct holes *holes, size_t boundary, struct op *op)
 {
     for (;;) {
         struct hole left = hole_ending_at(holes, boundary);
@@ -142,17 +141,17 @@ __attribute__((noinline)) static void join_late(struct holes *holes, size_t boun
         /* Without one rule for ties, two threads could each take the other's half for ever. */
         struct hole shorter = word_length(left.word) <= word_length(right.word) ? left : right;
         struct run run = word_run(shorter.word);
-        in_flight_begin(call, run_length(run) * PAGE_BYTES);
-        if (holes_cut_outside(holes, shorter, run.end, call)) {
-            call_note(call, EVENT_LATE_JOIN);
-            holes_give(map_pool_of_held(holes->map, run.first * PAGE_BYTES), run, 0, call);
+        in_flight_begin(op, run_length(run) * PAGE_BYTES);
+        if (holes_cut_outside(holes, shorter, run.end, op)) {
+            op_count(op, COUNT_LATE_JOIN);
+            holes_give(map_pool_of_held(holes->map, run.first * PAGE_BYTES), run, 0, op);
             return;
         }
     }
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): see join_late(). */
-void holes_give(const struct pool *pool, struct run run, uint32_t cut_from, struct call *call)
+void holes_give(const struct pool *pool, struct run run, uint32_t cut_from, struct op *op)
 {
     struct holes *holes = pool->holes;
     struct shards *shards = holes->shards;
@@ -174,11 +173,11 @@ void holes_give(const struct pool *pool, struct run run, uint32_t cut_from, stru
      */
     struct shard *shard = word_room(longer.word, 1) > run_length(run)
                               ? &shards->all[atom_load(&node->shard, RELAXED)]
-                              : holes_home(holes, call);
-    if (unlikely(atom_load(&shard->holes, ACQUIRE) != holes || !holes_enter(holes, shard, call))) {
-        shard = enter_any(holes, call);
+                              : holes_home(holes, op);
+    if (unlikely(atom_load(&shard->holes, ACQUIRE) != holes || !holes_enter(holes, shard, op))) {
+        shard = enter_any(holes, op);
     }
-    struct join join = {holes, shards, shard, run, call, false};
+    struct join join = {holes, shards, shard, run, op, false};
     struct node *other = node_at(&shards->nodes, shorter.node);
     bool has_shorter = shorter.word != 0 && take_in_hand(&join, shorter, other);
     bool extended = false;
@@ -205,10 +204,10 @@ void holes_give(const struct pool *pool, struct run run, uint32_t cut_from, stru
     run = join.run;
     if (!(extended && on_left) && run.first != bounds.first &&
         unlikely(hole_ending_at(holes, run.first).word != 0)) {
-        join_late(holes, run.first, call);
+        join_late(holes, run.first, op);
     }
     if (!(extended && !on_left) && run.end != bounds.end &&
         unlikely(hole_starting_at(holes, run.end, 0).word != 0)) {
-        join_late(holes, run.end, call);
+        join_late(holes, run.end, op);
     }
 }

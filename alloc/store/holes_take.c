@@ -24,11 +24,11 @@ static struct shard *new_home(struct holes *holes)
 }
 
 /* Threads that never overlap keep one shard, and with it the best fit of all the holes. */
-bool holes_enter_contended(struct holes *holes, struct shard *shard, struct call *call)
+bool holes_enter_contended(struct holes *holes, struct shard *shard, struct op *op)
 {
-    if (shard == holes->first && call->home && call->home->shard == shard) {
-        call->home->shard = new_home(holes);
-        call_note(call, EVENT_NEW_HOME);
+    if (shard == holes->first && op->home && op->home->shard == shard) {
+        op->home->shard = new_home(holes);
+        op_count(op, COUNT_NEW_HOME);
     }
     return shard_enter(holes->shards, shard);
 }
@@ -48,12 +48,12 @@ struct run want_cut(const struct want *want, struct run run)
     return has_room ? cut_for(want, run) : (struct run){0};
 }
 
-bool holes_cut_outside(struct holes *holes, struct hole hole, size_t end, struct call *call)
+bool holes_cut_outside(struct holes *holes, struct hole hole, size_t end, struct op *op)
 {
     expects(word_run(hole.word).first < end && end <= word_run(hole.word).end);
     struct node *node = node_at(&holes->shards->nodes, hole.node);
     if (!atom_cas(&node->run, &hole.word, word_from(hole.word, end))) {
-        call_note(call, EVENT_CLAIM_LOST);
+        op_count(op, COUNT_CLAIM_LOST);
         return false;
     }
     shards_mark_dirty(holes->shards, hole.node);
@@ -64,7 +64,7 @@ struct search {
     struct holes *holes;
     const struct want *want;
     struct cut *taken; /* or NULL */
-    struct call *call;
+    struct op *op;
     size_t skipped; /* pages before `taken`, which were taken too for the sake of its alignment */
     bool found;
 };
@@ -77,7 +77,7 @@ ALWAYS_INLINE size_t prepare_cut(struct search *search, struct hole hole)
     search->skipped = search->taken->run.first - word_run(hole.word).first;
     size_t hidden = max_size(search->skipped * PAGE_BYTES, want->spare_block_bytes);
     if (hidden != 0) {
-        in_flight_begin(search->call, hidden);
+        in_flight_begin(search->op, hidden);
     }
     return search->taken->run.end;
 }
@@ -106,7 +106,7 @@ ALWAYS_INLINE bool take_inside(struct search *search, struct shard *shard)
             shard_relist(shards, shard, hole.node, node, rest, false);
             break;
         }
-        call_note(search->call, EVENT_CLAIM_LOST);
+        op_count(search->op, COUNT_CLAIM_LOST);
     }
     shard_leave(shard);
     return hole.word != 0;
@@ -120,7 +120,7 @@ static bool take_in_place(void *context, struct hole hole)
         return true;
     }
     search->found = !search->taken ||
-                    holes_cut_outside(search->holes, hole, prepare_cut(search, hole), search->call);
+                    holes_cut_outside(search->holes, hole, prepare_cut(search, hole), search->op);
     return false;
 }
 
@@ -137,7 +137,7 @@ static enum found take_from(struct search *search, struct shard *shard, enum eff
     if (effort == SKIP_BUSY && !shard_try_enter(search->holes->shards, shard)) {
         return FOUND_UNSURE;
     }
-    while (effort != SKIP_BUSY && !holes_enter(search->holes, shard, search->call)) {
+    while (effort != SKIP_BUSY && !holes_enter(search->holes, shard, search->op)) {
         uint64_t editor = atom_load(&shard->editor, SEQ_CST);
         if (editor_rules_out(editor, want->least)) {
             return FOUND_NONE;
@@ -150,7 +150,7 @@ static enum found take_from(struct search *search, struct shard *shard, enum eff
         if (!(editor & EDITOR_STALL)) {
             continue;
         }
-        call_note(search->call, EVENT_TAKE_AROUND);
+        op_count(search->op, COUNT_TAKE_AROUND);
         if (shard_scan(search->holes->shards, shard, editor, want->least, take_in_place, search)) {
             if (in_hand >= want->least) {
                 return FOUND_UNSURE;
@@ -172,7 +172,7 @@ ALWAYS_INLINE enum found take_elsewhere(struct search *search, const struct shar
                                         enum effort effort)
 {
     struct holes *holes = search->holes;
-    struct home *home = search->call->home;
+    struct home *home = search->op->home;
     struct shard *first = holes->shards->all + 1;
     struct shard *last = holes->shards->all + atom_load(&holes->shards->last, SEQ_CST);
     struct shard *start = home ? home->last_served : first;
@@ -203,14 +203,14 @@ ALWAYS_INLINE size_t make_block(struct holes *holes, struct cut cut)
     return cut.run.first;
 }
 
-size_t holes_try_block(struct holes *holes, size_t pages, struct call *call)
+size_t holes_try_block(struct holes *holes, size_t pages, struct op *op)
 {
     const struct want want = {pages, pages, pages, 1, 0};
     struct cut cut;
-    struct search search = {holes, &want, &cut, call, 0, false};
-    struct shard *home = holes_home(holes, call);
+    struct search search = {holes, &want, &cut, op, 0, false};
+    struct shard *home = holes_home(holes, op);
     bool taken =
-        shard_may_have(home, pages) && holes_enter(holes, home, call) && take_inside(&search, home);
+        shard_may_have(home, pages) && holes_enter(holes, home, op) && take_inside(&search, home);
     return taken ? make_block(holes, cut) : 0;
 }
 
@@ -235,11 +235,11 @@ static bool none_moved(const struct holes *holes, uint64_t watch)
     return atom_load(&holes->watch, SEQ_CST) / WATCH_MOVE == watch / WATCH_MOVE;
 }
 
-enum found holes_take_block(struct holes *holes, size_t pages, size_t *first, struct call *call)
+enum found holes_take_block(struct holes *holes, size_t pages, size_t *first, struct op *op)
 {
     const struct want want = {pages, pages, pages, 1, 0};
     struct cut cut;
-    struct search search = {holes, &want, &cut, call, 0, false};
+    struct search search = {holes, &want, &cut, op, 0, false};
     uint64_t watch = atom_load(&holes->watch, SEQ_CST);
     enum found found = take_elsewhere(&search, NULL, SKIP_BUSY);
     if (found == FOUND_UNSURE) {
@@ -264,16 +264,16 @@ bool holes_stayed(const struct holes *holes, uint64_t watch, size_t pages)
 }
 
 enum found holes_take(struct holes *holes, const struct want *want, struct cut *taken,
-                      struct call *call)
+                      struct op *op)
 {
     expects(want->least != 0 && want->least <= want->most);
     expects((want->alignment & (want->alignment - 1)) == 0);
-    struct search search = {holes, want, taken, call, 0, false};
+    struct search search = {holes, want, taken, op, 0, false};
     /* On a heap that stays full, an earlier refusal has left the watch set: one pass is a proof. */
     uint64_t watch = atom_load(&holes->watch, SEQ_CST);
     for (unsigned pass = 0; pass < PASSES_MAX; pass++) {
         enum effort effort = pass < SKIP_NONE ? (enum effort)pass : SKIP_NONE;
-        struct shard *home = holes_home(holes, call);
+        struct shard *home = holes_home(holes, op);
         enum found at_home = shard_may_have(home, want->least)
                                  ? take_from(&search, home, pass == 0 ? SKIP_STALLED : effort)
                                  : FOUND_NONE;
@@ -282,7 +282,7 @@ enum found holes_take(struct holes *holes, const struct want *want, struct cut *
             if (search.skipped != 0) {
                 struct run skipped = {taken->run.first - search.skipped, taken->run.first};
                 holes_give(map_pool_of_held(holes->map, skipped.first * PAGE_BYTES), skipped, 0,
-                           call);
+                           op);
             }
             return FOUND;
         }
@@ -298,33 +298,33 @@ enum found holes_take(struct holes *holes, const struct want *want, struct cut *
     return FOUND_UNSURE;
 }
 
-bool holes_take_at(struct holes *holes, struct cut *cut, struct call *call)
+bool holes_take_at(struct holes *holes, struct cut *cut, struct op *op)
 {
     for (;;) {
         struct hole hole = hole_starting_at(holes, cut->run.first, cut->cut_from);
         if (word_room(hole.word, 1) < run_length(cut->run)) {
             return false;
         }
-        if (holes_cut_outside(holes, hole, cut->run.end, call)) {
+        if (holes_cut_outside(holes, hole, cut->run.end, op)) {
             cut->cut_from = hole.node;
             return true;
         }
     }
 }
 
-bool holes_take_pool(const struct pool *pool, struct call *call)
+bool holes_take_pool(const struct pool *pool, struct op *op)
 {
-    expects(sync_is_reading() && call->section);
+    expects(sync_is_reading() && op->section);
     struct holes *holes = pool->holes;
     struct hole hole = hole_starting_at(holes, pool->pages.first, 0);
     if (hole.word != run_word(pool->pages) ||
-        !holes_cut_outside(holes, hole, pool->pages.end, call)) {
+        !holes_cut_outside(holes, hole, pool->pages.end, op)) {
         return false;
     }
     /* The pool may have gone since the caller saw it, and another have come to its address. */
     const struct pool *owner = map_pool_of_held(holes->map, pool->pages.first * PAGE_BYTES);
     if (owner != pool) {
-        holes_give(owner, pool->pages, 0, call);
+        holes_give(owner, pool->pages, 0, op);
     }
     return owner == pool;
 }

@@ -71,7 +71,7 @@ static uint64_t take_bits(atom_u64 *word, uint64_t *left, size_t keep)
 }
 
 bool slab_take(struct slabs *slabs, unsigned size_class, size_t keep, struct batch *batch,
-               struct call *call)
+               struct op *op)
 {
     struct index *index = &slabs->index;
     struct cursor cursor = cursor_start(&slabs->index, size_class);
@@ -85,7 +85,7 @@ bool slab_take(struct slabs *slabs, unsigned size_class, size_t keep, struct bat
             return true;
         }
         if (left != 0) {
-            in_flight_begin(call, class_size(&slabs->map->classes, size_class));
+            in_flight_begin(op, class_size(&slabs->map->classes, size_class));
             taken = take_bits(slab_word(slabs->map, base), &left, keep);
         }
         if (left == 0) {
@@ -97,13 +97,13 @@ bool slab_take(struct slabs *slabs, unsigned size_class, size_t keep, struct bat
             *batch = (struct batch){base, class_size(&slabs->map->classes, found), taken, found};
             return true;
         }
-        call_note(call, EVENT_STALE_HINT);
+        op_count(op, COUNT_STALE_HINT);
     }
     return false;
 }
 
 /* Returns whether the slab became wholly free, in which case the caller now owns all of it. */
-static bool return_bits(atom_u64 *word, struct span span, uint64_t bits, struct call *call)
+static bool return_bits(atom_u64 *word, struct span span, uint64_t bits, struct op *op)
 {
     uint64_t all = low_bits(span.blocks);
     if (bits == all) {
@@ -113,25 +113,25 @@ static bool return_bits(atom_u64 *word, struct span span, uint64_t bits, struct 
     uint64_t old = atom_load(word, RELAXED);
     do {
         if ((old | bits) == all) {
-            in_flight_begin(call, span.slab_block);
+            in_flight_begin(op, span.slab_block);
         }
     } while (!atom_cas(word, &old, (old | bits) == all ? 0 : old | bits));
     return (old | bits) == all;
 }
 
-bool slab_release(struct slabs *slabs, struct span span, uint64_t bits, struct call *call)
+bool slab_release(struct slabs *slabs, struct span span, uint64_t bits, struct op *op)
 {
     expects(bits != 0 && (bits & ~low_bits(span.blocks)) == 0);
     expects((bits & slab_free_bits(slabs->map, span)) == 0);
     uint32_t node = atom_load(node_of(slabs, span.base), RELAXED);
-    if (!return_bits(slab_word(slabs->map, span.base), span, bits, call)) {
+    if (!return_bits(slab_word(slabs->map, span.base), span, bits, op)) {
         /* Even if others were free already: whoever freed those may not have got this far. */
         index_hint(&slabs->index, span.size_class, node);
         return false;
     }
     atom_store(index_node(&slabs->index, node), 0, SEQ_CST);
     move(slabs, node, span.size_class);
-    call_note(call, EVENT_SLAB_RETIRED);
+    op_count(op, COUNT_SLAB_RETIRED);
     return true;
 }
 

@@ -12,7 +12,7 @@
 #ifndef ALLOC_SLAB_H
 #define ALLOC_SLAB_H
 
-#include "alloc/base/call.h"
+#include "alloc/base/op.h"
 #include "alloc/store/index.h"
 #include "alloc/store/span.h"
 
@@ -54,10 +54,10 @@ struct batch slab_create(struct slabs *slabs, struct run run, uint32_t cut_from,
  * The blocks may turn out to be of another class, if their slab has replaced the one it was after.
  */
 bool slab_take(struct slabs *slabs, unsigned size_class, size_t keep, struct batch *batch,
-               struct call *call);
+               struct op *op);
 
 /* Gives blocks back. Returns whether that retired the slab, whose pages the caller then holds. */
-bool slab_release(struct slabs *slabs, struct span span, uint64_t bits, struct call *call);
+bool slab_release(struct slabs *slabs, struct span span, uint64_t bits, struct op *op);
 
 /* It stops counting at `enough`. */
 size_t slabs_free_blocks(struct slabs *slabs, unsigned size_class, size_t enough);

@@ -98,21 +98,21 @@ static struct way lesser_way(const struct request *request)
 
 /* A short slab may end in pages that no block reaches, which go back. */
 static struct batch make_slab(struct arena *arena, struct cut cut, unsigned size_class, size_t keep,
-                              struct call *call)
+                              struct op *op)
 {
     struct run run = cut.run;
     uint32_t size = (uint32_t)class_size(arena_classes(arena), size_class);
     size_t end = run.end - (uint32_t)(run_length(run) * PAGE_BYTES) % size / PAGE_BYTES;
     if (end != run.end) {
         holes_give(map_pool_of_held(arena->holes.map, end * PAGE_BYTES), (struct run){end, run.end},
-                   cut.cut_from, call);
+                   cut.cut_from, op);
     }
-    call_note(call, EVENT_SLAB_CREATED);
+    op_count(op, COUNT_SLAB_CREATED);
     return slab_create(&arena->slabs, (struct run){run.first, end}, cut.cut_from, size_class, keep);
 }
 
 ALWAYS_INLINE struct batch make_blocks(struct arena *arena, struct cut cut, unsigned size_class,
-                                       size_t keep, struct call *call)
+                                       size_t keep, struct op *op)
 {
     struct run run = cut.run;
     if (size_class == CLASS_NONE) {
@@ -120,7 +120,7 @@ ALWAYS_INLINE struct batch make_blocks(struct arena *arena, struct cut cut, unsi
         return (struct batch){run.first * PAGE_BYTES, run_length(run) * PAGE_BYTES, 1, CLASS_NONE};
     }
     if (class_has_slabs(arena_classes(arena), size_class)) {
-        return make_slab(arena, cut, size_class, keep, call);
+        return make_slab(arena, cut, size_class, keep, op);
     }
     struct batch batch = {run.first * PAGE_BYTES, class_size(arena_classes(arena), size_class), 0,
                           size_class};
@@ -133,79 +133,79 @@ ALWAYS_INLINE struct batch make_blocks(struct arena *arena, struct cut cut, unsi
 }
 
 static void release_in(struct arena *arena, const struct pool *pool, struct span span,
-                       uint64_t bits, struct call *call)
+                       uint64_t bits, struct op *op)
 {
-    if (!span_is_slab(span) || slab_release(&arena->slabs, span, bits, call)) {
-        holes_give(pool, span_run(span), span_destroy(arena->holes.map, span.base), call);
+    if (!span_is_slab(span) || slab_release(&arena->slabs, span, bits, op)) {
+        holes_give(pool, span_run(span), span_destroy(arena->holes.map, span.base), op);
     }
 }
 
-void store_release(struct store *store, struct span span, uint64_t bits, struct call *call)
+void store_release(struct store *store, struct span span, uint64_t bits, struct op *op)
 {
     const struct pool *pool = map_pool_of_held(&store->map, span.base);
-    release_in(store_arena(store, pool->kind), pool, span, bits, call);
+    release_in(store_arena(store, pool->kind), pool, span, bits, op);
 }
 
 static bool take_from_slab(struct arena *arena, unsigned size_class, size_t keep,
-                           struct batch *batch, struct call *call)
+                           struct batch *batch, struct op *op)
 {
-    while (slab_take(&arena->slabs, size_class, keep, batch, call)) {
+    while (slab_take(&arena->slabs, size_class, keep, batch, op)) {
         if (!batch) {
             return true;
         }
         if (batch->size_class == size_class) {
-            call_note(call, EVENT_SLAB_REUSED);
+            op_count(op, COUNT_SLAB_REUSED);
             return true;
         }
-        call_note(call, EVENT_WRONG_CLASS);
+        op_count(op, COUNT_WRONG_CLASS);
         const struct map *map = arena->holes.map;
         release_in(arena, map_pool_of_held(map, batch->base), span_at(map, batch->base),
-                   batch->bits, call);
+                   batch->bits, op);
     }
     return false;
 }
 
 ALWAYS_INLINE enum found take_from_hole(struct arena *arena, struct way way, size_t keep,
-                                        struct batch *batch, struct call *call)
+                                        struct batch *batch, struct op *op)
 {
     struct cut cut;
-    enum found found = holes_take(&arena->holes, &way.want, batch ? &cut : NULL, call);
+    enum found found = holes_take(&arena->holes, &way.want, batch ? &cut : NULL, op);
     if (found == FOUND && batch) {
-        *batch = make_blocks(arena, cut, way.size_class, keep, call);
+        *batch = make_blocks(arena, cut, way.size_class, keep, op);
     }
     return found;
 }
 
 __attribute__((noinline)) static enum found take_with_class(struct arena *arena,
                                                             const struct request *request,
-                                                            struct batch *batch, struct call *call)
+                                                            struct batch *batch, struct op *op)
 {
     if (request_has_slabs(request) &&
-        take_from_slab(arena, request->size_class, request->keep, batch, call)) {
+        take_from_slab(arena, request->size_class, request->keep, batch, op)) {
         return FOUND;
     }
     struct way best = best_way(request);
-    enum found found = take_from_hole(arena, best, request->keep, batch, call);
+    enum found found = take_from_hole(arena, best, request->keep, batch, op);
     if (found == FOUND || lesser_way(request).want.least == best.want.least) {
         return found;
     }
-    found = take_from_hole(arena, lesser_way(request), request->keep, batch, call);
+    found = take_from_hole(arena, lesser_way(request), request->keep, batch, op);
     if (found == FOUND && batch) {
-        call_note(call, EVENT_SLAB_SHRUNK);
+        op_count(op, COUNT_SLAB_SHRUNK);
     }
     return found;
 }
 
 enum found store_take(struct arena *arena, const struct request *request, struct batch *batch,
-                      struct call *call)
+                      struct op *op)
 {
     return request->size_class == CLASS_NONE
-               ? take_from_hole(arena, bare_pages(request), 1, batch, call)
-               : take_with_class(arena, request, batch, call);
+               ? take_from_hole(arena, bare_pages(request), 1, batch, op)
+               : take_with_class(arena, request, batch, op);
 }
 
 bool store_take_larger(struct arena *arena, const struct request *request, struct batch *batch,
-                       struct call *call)
+                       struct op *op)
 {
     if (request->size >= SLAB_BLOCK_MAX) {
         return false;
@@ -213,22 +213,22 @@ bool store_take_larger(struct arena *arena, const struct request *request, struc
     for (unsigned larger = class_of_size(request->classes, request->size); larger < CLASS_SLAB_END;
          larger++) {
         if (request_takes_slab_block(request, class_size(request->classes, larger)) &&
-            take_from_slab(arena, larger, 1, batch, call)) {
-            call_note(call, EVENT_LARGER_CLASS);
+            take_from_slab(arena, larger, 1, batch, op)) {
+            op_count(op, COUNT_LARGER_CLASS);
             return true;
         }
     }
     return false;
 }
 
-bool store_resize(struct store *store, struct span span, size_t pages, struct call *call)
+bool store_resize(struct store *store, struct span span, size_t pages, struct op *op)
 {
     expects(!span_is_slab(span) && pages != 0);
     const struct pool *pool = map_pool_of_held(&store->map, span.base);
     struct run old = span_run(span);
     size_t end = old.first + pages;
     struct cut more = {{old.end, end}, span_cut_from(&store->map, span.base)};
-    if (end > old.end && (end > pool->pages.end || !holes_take_at(pool->holes, &more, call))) {
+    if (end > old.end && (end > pool->pages.end || !holes_take_at(pool->holes, &more, op))) {
         return false;
     }
     /* The state is in the shape before the old one goes, so a reader never finds the block free. */
@@ -239,7 +239,7 @@ bool store_resize(struct store *store, struct span span, size_t pages, struct ca
         atom_store(map_state(&store->map, span.base), BLOCK_FREE, RELEASE);
     }
     if (end < old.end) {
-        holes_give(pool, (struct run){end, old.end}, more.cut_from, call);
+        holes_give(pool, (struct run){end, old.end}, more.cut_from, op);
     }
     return true;
 }
@@ -266,7 +266,7 @@ bool store_prepare(struct store *store, struct pool *pool)
 }
 
 void store_add(struct store *store, struct pool *pool, const struct request *request,
-               struct batch *batch, struct call *call)
+               struct batch *batch, struct op *op)
 {
     expects(!request || request_pool_bytes(request) <= pool->region.length);
     pool_list_insert(&store->pools, pool);
@@ -278,12 +278,12 @@ void store_add(struct store *store, struct pool *pool, const struct request *req
         }
         cut = want_cut(&way.want, pool->pages);
         *batch = make_blocks(store_arena(store, pool->kind), (struct cut){cut, 0}, way.size_class,
-                             1, call);
+                             1, op);
     }
     struct run sides[] = {{pool->pages.first, cut.first}, {cut.end, pool->pages.end}};
     for (size_t i = 0; i < 2; i++) {
         if (run_length(sides[i]) != 0) {
-            holes_give(pool, sides[i], 0, call);
+            holes_give(pool, sides[i], 0, op);
         }
     }
 }

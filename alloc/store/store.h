@@ -100,20 +100,20 @@ size_t request_blocks_in(const struct request *request, size_t pages);
  * is long enough for that, one block may be bare pages. With a NULL `batch` it only looks.
  */
 enum found store_take(struct arena *arena, const struct request *request, struct batch *batch,
-                      struct call *call);
+                      struct op *op);
 
 /* A last resort, which wastes the difference: takes a free block of a larger class. */
 bool store_take_larger(struct arena *arena, const struct request *request, struct batch *batch,
-                       struct call *call);
+                       struct op *op);
 
 /* Gives back blocks of one span, by their bits. */
-void store_release(struct store *store, struct span span, uint64_t bits, struct call *call);
+void store_release(struct store *store, struct span span, uint64_t bits, struct op *op);
 
 /*
  * Gives a live block that is not in a slab a new length, and makes it CLASS_NONE. Returns false,
  * and changes nothing, if the pages that it would grow into are not free.
  */
-bool store_resize(struct store *store, struct span span, size_t pages, struct call *call);
+bool store_resize(struct store *store, struct span span, size_t pages, struct op *op);
 
 /* Reserves what the map, the holes and the slabs need for a pool. store_forget() undoes it. */
 bool store_prepare(struct store *store, struct pool *pool);
@@ -124,7 +124,7 @@ void store_forget(struct store *store, const struct pool *pool);
  * `batch` from them; the pool then has at least request_pool_bytes().
  */
 void store_add(struct store *store, struct pool *pool, const struct request *request,
-               struct batch *batch, struct call *call);
+               struct batch *batch, struct op *op);
 
 /* A place in a walk over one pool, which meets every span that is there throughout. */
 struct piece {

@@ -125,7 +125,7 @@ static rmh_status_t fill(rmh_symmetric_t *symmetric, const rmh_block_t *block,
     return group_agree(&symmetric->group, RMH_OK);
 }
 
-static rmh_status_t reallocate(rmh_symmetric_t *symmetric, enum call call, void *address,
+static rmh_status_t reallocate(rmh_symmetric_t *symmetric, enum collective call, void *address,
                                size_t size, size_t alignment, unsigned flags, rmh_block_t *block)
 {
     struct failure earlier = error_get();

@@ -1,7 +1,7 @@
 #include "alloc/symmetric/endpoints.h"
 
-#include "alloc/base/error.h"
 #include "alloc/backends/ucx/request.h"
+#include "alloc/base/error.h"
 
 #include <stdlib.h>
 #include <ucp/api/ucp.h>

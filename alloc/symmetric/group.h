@@ -9,7 +9,7 @@
 
 #include <rmaheap_symmetric.h>
 
-enum call {
+enum collective {
     CALL_CREATE = 1,
     CALL_DESTROY,
     CALL_ALLOC,

@@ -1,8 +1,8 @@
 #include "alloc/symmetric/segment.h"
 
-#include "alloc/base/error.h"
 #include "alloc/backends/ucx/pointer.h"
 #include "alloc/backends/ucx/pool.h"
+#include "alloc/base/error.h"
 
 #include <stdlib.h>
 #include <ucp/api/ucp.h>

@@ -155,7 +155,7 @@ static void stray_cache_entry_is_found(void **state)
     assert_damage(scene, scene->cache->nexts[scene->size_class], *scene->cached,
                   "not the block on top");
     assert_damage(scene, scene->cache->ceilings[scene->size_class], scene->cached + 1, stray);
-    assert_damage(scene, scene->cache->key, KEY_QUIET, "counts as empty");
+    assert_damage(scene, scene->cache->state, CACHE_QUIET, "counts as empty");
 }
 
 static void cache_beyond_its_budget_is_found(void **state)
@@ -263,17 +263,17 @@ static void unfinished_work_is_found(void **state)
 static void every_event_has_a_counter_with_a_name_of_its_own(void **state)
 {
     struct scene *scene = *state;
-    for (size_t index = 0; index < EVENT_COUNT; index++) {
+    for (size_t index = 0; index < COUNTERS; index++) {
         scene->cache->counters.events[index] = index;
         scene->heap->caches.shared_counters.events[index] = 1000;
     }
     uint64_t count;
-    for (size_t index = 0; index < EVENT_COUNT; index++) {
+    for (size_t index = 0; index < COUNTERS; index++) {
         const char *name = rmh_heap_counter(scene->heap, index, &count);
         assert_non_null(name);
         assert_int_equal(counter_of(scene->heap, name), 1000 + index);
     }
-    assert_null(rmh_heap_counter(scene->heap, EVENT_COUNT, &count));
+    assert_null(rmh_heap_counter(scene->heap, COUNTERS, &count));
     assert_null(rmh_heap_counter(scene->heap, SIZE_MAX, &count));
 }
 

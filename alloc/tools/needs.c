@@ -1,8 +1,8 @@
 #include "alloc/tools/needs.h"
 
 #include "alloc/base/size_text.h"
-#include "atomics/bits.h"
 #include "alloc/tools/pinning.h"
+#include "atomics/bits.h"
 
 #define REMEDY "        %-12s"
 

@@ -1,8 +1,8 @@
 /* Each protection domain gets a key of its own for every pool, or none of them gets one. */
+#include "alloc/tools/probe.h"
 #include "device.h"
 #include "peer.h"
 #include "support/fixture.h"
-#include "alloc/tools/probe.h"
 #include "wire.h"
 
 #include <pthread.h>

@@ -6,9 +6,9 @@
 #include <rmaheap_symmetric.h>
 #include <rmaheap_ucx.h>
 
-#include "alloc/base/error.h"
-#include "alloc/backends/ucx/provider.h"
 #include "alloc/backends/ucx/pool.h"
+#include "alloc/backends/ucx/provider.h"
+#include "alloc/base/error.h"
 
 /* A refusal looks at no argument, except to clear a result. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"

@@ -1,11 +1,11 @@
 #include "alloc/backends/ucx/bytes.h"
 
-#include "alloc/base/error.h"
-#include "alloc/memory/readable.h"
 #include "alloc/backends/ucx/device.h"
 #include "alloc/backends/ucx/log.h"
 #include "alloc/backends/ucx/loop.h"
 #include "alloc/backends/ucx/version.h"
+#include "alloc/base/error.h"
+#include "alloc/memory/readable.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 #include "alloc/backends/ucx/cache.h"
 
-#include "alloc/base/vm.h"
 #include "alloc/backends/ucx/load.h"
 #include "alloc/backends/ucx/log.h"
 #include "alloc/backends/ucx/version.h"
+#include "alloc/base/vm.h"
 #include "atomics/bits.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "alloc/backends/ucx/calls.h"
 
-#include "alloc/base/error.h"
 #include "alloc/backends/ucx/load.h"
+#include "alloc/base/error.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

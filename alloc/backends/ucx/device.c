@@ -1,10 +1,10 @@
 #include "alloc/backends/ucx/device.h"
 
-#include "alloc/base/error.h"
-#include "alloc/base/vm.h"
 #include "alloc/backends/cuda/driver.h"
 #include "alloc/backends/ucx/map.h"
 #include "alloc/backends/ucx/version.h"
+#include "alloc/base/error.h"
+#include "alloc/base/vm.h"
 #include "atomics/bits.h"
 
 enum {

@@ -1,12 +1,12 @@
 #include "alloc/backends/ucx/host.h"
 
+#include "alloc/backends/ucx/map.h"
+#include "alloc/backends/ucx/shm.h"
 #include "alloc/base/error.h"
 #include "alloc/memory/access.h"
 #include "alloc/memory/host.h"
 #include "alloc/memory/nodes.h"
 #include "alloc/memory/pages.h"
-#include "alloc/backends/ucx/map.h"
-#include "alloc/backends/ucx/shm.h"
 #include "atomics/sync.h"
 
 /* UCX was not asked, for want of shared memory. */

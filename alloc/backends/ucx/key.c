@@ -1,9 +1,9 @@
 #include "alloc/backends/ucx/key.h"
 
-#include "alloc/base/error.h"
 #include "alloc/backends/ucx/log.h"
 #include "alloc/backends/ucx/pointer.h"
 #include "alloc/backends/ucx/version.h"
+#include "alloc/base/error.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -7,8 +7,8 @@
 #ifndef ALLOC_KEY_H
 #define ALLOC_KEY_H
 
-#include "alloc/remote/peer/route.h"
 #include "alloc/backends/ucx/connection.h"
+#include "alloc/remote/peer/route.h"
 
 /* The packed bytes are untrusted. After a failure the key is zeroed. */
 rmh_status_t key_open(struct key *key, const struct connection *connection,

@@ -1,8 +1,8 @@
 #include "alloc/backends/ucx/map.h"
 
+#include "alloc/backends/ucx/cache.h"
 #include "alloc/base/vm.h"
 #include "alloc/memory/provider.h"
-#include "alloc/backends/ucx/cache.h"
 
 #include <stdbool.h>
 

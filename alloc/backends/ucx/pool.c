@@ -1,10 +1,10 @@
 #include "alloc/backends/ucx/pool.h"
 
-#include "alloc/memory/host.h"
 #include "alloc/backends/ucx/device.h"
 #include "alloc/backends/ucx/host.h"
 #include "alloc/backends/ucx/log.h"
 #include "alloc/backends/ucx/map.h"
+#include "alloc/memory/host.h"
 
 /* Releases the region if it fails. */
 static rmh_status_t pack(struct source *source, rmh_region_t *region)

@@ -1,13 +1,13 @@
 #include "alloc/backends/ucx/provider.h"
 
-#include "alloc/base/error.h"
-#include "alloc/memory/provider.h"
 #include "alloc/backends/ucx/bytes.h"
 #include "alloc/backends/ucx/cache.h"
 #include "alloc/backends/ucx/calls.h"
 #include "alloc/backends/ucx/device.h"
 #include "alloc/backends/ucx/log.h"
 #include "alloc/backends/ucx/pool.h"
+#include "alloc/base/error.h"
+#include "alloc/memory/provider.h"
 
 #include <ucp/api/ucp.h>
 

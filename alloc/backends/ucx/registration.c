@@ -1,9 +1,9 @@
 /* A further UCX context as a registration: it adopts each region, as the heap's own would. */
 #include <rmaheap_ucx.h>
 
-#include "alloc/base/error.h"
-#include "alloc/backends/ucx/provider.h"
 #include "alloc/backends/ucx/pool.h"
+#include "alloc/backends/ucx/provider.h"
+#include "alloc/base/error.h"
 
 static rmh_status_t attach(const rmh_registration_t *self, const rmh_region_t *region,
                            rmh_keys_t *keys)

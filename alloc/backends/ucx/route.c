@@ -15,7 +15,8 @@ static const struct connection *connection_of(const struct route *route)
     return &((const struct ucx_route *)route)->connection;
 }
 
-static rmh_status_t open_key(struct route *route, const struct listed_key *listed, struct key *key)
+static rmh_status_t open_state(struct route *route, const struct listed_key *listed,
+                               struct key *key)
 {
     return listed->packed_length != 0 ? key_open(key, connection_of(route), listed) : RMH_OK;
 }
@@ -55,7 +56,7 @@ static rmh_status_t create(const char *call, ucp_worker_h worker, ucp_ep_h endpo
         return fail_to_create_table();
     }
     *made = (struct ucx_route){
-        {registration, RMH_KIND_UCX, open_key, use_key, key_close, open_writer, close_route},
+        {registration, RMH_KIND_UCX, open_state, use_key, key_close, open_writer, close_route},
         connection_open(endpoint)};
     rmh_status_t status = table_create(&made->route, remote);
     if (status != RMH_OK) {

@@ -156,11 +156,11 @@ void lender_close(struct lender *lender)
         return;
     }
     /* From here on, what the peer has freed is out of every collector's sight. */
-    struct call call = cache_set_call(&lender->heap->caches, NULL);
-    in_flight_begin(&call, ANY_BYTES);
+    struct op op = cache_set_op(&lender->heap->caches, NULL);
+    in_flight_begin(&op, ANY_BYTES);
     atom_sub(&lender->gate, (uint64_t)OPEN);
     loan_table_take_back(lender->table);
-    in_flight_end(&call);
+    in_flight_end(&op);
 
     struct backoff wait = {0};
     while (atom_load(&lender->gate, SEQ_CST) >= VISITOR &&

@@ -87,8 +87,7 @@ static void *settle(struct loan_table *table, struct ring_entry entry)
 }
 
 /* Returns false once the ring has nothing more. */
-static bool collect_one(struct loan_table *table, struct cache *cache, struct call *call,
-                        size_t *freed)
+static bool collect_one(struct loan_table *table, struct cache *cache, struct op *op, size_t *freed)
 {
     uint64_t head = atom_load(&table->head, SEQ_CST);
     uint64_t word = read_word(table, ring_word(&table->ring, head));
@@ -96,7 +95,7 @@ static bool collect_one(struct loan_table *table, struct cache *cache, struct ca
     bool written = ring_decode(&table->ring, head, word, &entry);
     if (written && entry.slot < table->ring.max_loans &&
         is_due(table, entry, atom_load(&table->loans[entry.slot].state, SEQ_CST))) {
-        in_flight_begin(call, ANY_BYTES);
+        in_flight_begin(op, ANY_BYTES);
         if (atom_cas(&table->head, &head, head + 1)) {
             void *address = settle(table, entry);
             atom_add(&table->settled, 1);
@@ -116,12 +115,12 @@ static bool collect_one(struct loan_table *table, struct cache *cache, struct ca
 
 size_t loan_table_collect(struct loan_table *table, struct cache *cache)
 {
-    struct call call = cache_set_call(&table->heap->caches, NULL);
+    struct op op = cache_set_op(&table->heap->caches, NULL);
     size_t freed = 0;
     uint32_t left = table->ring.max_loans;
-    while (left-- != 0 && collect_one(table, cache, &call, &freed)) {
+    while (left-- != 0 && collect_one(table, cache, &op, &freed)) {
     }
-    in_flight_end(&call);
+    in_flight_end(&op);
     return freed;
 }
 

@@ -1,11 +1,11 @@
 #include "alloc/remote/owner/ring_memory.h"
 
+#include "alloc/backends/ucx/pool.h"
 #include "alloc/base/error.h"
 #include "alloc/base/vm.h"
 #include "alloc/memory/fork.h"
 #include "alloc/memory/pages.h"
 #include "alloc/memory/provider.h"
-#include "alloc/backends/ucx/pool.h"
 #include "alloc/remote/owner/owner.h"
 
 #include <stdlib.h>

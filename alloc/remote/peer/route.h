@@ -39,7 +39,8 @@ struct route {
     uint32_t kind;
 
     /* NULL on a route whose keys are plain numbers. After a failure to open, the key is zeroed. */
-    rmh_status_t (*open_key)(struct route *route, const struct listed_key *listed, struct key *key);
+    rmh_status_t (*open_state)(struct route *route, const struct listed_key *listed,
+                               struct key *key);
     rmh_status_t (*use_key)(struct route *route, struct key *key); /* while it is still packed */
     void (*close_key)(const struct key *key);
 

@@ -106,7 +106,8 @@ static rmh_status_t open_pool(struct route *route, const struct news *news,
         pool->list_length = added->key_length;
         memcpy(pool->list, added->key, added->key_length);
     }
-    return status == RMH_OK && route->open_key ? route->open_key(route, &key, &pool->key) : status;
+    return status == RMH_OK && route->open_state ? route->open_state(route, &key, &pool->key)
+                                                 : status;
 }
 
 static rmh_status_t open_ring(rmh_remote_t *remote, const struct news *news)
@@ -264,8 +265,8 @@ rmh_status_t rmh_resolve(rmh_remote_t *remote, const rmh_descriptor_t *descripto
     }
     if (!key->rkey) {
         return fail(RMH_ERR_UNSUPPORTED, "pool {count} has no key for UCX: {text}", part.pool->id,
-                    remote->route->open_key ? "its provider must give one"
-                                            : "call rmh_resolve_key");
+                    remote->route->open_state ? "its provider must give one"
+                                              : "call rmh_resolve_key");
     }
     *target = (rmh_target_t){key->base + part.offset, key->rkey,
                              key->pointer ? key->pointer + part.offset : NULL, part.length};

@@ -1,6 +1,6 @@
 /* What rmh-info prints for devices that this machine does not have. */
-#include "support/check.h"
 #include "alloc/tools/kinds.h"
+#include "support/check.h"
 
 #include <errno.h>
 #include <stdlib.h>

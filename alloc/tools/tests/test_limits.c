@@ -1,7 +1,7 @@
 /* What rmh-info makes of machines that this one is not: made-up files, NICs and limits. */
-#include "support/check.h"
 #include "alloc/tools/needs.h"
 #include "alloc/tools/pinning.h"
+#include "support/check.h"
 
 #include <ftw.h>
 #include <stdlib.h>

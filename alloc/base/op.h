@@ -9,43 +9,43 @@
  *
  * A section says the largest block that it hides, and a search for a larger one ignores it.
  */
-#ifndef ALLOC_CALL_H
-#define ALLOC_CALL_H
+#ifndef ALLOC_OP_H
+#define ALLOC_OP_H
 
 #include "atomics/atomic.h"
 #include "atomics/bits.h"
 #include "atomics/sync.h"
 
-enum event {
-    EVENT_REFILL,
-    EVENT_SPILL,
-    EVENT_BATCH_HANDED,
-    EVENT_UNCACHED_ALLOC,
-    EVENT_UNCACHED_FREE,
-    EVENT_BIN_SHRUNK,
-    EVENT_CACHE_DRAINED,
-    EVENT_CACHE_BUSY,
-    EVENT_CACHE_BYPASSED,
-    EVENT_SLAB_CREATED,
-    EVENT_SLAB_SHRUNK,
-    EVENT_SLAB_REUSED,
-    EVENT_SLAB_RETIRED,
-    EVENT_STALE_HINT,
-    EVENT_WRONG_CLASS,
-    EVENT_LARGER_CLASS,
-    EVENT_CLAIM_LOST,
-    EVENT_LATE_JOIN,
-    EVENT_NEW_HOME,
-    EVENT_TAKE_AROUND,
-    EVENT_GIVE_AROUND,
-    EVENT_POOL_ADDED,
-    EVENT_POOL_HALVED,
-    EVENT_POOL_RETIRED,
-    EVENT_POOL_RECYCLED,
-    EVENT_SECOND_PERMIT,
-    EVENT_GROWTH_WAIT,
-    EVENT_IN_FLIGHT_WAIT,
-    EVENT_COUNT
+enum counter {
+    COUNT_REFILL,
+    COUNT_SPILL,
+    COUNT_BATCH_HANDED,
+    COUNT_UNCACHED_ALLOC,
+    COUNT_UNCACHED_FREE,
+    COUNT_BIN_SHRUNK,
+    COUNT_CACHE_DRAINED,
+    COUNT_CACHE_BUSY,
+    COUNT_CACHE_BYPASSED,
+    COUNT_SLAB_CREATED,
+    COUNT_SLAB_SHRUNK,
+    COUNT_SLAB_REUSED,
+    COUNT_SLAB_RETIRED,
+    COUNT_STALE_HINT,
+    COUNT_WRONG_CLASS,
+    COUNT_LARGER_CLASS,
+    COUNT_CLAIM_LOST,
+    COUNT_LATE_JOIN,
+    COUNT_NEW_HOME,
+    COUNT_TAKE_AROUND,
+    COUNT_GIVE_AROUND,
+    COUNT_POOL_ADDED,
+    COUNT_POOL_HALVED,
+    COUNT_POOL_RETIRED,
+    COUNT_POOL_RECYCLED,
+    COUNT_SECOND_PERMIT,
+    COUNT_GROWTH_WAIT,
+    COUNT_IN_FLIGHT_WAIT,
+    COUNTERS
 };
 
 enum {
@@ -54,13 +54,13 @@ enum {
 
 /* One thread writes them, unless they are shared, and any thread may read them. */
 struct counters {
-    atom_u64 events[EVENT_COUNT];
+    atom_u64 events[COUNTERS];
     atom_u64 failures[STATUS_COUNT]; /* of allocations and frees */
     bool shared;                     /* by all the threads that have none of their own */
 };
 
 /* An in-flight word is the sections that have ended times this, plus the open ones. */
-#define SECTION_ENDED (UINT64_C(1) << 32)
+#define IN_FLIGHT_ENDED (UINT64_C(1) << 32)
 #define ANY_BYTES SIZE_MAX
 
 /* A word for each doubling of block size from 64 B, and the last for 64 KiB and more. */
@@ -81,7 +81,7 @@ struct home {
     struct shard *last_served; /* of the others */
 };
 
-struct call {
+struct op {
     struct counters *counters;
     struct in_flight *in_flight;
     struct home *home; /* or NULL */
@@ -98,9 +98,9 @@ static inline void counters_add(const struct counters *counters, atom_u64 *count
     }
 }
 
-static inline void call_note(struct call *call, enum event event)
+static inline void op_count(struct op *op, enum counter counter)
 {
-    counters_add(call->counters, &call->counters->events[event]);
+    counters_add(op->counters, &op->counters->events[counter]);
 }
 
 static inline size_t in_flight_index(size_t bytes)
@@ -123,38 +123,38 @@ static inline uint64_t in_flight_read(const struct in_flight *in_flight, size_t 
     return sum;
 }
 
-static inline void section_begin(atom_u64 *word)
+static inline void in_flight_add(atom_u64 *word)
 {
     atom_add(word, 1);
 }
 
-static inline void section_end(atom_u64 *word)
+static inline void in_flight_remove(atom_u64 *word)
 {
-    atom_add(word, SECTION_ENDED - 1);
+    atom_add(word, IN_FLIGHT_ENDED - 1);
 }
 
-static inline void in_flight_end(struct call *call)
+static inline void in_flight_end(struct op *op)
 {
-    if (call->section) {
-        section_end(call->section);
-        call->section = NULL;
+    if (op->section) {
+        in_flight_remove(op->section);
+        op->section = NULL;
     }
 }
 
 /* A call keeps one section open, for the largest block that it has begun one for. */
-static inline void in_flight_begin(struct call *call, size_t bytes)
+static inline void in_flight_begin(struct op *op, size_t bytes)
 {
-    atom_u64 *word = in_flight_word(call->in_flight, bytes);
-    if (!call->in_cache && (!call->section || call->section < word)) {
-        section_begin(word);
-        in_flight_end(call);
-        call->section = word;
+    atom_u64 *word = in_flight_word(op->in_flight, bytes);
+    if (!op->in_cache && (!op->section || op->section < word)) {
+        in_flight_add(word);
+        in_flight_end(op);
+        op->section = word;
     }
 }
 
 static inline bool in_flight_any(uint64_t word)
 {
-    return word % SECTION_ENDED != 0;
+    return word % IN_FLIGHT_ENDED != 0;
 }
 
 /* For the word from either side of a search: whether no free memory can have been hidden. */
