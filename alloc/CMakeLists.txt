@@ -1,7 +1,7 @@
 # The allocator as sources, for each build of the seam to compile in its own way.
 add_library(rmh_sources INTERFACE)
 file(GLOB sources CONFIGURE_DEPENDS */*.c remote/*/*.c)
-list(FILTER sources EXCLUDE REGEX "/alloc/(remote/)?(tests|fuzz|tools)/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/alloc/(tests|tools)/[^/]*$")
 if(RMH_WITH_UCX)
     file(GLOB ucx_sources CONFIGURE_DEPENDS backends/ucx/*.c)
     list(FILTER ucx_sources EXCLUDE REGEX "/absent.c$")
@@ -56,15 +56,4 @@ endforeach()
 
 if(RMH_INSTALL)
     rmh_install_library()
-endif()
-
-if(CMAKE_C_COMPILER_ID STREQUAL Clang AND RMH_SANITIZE AND RMH_WITH_UCX AND NOT RMH_LIBRARY_ONLY)
-    add_subdirectory(remote/fuzz)
-endif()
-
-if(CMOCKA_FOUND AND NOT RMH_LIBRARY_ONLY)
-    add_subdirectory(tests)
-    add_subdirectory(tests/devices)
-    add_subdirectory(symmetric/tests)
-    add_subdirectory(remote/tests)
 endif()

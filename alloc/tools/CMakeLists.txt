@@ -26,16 +26,3 @@ set_target_properties(rmh-info PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib}
 if(RMH_INSTALL)
     install(TARGETS rmh-info)
 endif()
-
-rmh_add_test(NAME tools.info LABELS unit ENVIRONMENT FI_PROVIDER=tcp FI_TCP_IFACE=lo
-             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/info.sh $<TARGET_FILE:rmh-info> ${built})
-
-if(CMOCKA_FOUND)
-    add_executable(test_info_limits tests/test_limits.c)
-    target_link_libraries(test_info_limits PRIVATE rmh_info_objects rmh_test_support)
-    rmh_add_test(NAME tools.limits COMMAND test_info_limits LABELS unit)
-
-    add_executable(test_info_kinds tests/test_kinds.c kinds.c)
-    target_link_libraries(test_info_kinds PRIVATE rmh_info_objects rmh_test_support)
-    rmh_add_test(NAME tools.kinds COMMAND test_info_kinds LABELS unit)
-endif()

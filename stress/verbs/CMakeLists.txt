@@ -21,7 +21,7 @@ endforeach()
 
 # Only ci/verbs runs it. It must start without UCX, so it does without the support libraries.
 if(TARGET rmaheap::fabric)
-    add_executable(test_fabric test_fabric.c ${PROJECT_SOURCE_DIR}/alloc/backends/fabric/tests/port.c)
+    add_executable(test_fabric test_fabric.c ${PROJECT_SOURCE_DIR}/alloc/tests/backends/fabric/port.c)
     target_include_directories(test_fabric PRIVATE ${PROJECT_SOURCE_DIR})
     target_link_libraries(test_fabric PRIVATE rmaheap::fabric PkgConfig::CMOCKA ${CMAKE_DL_LIBS})
     add_dependencies(verbs-programs test_fabric)

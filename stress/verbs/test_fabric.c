@@ -2,7 +2,7 @@
  * libfabric's verbs provider, with its cache on, in one process with UCX. Both libraries patch
  * munmap, and only the last to do so hears of an unmap, so each order is a run of its own.
  */
-#include "alloc/backends/fabric/tests/port.h"
+#include "alloc/tests/backends/fabric/port.h"
 
 #include <rdma/fi_rma.h>
 

@@ -7,7 +7,3 @@ if(NOT TARGET rmaheap::fabric)
 endif()
 target_include_directories(rmaheap_fabric PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(rmaheap_fabric PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-
-if(CMOCKA_FOUND AND NOT RMH_LIBRARY_ONLY)
-    add_subdirectory(tests)
-endif()

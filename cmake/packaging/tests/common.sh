@@ -5,7 +5,7 @@
 
 set -euo pipefail
 export LC_ALL=C
-source_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+source_dir=$(cd "$(dirname "${BASH_SOURCE[0]}")/../../.." && pwd)
 hello=$source_dir/examples/hello.c
 with_ucx=true
 work=$(mktemp -d)

@@ -1,9 +1,12 @@
+set(fabric ${PROJECT_SOURCE_DIR}/alloc/backends/fabric)
+set(cuda ${PROJECT_SOURCE_DIR}/alloc/backends/cuda)
+
 add_executable(fabric_modes test_modes.c mock.c)
 add_executable(fabric_processes test_processes.c port.c puppet.c)
 
 # It has the kind's sources in it, so that it can stand in for fi_version and the CUDA driver.
-add_executable(fabric_providers test_providers.c mock.c ../registration.c ../providers.c ../gpu.c
-               ${cuda}/context.c ${cuda}/dmabuf.c)
+add_executable(fabric_providers test_providers.c mock.c ${fabric}/registration.c
+               ${fabric}/providers.c ${fabric}/gpu.c ${cuda}/context.c ${cuda}/dmabuf.c)
 
 # Loopback only, small buffers, and no signal handlers from the PSM library that libfabric may load.
 set(environment FI_PROVIDER=tcp,ofi_rxm,shm FI_TCP_IFACE=lo FI_OFI_RXM_BUFFER_SIZE=512

@@ -3,7 +3,7 @@
 # Usage: info.sh RMH_INFO [BUILT_KIND]...
 set -euo pipefail
 # shellcheck source=alloc/tests/support/expect.sh
-source "$(dirname "$0")/../../alloc/tests/support/expect.sh"
+source "$(dirname "$0")/../support/expect.sh"
 info=$1
 built=" ${*:2} "
 work=$(mktemp -d)

@@ -1,5 +1,5 @@
 /* A descriptor that decodes names a range that does not wrap, and encodes to the same bytes. */
-#include "alloc/remote/fuzz/fuzz.h"
+#include "alloc/tests/remote/fuzz/fuzz.h"
 #include "alloc/remote/wire/descriptor.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

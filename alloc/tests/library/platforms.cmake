@@ -1,6 +1,6 @@
 # Tests of other ways to run: loaded by dlopen, and with larger system pages.
 
-add_executable(test_dlopen test_dlopen.c)
+add_executable(test_dlopen library/test_dlopen.c)
 target_include_directories(test_dlopen PRIVATE ../include)
 target_link_libraries(test_dlopen PRIVATE PkgConfig::CMOCKA Threads::Threads ${CMAKE_DL_LIBS})
 
@@ -19,7 +19,7 @@ if(RMH_SANITIZE OR CMAKE_CROSSCOMPILING)
     return()
 endif()
 foreach(kib 16 64)
-    add_library(large_pages_${kib} MODULE large_pages.c)
+    add_library(large_pages_${kib} MODULE library/large_pages.c)
     target_compile_definitions(large_pages_${kib} PRIVATE "PAGE=(${kib} * 1024)")
     set(environment LD_PRELOAD=$<TARGET_FILE:large_pages_${kib}> UCX_TLS=self,tcp)
     foreach(name blocks capacity config inspect limits misuse model ownership placement provider

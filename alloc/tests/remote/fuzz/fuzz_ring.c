@@ -2,7 +2,7 @@
  * A position, a word and a handshake. A handshake that decodes gives a ring that holds every entry.
  * An entry that decodes encodes to the same word, and does not count on the next lap.
  */
-#include "alloc/remote/fuzz/fuzz.h"
+#include "alloc/tests/remote/fuzz/fuzz.h"
 #include "alloc/remote/wire/ring.h"
 
 static void try_entry(const struct ring *ring, uint64_t position, uint64_t word)

@@ -1,5 +1,5 @@
 /* Writes a valid input for each fuzz target into the current directory, as TARGET.seed. */
-#include "alloc/remote/fuzz/fuzz.h"
+#include "alloc/tests/remote/fuzz/fuzz.h"
 #include "alloc/remote/wire/descriptor.h"
 #include "alloc/remote/wire/keys.h"
 #include "alloc/remote/wire/news.h"

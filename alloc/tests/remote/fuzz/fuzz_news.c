@@ -1,5 +1,5 @@
 /* News that decodes holds only sound pools, and encodes to the same bytes. */
-#include "alloc/remote/fuzz/fuzz.h"
+#include "alloc/tests/remote/fuzz/fuzz.h"
 #include "alloc/remote/wire/news.h"
 
 static size_t encode(const struct news *news, unsigned char *bytes, size_t capacity)

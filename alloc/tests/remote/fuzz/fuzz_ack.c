@@ -1,5 +1,5 @@
 /* An acknowledgement that decodes encodes to the same bytes. */
-#include "alloc/remote/fuzz/fuzz.h"
+#include "alloc/tests/remote/fuzz/fuzz.h"
 #include "alloc/remote/wire/news.h"
 
 static void try_ack(const unsigned char *bytes, size_t size)

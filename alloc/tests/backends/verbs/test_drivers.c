@@ -2,7 +2,7 @@
  * What particular drivers do, played by mocks of libibverbs' calls. A GPU's memory comes from the
  * stand-in for the CUDA driver, whose path is the argument.
  */
-#include "alloc/tests/devices/gpu.h"
+#include "alloc/tests/backends/cuda/gpu.h"
 #include "support/fixture.h"
 
 #include <dlfcn.h>

@@ -1,23 +1,11 @@
 # Tests of device memory. ci/gpu builds and runs test_gpu, test_pinned and test_capture; the others
 # need no device.
 
-get_directory_property(sanitized DIRECTORY .. DEFINITION sanitized)
-
-# Each of these three replaces some of UCX's functions, for the library too.
-foreach(name nic_memory registration_cache)
-    rmh_add_unit_test(${name} test_${name}.c)
-    target_link_libraries(test_${name} PRIVATE ${CMAKE_DL_LIBS})
-    set_target_properties(test_${name} PROPERTIES ENABLE_EXPORTS ON)
-    set_property(TEST alloc.${name} APPEND PROPERTY ENVIRONMENT UCX_TLS=self,tcp)
-endforeach()
-rmh_add_unit_test(cpu_pointer test_cpu_pointer.c ../../backends/ucx/pointer.c)
-
-add_executable(test_gpu test_gpu.c gpu.c reader.c ../../backends/ucx/pointer.c)
+add_executable(test_gpu test_gpu.c gpu.c reader.c ../../../backends/ucx/pointer.c)
 target_link_libraries(test_gpu PRIVATE rmh_test_support ${CMAKE_DL_LIBS})
 
-# The kinds come after this folder, so their targets do not exist yet.
-if(RMH_WITH_CUDA)
-    rmh_add_unit_test(no_cuda test_no_cuda.c gpu.c)
+if(TARGET rmaheap::cuda)
+    rmh_add_unit_test(no_cuda gpu.c)
     add_executable(test_pinned test_pinned.c gpu.c)
     add_executable(test_capture test_capture.c gpu.c)
     add_dependencies(test_capture stand_in_driver)

@@ -3,7 +3,7 @@
  * that news has added and not retired, and has a live key. Every key is destroyed once.
  */
 #include "alloc/backends/ucx/connection.h"
-#include "alloc/remote/fuzz/fuzz.h"
+#include "alloc/tests/remote/fuzz/fuzz.h"
 #include "alloc/remote/wire/descriptor.h"
 #include "alloc/remote/wire/keys.h"
 #include "alloc/remote/wire/news.h"

@@ -6,12 +6,14 @@ foreach(property COMPILE_OPTIONS LINK_OPTIONS)
     list(FILTER options EXCLUDE REGEX "^-fsanitize=")
     set_directory_properties(PROPERTIES ${property} "${options}")
 endforeach()
+set(alloc ${PROJECT_SOURCE_DIR}/alloc)
 add_compile_options(-g -ffunction-sections)
 add_link_options(LINKER:--gc-sections)
-include_directories(${PROJECT_SOURCE_DIR} ../../include)
+include_directories(${PROJECT_SOURCE_DIR} ${alloc}/include)
 
 set(targets ack descriptor news ring table)
-set(codecs ../../base/error.c ../../base/size_text.c ../wire/news.c ../wire/ring.c ../wire/wire.c)
+set(codecs ${alloc}/base/error.c ${alloc}/base/size_text.c ${alloc}/remote/wire/news.c
+    ${alloc}/remote/wire/ring.c ${alloc}/remote/wire/wire.c)
 
 # It runs during the build, and so has no sanitizer.
 add_executable(write_seeds write_seeds.c ${codecs})
@@ -19,9 +21,11 @@ list(TRANSFORM targets APPEND .seed OUTPUT_VARIABLE seeds)
 add_custom_command(OUTPUT ${seeds} COMMAND write_seeds DEPENDS write_seeds)
 add_custom_target(fuzzers ALL DEPENDS ${seeds})
 
-add_library(rmh_fuzzed STATIC ${codecs} ../../base/vm.c ../../backends/ucx/log.c
-            ../../backends/ucx/pointer.c ../peer/borrower.c ../peer/directory.c ../peer/table.c
-            ../ucx/key.c ../ucx/route.c ../ucx/writer.c ../wire/keys.c)
+add_library(rmh_fuzzed STATIC ${codecs} ${alloc}/base/vm.c ${alloc}/backends/ucx/log.c
+            ${alloc}/backends/ucx/pointer.c ${alloc}/remote/peer/borrower.c
+            ${alloc}/remote/peer/directory.c ${alloc}/remote/peer/table.c
+            ${alloc}/backends/ucx/key.c ${alloc}/backends/ucx/route.c ${alloc}/backends/ucx/writer.c
+            ${alloc}/remote/wire/keys.c)
 target_compile_options(rmh_fuzzed PUBLIC -fsanitize=fuzzer,address,undefined
                        -fno-sanitize-recover=all)
 target_link_options(rmh_fuzzed PUBLIC -fsanitize=fuzzer,address,undefined)
