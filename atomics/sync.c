@@ -1,7 +1,5 @@
 #include "atomics/sync.h"
 
-#include "atomics/cancel.h"
-
 #include <linux/futex.h>
 #include <linux/membarrier.h>
 #include <pthread.h>

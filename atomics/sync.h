@@ -1,11 +1,14 @@
 /*
  * The seam for everything else that orders or delays threads: read sections, grace periods,
- * fences, the one lock, pauses and the clock. A scheduler links its own in place of sync.c.
+ * fences, the one lock, waits, cancellation and the clock. A scheduler links its own in place of
+ * sync.c.
  */
 #ifndef ATOMICS_SYNC_H
 #define ATOMICS_SYNC_H
 
 #include "atomics/atomic.h"
+
+#include <pthread.h>
 
 /* A precondition. Only the Debug configuration checks it, and may abort. */
 #ifdef RMH_ASSERTIONS
@@ -94,5 +97,65 @@ void sync_wake(const _Atomic uint32_t *word);
 
 /* Monotonic time in nanoseconds. */
 uint64_t sync_now(void);
+
+/*
+ * A bell is a word to sleep on. A sleeper reads it, then looks at what it waits for, and then
+ * sleeps unless the bell has rung since. So no ring is lost, and ringing never blocks.
+ */
+typedef _Atomic uint32_t bell;
+
+static inline uint32_t bell_rings(const bell *word)
+{
+    return atom_load(word, SEQ_CST);
+}
+
+static inline void bell_ring(bell *word)
+{
+    atom_add(word, 1);
+    sync_wake(word);
+}
+
+/* A bounded wait for another thread, which yields first and then sleeps ever longer. Starts zeroed.
+ */
+struct backoff {
+    unsigned pauses;
+    uint64_t start;
+    uint64_t waited;
+};
+
+/* Pauses once. Returns false, without pausing, once the wait has lasted `limit` nanoseconds. */
+static inline bool backoff_pause(struct backoff *backoff, uint64_t limit)
+{
+    enum {
+        YIELDS = 2,
+        DOUBLINGS = 6
+    };
+
+    if (backoff->waited >= limit) {
+        return false;
+    }
+    if (backoff->pauses == 0) {
+        backoff->start = sync_now();
+    }
+    if (backoff->pauses < YIELDS + DOUBLINGS) {
+        backoff->pauses++;
+    }
+    sync_pause(backoff->pauses <= YIELDS ? 0 : (16 * MICROSECOND) << (backoff->pauses - YIELDS));
+    backoff->waited = sync_now() - backoff->start;
+    return true;
+}
+
+/* Holds off cancellation while this thread may have a lock or a permit. Returns the old state. */
+static inline int sync_cancel_disable(void)
+{
+    int state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    return state;
+}
+
+static inline void sync_cancel_restore(int state)
+{
+    pthread_setcancelstate(state, NULL);
+}
 
 #endif

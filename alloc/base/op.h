@@ -1,6 +1,6 @@
 /*
- * Call: what every slow path carries with it. That is where it counts its events, and how it tells
- * other threads that it has free memory out of their sight.
+ * Op: one slow call in progress, and how it tells other threads that it has free memory out of
+ * their sight. It also carries the calling thread's counters and home.
  *
  * Free memory is *in flight* while one thread has it between a cache, a slab and a hole. The thread
  * begins an in-flight section before the first write that hides it, and ends the section after the
@@ -12,52 +12,8 @@
 #ifndef ALLOC_OP_H
 #define ALLOC_OP_H
 
-#include "atomics/atomic.h"
-#include "atomics/bits.h"
+#include "alloc/base/counters.h"
 #include "atomics/sync.h"
-
-enum counter {
-    COUNT_REFILL,
-    COUNT_SPILL,
-    COUNT_BATCH_HANDED,
-    COUNT_UNCACHED_ALLOC,
-    COUNT_UNCACHED_FREE,
-    COUNT_BIN_SHRUNK,
-    COUNT_CACHE_DRAINED,
-    COUNT_CACHE_BUSY,
-    COUNT_CACHE_BYPASSED,
-    COUNT_SLAB_CREATED,
-    COUNT_SLAB_SHRUNK,
-    COUNT_SLAB_REUSED,
-    COUNT_SLAB_RETIRED,
-    COUNT_STALE_HINT,
-    COUNT_WRONG_CLASS,
-    COUNT_LARGER_CLASS,
-    COUNT_CLAIM_LOST,
-    COUNT_LATE_JOIN,
-    COUNT_NEW_HOME,
-    COUNT_TAKE_AROUND,
-    COUNT_GIVE_AROUND,
-    COUNT_POOL_ADDED,
-    COUNT_POOL_HALVED,
-    COUNT_POOL_RETIRED,
-    COUNT_POOL_RECYCLED,
-    COUNT_SECOND_PERMIT,
-    COUNT_GROWTH_WAIT,
-    COUNT_IN_FLIGHT_WAIT,
-    COUNTERS
-};
-
-enum {
-    STATUS_COUNT = 16
-};
-
-/* One thread writes them, unless they are shared, and any thread may read them. */
-struct counters {
-    atom_u64 events[COUNTERS];
-    atom_u64 failures[STATUS_COUNT]; /* of allocations and frees */
-    bool shared;                     /* by all the threads that have none of their own */
-};
 
 /* An in-flight word is the sections that have ended times this, plus the open ones. */
 #define IN_FLIGHT_ENDED (UINT64_C(1) << 32)
@@ -88,15 +44,6 @@ struct op {
     atom_u64 *section; /* the word in which it has begun a section of its own, or NULL */
     bool in_cache;     /* so that cache's section covers it */
 };
-
-static inline void counters_add(const struct counters *counters, atom_u64 *counter)
-{
-    if (unlikely(counters->shared)) {
-        atom_add(counter, 1);
-    } else {
-        atom_store(counter, atom_load(counter, RELAXED) + 1, RELAXED);
-    }
-}
 
 static inline void op_count(struct op *op, enum counter counter)
 {

@@ -51,3 +51,13 @@ rmh_status_t sized_write(const char *type, const void *ours, size_t our_size, vo
     }
     return status;
 }
+
+unsigned rmh_version(void)
+{
+    return RMH_VERSION;
+}
+
+const char *rmh_version_string(void)
+{
+    return RMH_VERSION_STRING;
+}

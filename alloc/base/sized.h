@@ -1,4 +1,8 @@
-/* Structs that open with `struct_size`: the caller's may be older or newer than the library's. */
+/*
+ * Versions: a program may have been built with older or newer headers than the library. It can ask
+ * for the library's version, and each public struct opens with its `struct_size`, so that neither
+ * side reads or writes a field that the other lacks.
+ */
 #ifndef ALLOC_SIZED_H
 #define ALLOC_SIZED_H
 

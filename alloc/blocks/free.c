@@ -1,7 +1,7 @@
 /* Freeing: into the cache, else into the store; and the references that put it off. */
 #include "alloc/base/error.h"
 #include "alloc/blocks/block.h"
-#include "alloc/blocks/references.h"
+#include "alloc/blocks/marks.h"
 #include "alloc/blocks/track.h"
 
 rmh_status_t fail_not_a_block(const rmh_heap_t *heap, const char *verb, const void *address)

@@ -4,7 +4,7 @@
  * The word counts only while the block's state has the mark, and a free clears every mark. So
  * nothing ever has to clear the word, and a block without the mark never has it read.
  */
-#include "alloc/blocks/tag.h"
+#include "alloc/blocks/marks.h"
 
 #include "alloc/base/error.h"
 

@@ -1,7 +1,6 @@
 #include "alloc/cache/cache.h"
 
 #include "alloc/base/vm.h"
-#include "alloc/cache/release.h"
 
 #define BIN_BYTES_MAX (8 * MIB)
 #define EXCHANGE_BUDGET_MIN (16 * MIB) /* which is more than all its trays hold */
@@ -142,7 +141,7 @@ static void empty_trays(struct cache *cache, unsigned size_class, struct op *op)
     for (size_t i = 0; has_trays(cache, size_class) && i < EXCHANGE_TRAYS; i++) {
         size_t count = exchange_take(cache->exchange, size_class, entries, SLAB_BLOCKS_MAX);
         if (count != 0) {
-            release_blocks(cache->store, size_class, entries, count, op);
+            store_release_blocks(cache->store, size_class, entries, count, op);
         }
     }
 }
@@ -153,7 +152,7 @@ static void spill(struct cache *cache, unsigned size_class, size_t count, struct
     if (count != 0) {
         void **top = top_of(cache, size_class) - count;
         set_top(cache, size_class, top);
-        release_blocks(cache->store, size_class, top, count, op);
+        store_release_blocks(cache->store, size_class, top, count, op);
     }
 }
 
@@ -170,8 +169,8 @@ void cache_drain(struct cache *cache, struct op *op)
         if (count != 0) {
             uint32_t drained = atom_load(&cache->drained[size_class], RELAXED);
             atom_store(&cache->drained[size_class], drained + (uint32_t)count, RELAXED);
-            release_blocks(cache->store, size_class, cache->floors[size_class] + drained, count,
-                           op);
+            store_release_blocks(cache->store, size_class, cache->floors[size_class] + drained,
+                                 count, op);
         }
     }
 }

@@ -24,7 +24,7 @@
  * added, they never match it, and the slow paths enter with a full fence.
  */
 #define CACHE_FENCED ((uintptr_t)1)
-#define CACHE_DRAINED ((uintptr_t)2) /* state.h */
+#define CACHE_DRAINED ((uintptr_t)2) /* drain.h */
 #define CACHE_CLOSED ((uintptr_t)4)  /* the heap is gone */
 #define CACHE_QUIET ((uintptr_t)6)
 
@@ -67,7 +67,7 @@ struct cache {
     struct counters counters;
     struct home home;
 
-    /* These are cache_set.c's and state.c's. */
+    /* These are cache_set.c's and drain.c's. */
     struct cache *next_ownerless;
     struct cache_set *set;
     struct roster *roster;

@@ -12,7 +12,7 @@
 
 enum mark {
     MARK_SEATED,
-    MARK_ACTIVE, /* state.h */
+    MARK_ACTIVE, /* drain.h */
     MARK_USED,   /* since its bins were last discarded */
     MARKS
 };
@@ -40,7 +40,7 @@ struct cache_set {
     size_t slot;            /* thread.h */
     struct cache_set *next; /* thread.h */
     struct in_flight in_flight;
-    _Alignas(CACHE_LINE) atom_u64 shortages; /* state.c */
+    _Alignas(CACHE_LINE) atom_u64 shortages; /* drain.c */
     struct roster first;
     struct roster *last;     /* guarded by sync_lock() */
     struct cache *ownerless; /* likewise: a stack, linked by `next_ownerless` */

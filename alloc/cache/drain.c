@@ -1,6 +1,116 @@
 #include "alloc/cache/drain.h"
 
-#include "atomics/backoff.h"
+/* After a shortage, a cache stays shut for this many calls of its owner's without another. */
+enum {
+    SHUT_CALLS = 256
+};
+
+bool cache_claim(struct cache *cache, uintptr_t state, uintptr_t token)
+{
+    bool was_quiet = state == CACHE_QUIET;
+    /* The section goes first: an owner whose late push meets the token relies on its being open. */
+    if (was_quiet) {
+        in_flight_add(in_flight_word(&cache->set->in_flight, ANY_BYTES));
+    }
+    bool claimed = atom_cas(&cache->state, &state, token);
+    if (was_quiet && claimed) {
+        cache_mark(cache, MARK_ACTIVE);
+    } else if (was_quiet) {
+        in_flight_remove(in_flight_word(&cache->set->in_flight, ANY_BYTES));
+    }
+    return claimed;
+}
+
+bool cache_unclaim(struct cache *cache, uintptr_t token, bool emptied)
+{
+    expects((atom_load(&cache->state, RELAXED) & ~TOKEN_OVERLAPPED) == token);
+    if (emptied) {
+        /* The bit goes first: once the cache is quiet, the next to claim it sets the bit. */
+        cache_unmark(cache, MARK_ACTIVE);
+        if (atom_cas(&cache->state, &token, CACHE_QUIET)) {
+            in_flight_remove(in_flight_word(&cache->set->in_flight, ANY_BYTES));
+            return true;
+        }
+        cache_mark(cache, MARK_ACTIVE);
+    }
+    /* Release: pairs with the CAS in cache_claim(). */
+    atom_store(&cache->state, CACHE_DRAINED, RELEASE);
+    return false;
+}
+
+void cache_note_overlap(struct cache *cache)
+{
+    cache->overlapped = false;
+    for (uintptr_t state; (state = atom_load(&cache->state, SEQ_CST)) != CACHE_DRAINED;) {
+        if (state != CACHE_QUIET && atom_cas(&cache->state, &state, state | TOKEN_OVERLAPPED)) {
+            return;
+        }
+        if (state == CACHE_QUIET && cache_claim(cache, state, (uintptr_t)&state)) {
+            cache_unclaim(cache, (uintptr_t)&state, false);
+            return;
+        }
+    }
+}
+
+/* The caller holds the token. */
+static void empty_as_owner(struct cache *cache)
+{
+    struct op op = cache_set_op(cache->set, cache);
+    op.in_cache = true;
+    cache_empty(cache, &op);
+}
+
+void cache_flush(struct cache *cache)
+{
+    expects(!atom_load(&cache->busy, RELAXED));
+    uintptr_t state = atom_load(&cache->state, SEQ_CST);
+    uintptr_t token = (uintptr_t)&state;
+    if ((state == cache->open_state || state == CACHE_DRAINED) &&
+        cache_claim(cache, state, token)) {
+        empty_as_owner(cache);
+        cache_unclaim(cache, token, true);
+    }
+}
+
+/* The set's count of shortages is odd if there has been one since some owner last looked. */
+static bool stays_shut(struct cache *cache)
+{
+    if (cache->shut_calls != 0) {
+        cache->shut_calls--;
+        return true;
+    }
+    uint64_t shortages = atom_load(&cache->set->shortages, RELAXED);
+    if (shortages == cache->shortages_seen) {
+        return false;
+    }
+    cache->shortages_seen = round_up(shortages, 2);
+    cache->shut_calls = SHUT_CALLS;
+    if (shortages % 2 != 0) {
+        atom_cas(&cache->set->shortages, &shortages, shortages + 1);
+    }
+    return true;
+}
+
+bool cache_reopen(struct cache *cache, struct op *op)
+{
+    if (cache->budget == 0 || stays_shut(cache)) {
+        return false;
+    }
+    uintptr_t state = atom_load(&cache->state, RELAXED);
+    if ((state != CACHE_QUIET && state != CACHE_DRAINED) ||
+        !cache_claim(cache, state, (uintptr_t)&state)) {
+        op_count(op, COUNT_CACHE_BYPASSED);
+        return false;
+    }
+    empty_as_owner(cache);
+    /* Relaxed: the token orders this after every change to the mark. */
+    if (!(atom_load(&cache->roster->marked[MARK_USED], RELAXED) & bit(cache->seat))) {
+        cache_mark(cache, MARK_USED);
+    }
+    /* Release: pairs with the CAS in cache_claim(). */
+    atom_store(&cache->state, cache->open_state, RELEASE);
+    return true;
+}
 
 /* Claims the active caches. Returns how many; sets `contended` if it missed one. */
 static size_t claim_all(struct cache_set *set, uintptr_t token, bool *contended)

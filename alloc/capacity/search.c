@@ -5,8 +5,7 @@
  */
 #include "alloc/capacity/search.h"
 
-#include "alloc/blocks/references.h"
-#include "alloc/blocks/tag.h"
+#include "alloc/blocks/marks.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,8 +3,8 @@
 #include "alloc/blocks/block.h"
 #include "alloc/capacity/whole_pools.h"
 #include "alloc/core/miss.h"
-#include "alloc/pools/reference.h"
-#include "atomics/cancel.h"
+#include "alloc/pools/trim.h"
+#include "atomics/sync.h"
 
 #include <stdlib.h>
 

@@ -8,7 +8,7 @@
 #include "alloc/blocks/block.h"
 #include "alloc/core/notice.h"
 #include "alloc/memory/provider.h"
-#include "atomics/cancel.h"
+#include "atomics/sync.h"
 
 /* Nothing tells of a peer's free, or that the provider would register again. */
 #define COLLECT_INTERVAL MILLISECOND

@@ -6,7 +6,7 @@
 #include "alloc/cache/thread.h"
 #include "alloc/pools/pools.h"
 #include "alloc/store/survey.h"
-#include "atomics/bell.h"
+#include "atomics/sync.h"
 
 /* The remote layer's part in a heap. It begins that layer's own state, made for the first peer. */
 struct extension {

@@ -1,7 +1,7 @@
 #include "alloc/inspect/report.h"
 
 #include "alloc/base/error.h"
-#include "alloc/inspect/stats.h"
+#include "alloc/inspect/inspect.h"
 
 #include <errno.h>
 #include <stdarg.h>

@@ -6,7 +6,7 @@
 #ifndef ALLOC_REPORT_H
 #define ALLOC_REPORT_H
 
-#include "alloc/inspect/census.h"
+#include "alloc/inspect/inspect.h"
 
 struct report {
     const rmh_heap_t *heap;

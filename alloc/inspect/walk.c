@@ -1,4 +1,10 @@
-#include "alloc/inspect/walk.h"
+/*
+ * The walk over live blocks, in the order of pool ids and then of addresses.
+ *
+ * Its place is an id and a page, never a pointer, so it can leave the read section to call the
+ * user's code while pools come and go.
+ */
+#include "alloc/inspect/inspect.h"
 
 #include "alloc/base/error.h"
 #include "alloc/base/size_text.h"

@@ -6,7 +6,7 @@
 #define ALLOC_CALLBACK_H
 
 #include "alloc/base/error.h"
-#include "atomics/cancel.h"
+#include "atomics/sync.h"
 
 struct callback {
     struct failure earlier;

@@ -6,7 +6,7 @@
 #include "alloc/memory/registrations.h"
 #include "alloc/pools/cap.h"
 #include "alloc/pools/policy.h"
-#include "atomics/cancel.h"
+#include "atomics/sync.h"
 
 #define SECOND_PERMIT_DELAY (10 * MILLISECOND)
 

@@ -17,7 +17,7 @@ struct pools {
     /* cap.h */
     atom_u64 charged_bytes;    /* from before a registration to after its release */
     atom_u64 registered_bytes; /* of the listed pools */
-    atom_u64 lingering_bytes;  /* of the retired pools that peers still use (reference.h) */
+    atom_u64 lingering_bytes;  /* of the retired pools that peers still use (trim.h) */
     atom_u64 settled_bytes;    /* the sum of those two: charged, and not on the way in or out */
     atom_u64 charged_pools;    /* the same for max_pools, kept only if it is set */
     atom_u64 settled_pools;

@@ -1,14 +1,34 @@
 /*
- * Trim: giving empty pools back.
+ * Trim: giving empty pools back, as soon as no peer has their keys.
  *
- * A pool is sealed by taking its one hole, like any other. From then on no allocation can
- * succeed in it, so it is unlisted at once, and deregistered unless peers hold it (reference.h).
- * Only its metadata waits for readers.
+ * A pool is sealed by taking its one hole, like any other hole. From then on no allocation can
+ * succeed in it, so it is unlisted and retired at once. Only its metadata waits for readers.
+ *
+ * One word of the pool counts its references and says whether it is retired. A reference is taken
+ * only before it is retired, so either trim sees the reference, or the key is never given out. A
+ * retired pool that has references lingers: it stays mapped, registered and charged to the cap.
+ * Nobody waits for it. Whoever drops the last reference releases it.
  */
 #ifndef ALLOC_TRIM_H
 #define ALLOC_TRIM_H
 
 #include "alloc/pools/cap.h"
+
+#define POOL_RETIRED (UINT64_C(1) << 63)
+
+/* In the read section that found the pool. False if it is retired. A reference keeps the metadata
+ * too.
+ */
+bool pool_ref_take(struct pool *pool);
+
+/* Both return whether they released the pool. */
+bool pool_ref_drop(struct pools *pools, struct pool *pool);
+bool pool_ref_retire(struct pools *pools, struct pool *pool); /* sealed, discounted and unlisted */
+
+static inline bool pool_is_retired(const struct pool *pool)
+{
+    return atom_load(&pool->references, SEQ_CST) & POOL_RETIRED;
+}
 
 struct trimmed {
     size_t bytes;   /* of the pools unlisted */

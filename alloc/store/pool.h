@@ -11,6 +11,7 @@
 #include "atomics/sync.h"
 
 #include <rmaheap.h>
+#include <stdlib.h>
 
 enum pool_kind {
     POOL_ORDINARY,
@@ -32,14 +33,21 @@ struct pool {
     struct holes *holes;    /* where its free pages go */
     _Atomic uintptr_t next; /* pool_list.h */
     struct pool *next_retired;
-    atom_u64 references; /* pools/reference.h */
+    atom_u64 references; /* pools/trim.h */
     atom_u64 published;  /* it is listed and counted everywhere, so trim may take it */
     rmh_keys_t keys[];   /* the region's */
 };
 
 /* A zeroed pool with room for that many keys, or NULL. */
-struct pool *pool_create(size_t key_count);
-void pool_destroy(struct pool *pool);
+static inline struct pool *pool_create(size_t key_count)
+{
+    return calloc(1, sizeof(struct pool) + key_count * sizeof(rmh_keys_t));
+}
+
+static inline void pool_destroy(struct pool *pool)
+{
+    free(pool);
+}
 
 static inline size_t run_length(struct run run)
 {

@@ -148,4 +148,8 @@ static inline bool store_pool_is_empty(const struct pool *pool)
     return hole_starting_at(pool->holes, pool->pages.first, 0).word == run_word(pool->pages);
 }
 
+/* Gives back `count` free blocks of one class. Neighbours in the list go back in one step. */
+void store_release_blocks(struct store *store, unsigned size_class, void *const *entry,
+                          size_t count, struct op *op);
+
 #endif

@@ -2,7 +2,7 @@
 
 #include "alloc/backends/ucx/request.h"
 #include "atomics/bits.h"
-#include "atomics/cancel.h"
+#include "atomics/sync.h"
 
 struct loop {
     ucp_worker_h worker;

@@ -2,7 +2,7 @@
 
 #include "alloc/base/error.h"
 #include "alloc/memory/shm.h"
-#include "atomics/backoff.h"
+#include "atomics/sync.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 
 #include "alloc/base/error.h"
 #include "alloc/core/notice.h"
-#include "alloc/pools/reference.h"
+#include "alloc/pools/trim.h"
 #include "alloc/remote/wire/keys.h"
 
 #include <stdlib.h>

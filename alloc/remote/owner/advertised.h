@@ -1,6 +1,6 @@
 /*
  * Advertised pools: the pools that one peer has been told of, each under a reference
- * (pools/reference.h).
+ * (pools/trim.h).
  *
  * - A reference is taken before the key is written, and ends when the peer acknowledges the news
  * that retired the pool, or is dropped. So a key is good for as long as the peer may use it.

@@ -1,9 +1,9 @@
-/* Deferred free: a reference that only the end of a transfer may drop. See blocks/references.h. */
+/* Deferred free: a reference that only the end of a transfer may drop. See blocks/marks.h. */
 #include <rmaheap_remote.h>
 
 #include "alloc/base/error.h"
 #include "alloc/blocks/block.h"
-#include "alloc/blocks/references.h"
+#include "alloc/blocks/marks.h"
 
 rmh_status_t rmh_free_deferred(rmh_heap_t *heap, void *address)
 {

@@ -5,7 +5,7 @@
 #include "alloc/core/slow.h"
 #include "alloc/remote/owner/owner.h"
 #include "alloc/remote/wire/ring.h"
-#include "atomics/backoff.h"
+#include "atomics/sync.h"
 
 /* A lender's gate is these flags, plus VISITOR for each collector that is inside. */
 enum {

@@ -10,7 +10,7 @@
 #include "alloc/remote/wire/keys.h"
 #include "alloc/remote/wire/news.h"
 #include "alloc/remote/wire/ring.h"
-#include "atomics/backoff.h"
+#include "atomics/sync.h"
 
 #define SALT_STEP UINT32_C(0x9e3779b1) /* spreads successive salts far apart */
 

@@ -1,11 +1,12 @@
 /*
- * References: the word that SIDE_REFERENCES keeps for a shared block.
+ * Marks: the words that side tables keep for a live block whose state is marked shared or tagged.
  *
- * Its low bits count the references beyond the first. Its high bits count how many of them all
- * wait for a transfer to drain, and no free may drop those. It is 0 while the block is free.
+ * A shared block's word is in SIDE_REFERENCES. Its low bits count the references beyond the first.
+ * Its high bits count how many references wait for a transfer to drain, and no free may drop those.
+ * The word is 0 while the block is free. A tagged block's word is the caller's tag (tag.c).
  */
-#ifndef ALLOC_REFERENCES_H
-#define ALLOC_REFERENCES_H
+#ifndef ALLOC_MARKS_H
+#define ALLOC_MARKS_H
 
 #include "alloc/core/heap.h"
 
@@ -36,5 +37,11 @@ atom_u64 *references_open(rmh_heap_t *heap, uintptr_t start);
 
 /* Records a free of a block whose references are all deferred. */
 rmh_status_t fail_deferred(rmh_heap_t *heap, const void *address);
+
+/* The tag of the block that starts at `address`, or 0. Load `state` with acquire. */
+static inline uint64_t tag_of(const struct map *map, uintptr_t address, size_t size, uint8_t state)
+{
+    return state_has(state, BLOCK_TAGGED) ? map_read_side(map, SIDE_TAGS, address, size) : 0;
+}
 
 #endif
