@@ -16,8 +16,8 @@ def read_code(paths: list[Path]) -> str:
 
 
 def library_sources(root: Path) -> str:
-    return read_code([path for path in [*root.glob("alloc/**/*.c"), *root.glob("alloc/backends/*/*.c")]
-                      if not {"tests", "fuzz"} & set(path.relative_to(root).parts)])
+    return read_code([path for path in root.glob("alloc/**/*.c")
+                      if not {"tests", "tools"} & set(path.relative_to(root).parts)])
 
 
 def cells(page: Path, columns: int, heading: str = "") -> Iterator[str]:
