@@ -30,22 +30,10 @@ rmh_add_packaging_test(c_parent test_subproject.sh C Ninja OFF --audit-only)
 rmh_add_packaging_test(cxx_parent test_subproject.sh CXX "Unix Makefiles" ON)
 rmh_add_packaging_test(audit test_audit.sh)
 
-# These two take turns in one tree, and so share most objects.
+# These three take turns in one tree, and so share most objects.
 set(tree ${CMAKE_CURRENT_BINARY_DIR}/tree)
 rmh_add_packaging_test(without_ucx test_without_ucx.sh ${tree} $<TARGET_FILE:rmaheap>)
 rmh_add_packaging_test(deb test_deb.sh ${tree})
+rmh_add_packaging_test(abi test_abi.sh ${tree} ${CMAKE_CURRENT_BINARY_DIR}/releases)
 set_tests_properties(packaging.deb PROPERTIES DEPENDS packaging.without_ucx)
-
-find_program(RMH_ABIDW abidw)
-if(RMH_ABIDW)
-    rmh_add_packaging_test(abi ../abi check $<TARGET_FILE:rmaheap>)
-    foreach(kind IN LISTS kinds)
-        rmh_add_packaging_test(abi_${kind} ../abi check $<TARGET_FILE:rmaheap::${kind}>)
-    endforeach()
-    rmh_add_test(NAME packaging.abi_faults LABELS packaging
-                 ENVIRONMENT CC=${CMAKE_C_COMPILER} PYTHONDONTWRITEBYTECODE=1
-                 COMMAND /usr/bin/python3 -m pytest -q -p no:cacheprovider
-                         ${CMAKE_CURRENT_SOURCE_DIR}/test_abi.py)
-else()
-    message(STATUS "abidw not found: the check of the ABI is left out")
-endif()
+set_tests_properties(packaging.abi PROPERTIES DEPENDS "packaging.without_ucx;packaging.deb")

@@ -64,14 +64,15 @@ copy_source() {
     tar -C "$1" -xf source.tar --no-same-owner
 }
 
-# configure_tree TREE OPTION...: as for a .deb, with this build's kinds. Optimising would add time.
+# configure_tree TREE OPTION...: as for a .deb, with this build's kinds. Optimising would add time,
+# and test_abi.sh reads the debug information.
 configure_tree() {
     local kind options=()
     for kind in verbs fabric cuda; do
         options+=("-DRMH_WITH_${kind^^}=$([[ $KINDS == *$kind* ]] && echo ON || echo OFF)")
     done
     "$CMAKE" -S "$source_dir" -B "$1" -G Ninja --log-level=WARNING -DCMAKE_INSTALL_PREFIX=/usr \
-        -DCMAKE_BUILD_TYPE=None -DRMH_WERROR=ON "${options[@]}" "${@:2}"
+        -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-g -DRMH_WERROR=ON "${options[@]}" "${@:2}"
 }
 
 # hide_modules GLOB...: from here on, pkg-config finds all but those.
