@@ -194,30 +194,16 @@ static bool take_weights(reader_t *reader, const row_t *row)
     return true;
 }
 
-static bool is_total(const row_t *row)
+/* A row of totals has numbers too, and only its label tells it from a block with an id. */
+static bool is_data(const reader_t *reader, const row_t *row)
 {
     const char *label = row->cells[0];
-    return strcasecmp(label, "total") == 0 || strcasecmp(label, "totals") == 0 ||
-           strcasecmp(label, "grand total") == 0 || strcasecmp(label, "sum") == 0;
-}
-
-/* Such a row is never skipped: it might say that the sizes are not in bytes. */
-static const char *why_not_data(const reader_t *reader, const row_t *row)
-{
-    if (is_total(row)) {
-        return "this looks like a row of totals; remove it";
-    }
+    bool has_number = false;
     for (role_t role = 0; role < ROLES; role++) {
-        if (reader->layout.columns[role] != 0 && number_begins(cell(reader, row, role))) {
-            return NULL;
-        }
+        has_number |= reader->layout.columns[role] != 0 && number_begins(cell(reader, row, role));
     }
-    if (layout_is_header(row)) {
-        return "this is a second header; remove it";
-    }
-    return reader->rows == 0
-               ? "this looks like a row of units or dashes; remove it, and give sizes in bytes"
-               : "this row has no numbers; remove it, or start it with '# '";
+    return has_number && strcasecmp(label, "total") != 0 && strcasecmp(label, "totals") != 0 &&
+           strcasecmp(label, "grand total") != 0 && strcasecmp(label, "sum") != 0;
 }
 
 static bool take_row(void *context, const row_t *row)
@@ -236,9 +222,10 @@ static bool take_row(void *context, const row_t *row)
         }
         return true;
     }
-    const char *cause = why_not_data(reader, row);
-    if (cause != NULL) {
-        return reject(reader, row->line, "%s", cause);
+    /* Such a row is never skipped: it might say that the sizes are not in bytes. */
+    if (!is_data(reader, row)) {
+        return reject(reader, row->line,
+                      "this row is not data; remove it, and give sizes in bytes");
     }
     if (row->count > layout->width) {
         return reject(reader, row->line, "%zu cells, where line %zu has %zu", row->count,

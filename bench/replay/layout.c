@@ -67,12 +67,6 @@ static bool read_header(layout_t *layout, const row_t *row)
     return true;
 }
 
-bool layout_is_header(const row_t *row)
-{
-    layout_t unused;
-    return read_header(&unused, row);
-}
-
 static size_t count_numbers(const row_t *row)
 {
     size_t count = 0;

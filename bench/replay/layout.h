@@ -33,6 +33,4 @@ typedef struct layout {
 
 layout_t layout_find(const char *text);
 
-bool layout_is_header(const row_t *row);
-
 #endif
