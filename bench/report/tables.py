@@ -1,6 +1,6 @@
-"""The chapters of results/tables.md: every row, the targets, and how each section was run."""
+"""The chapters of results/tables.md: every row, and how each section was run."""
 
-from . import losses, method, repeat, sections, targets
+from . import losses, method, repeat, sections
 from .markdown import escape
 from .plots import Plots
 from .results import Results, Section
@@ -10,13 +10,12 @@ OPENING = (
     "[RESULTS.md](RESULTS.md) is the short version. A peer's figure is followed by rmaheap's "
     "advantage over it, in bold where rmaheap loses. † marks more threads than cores, and – a row "
     "that does not apply or was not run. [Names](#names) defines the workloads and contenders.")
-FIRST = ("Targets", "Throughput", "Scaling", "Latency", "Memory")
+FIRST = ("Throughput", "Scaling", "Latency", "Memory")
 
 
 def chapters(results: Results, plots: Plots) -> dict[str, list[str]]:
     modules = sections.find_all()
     found: dict[str, list[str]] = {heading: [] for heading in FIRST}
-    found["Targets"] += targets.render(results)
     for name, module in modules.items():
         section = results.get(name, Section(not_run="the saved results do not hold it"))
         if section.not_run:

@@ -45,7 +45,7 @@ def text(tmp_path_factory):
 
 def test_chapters_of_the_tables_are_in_order(text):
     assert re.findall("^## (.*)", text, re.MULTILINE) == [
-        "Targets", "Throughput", "Scaling", "Latency", "Memory", "Cache size", "Eviction", "Peers",
+        "Throughput", "Scaling", "Latency", "Memory", "Cache size", "Eviction", "Peers",
         "End to end", "Every loss", "Repeatability", "Method", "Names"]
 
 
