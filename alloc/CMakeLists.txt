@@ -14,8 +14,7 @@ else()
     list(APPEND sources backends/ucx/absent.c)
     set(ucx "")
 endif()
-target_sources(rmh_sources INTERFACE ${sources} backends/cuda/context.c backends/cuda/driver.c
-               backends/cuda/dmabuf.c)
+target_sources(rmh_sources INTERFACE ${sources} backends/cuda/context.c backends/cuda/driver.c)
 target_include_directories(rmh_sources INTERFACE include)
 target_link_libraries(rmh_sources INTERFACE rmh_atomics ${ucx} Threads::Threads ${CMAKE_DL_LIBS})
 

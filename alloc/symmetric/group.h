@@ -67,4 +67,19 @@ static inline const void *message_from(struct messages all, int rank)
 /* Zeroed memory with an item for each rank. If there is none, sets `status`. */
 void *group_table(const struct group *group, size_t item_bytes, rmh_status_t *status);
 
+/* Endpoints: this rank's worker, and its endpoint to every rank, itself included. */
+
+struct endpoints {
+    struct ucp_worker *worker;
+    struct ucp_ep **endpoints;
+};
+
+/* Collective, and so is closing, which must follow even a failure. */
+rmh_status_t endpoints_open(struct endpoints *endpoints, struct group *group,
+                            struct ucp_context *context);
+void endpoints_close(struct endpoints *endpoints, struct group *group);
+
+/* Returns once this rank's transfers have arrived. */
+rmh_status_t endpoints_flush(const struct endpoints *endpoints);
+
 #endif

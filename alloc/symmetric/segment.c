@@ -3,9 +3,101 @@
 #include "alloc/backends/ucx/pointer.h"
 #include "alloc/backends/ucx/pool.h"
 #include "alloc/base/error.h"
+#include "alloc/memory/pages.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <ucp/api/ucp.h>
+
+enum {
+    PLACES_TO_TRY = 8
+};
+
+_Static_assert(HUGE_PAGE % RMH_SYMMETRIC_GRAIN == 0, "pages_map aligns the reservation");
+
+/* A hint and not MAP_FIXED, so that it replaces nothing. */
+static bool reserve_at(char *start, size_t length)
+{
+    void *got = mmap(start, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (got != start && got != MAP_FAILED) {
+        munmap(got, length);
+    }
+    return got == start;
+}
+
+static void abandon(struct reservation *reservation)
+{
+    reservation_release(reservation, 0, reservation->length);
+    reservation->start = NULL;
+}
+
+/* `start` may be NULL, for anywhere. Each vote's first value is that rank's start. */
+static rmh_status_t open_at(struct reservation *reservation, struct group *group, char *start)
+{
+    size_t length = reservation->length;
+    rmh_status_t status = RMH_OK;
+    if (start && reserve_at(start, length)) {
+        reservation->start = start;
+    } else if (start) {
+        status = fail(RMH_ERR_NO_MEMORY,
+                      "cannot reserve {size} at {hex}: the addresses are in use or out of reach; "
+                      "set another address",
+                      length, start);
+    } else if (!(reservation->start = pages_map(length, PROT_NONE))) {
+        status = fail(RMH_ERR_NO_MEMORY,
+                      "cannot reserve {size} of address space: lower max_bytes or slice_bytes, or "
+                      "raise the limit (ulimit -v)",
+                      length);
+    }
+    status = group_vote(group,
+                        (struct vote){.status = status, .values = {(uintptr_t)reservation->start}});
+    if (status != RMH_OK) {
+        abandon(reservation);
+    }
+    return status;
+}
+
+/* Mappings grow downwards, so start from the lowest place that any rank found, and go down. */
+static rmh_status_t move_to_one_address(struct reservation *reservation, struct group *group)
+{
+    uintptr_t start = UINTPTR_MAX;
+    for (int rank = 0; rank < group->ranks; rank++) {
+        start = min_size(start, group->votes[rank].values[0]);
+    }
+    abandon(reservation);
+    struct failure earlier = error_get();
+    rmh_status_t status = open_at(reservation, group, (char *)start);
+    size_t step = max_size(reservation->length, GIB);
+    for (int tried = 1; status != RMH_OK && tried < PLACES_TO_TRY && step < start; tried++) {
+        start -= step;
+        step *= 2;
+        status = open_at(reservation, group, (char *)start);
+    }
+    if (status == RMH_OK) {
+        error_set(earlier);
+    }
+    return status;
+}
+
+rmh_status_t reservation_open(struct reservation *reservation, struct group *group, size_t length,
+                              void *address, bool same)
+{
+    *reservation = (struct reservation){.length = length};
+    rmh_status_t status = open_at(reservation, group, address);
+    return status == RMH_OK && same && !address ? move_to_one_address(reservation, group) : status;
+}
+
+bool reservation_mend(const struct reservation *reservation, size_t offset, size_t length)
+{
+    return reserve_at(reservation->start + offset, length);
+}
+
+void reservation_release(const struct reservation *reservation, size_t from, size_t to)
+{
+    if (reservation->start && from < to) {
+        munmap(reservation->start + from, to - from);
+    }
+}
 
 static rmh_status_t unpack(ucp_ep_h endpoint, const void *key, rmh_target_t *target)
 {

@@ -3,11 +3,11 @@
 
 #include "alloc/base/error.h"
 #include "alloc/base/sized.h"
-#include "alloc/store/map.h"
 
 #include <stdlib.h>
 
 #define MAX_BYTES_DEFAULT (16 * GIB)
+#define PART_BYTES_MAX (1024 * GIB) /* an ordinary heap can adopt no larger pool */
 
 static rmh_status_t check_config(const rmh_symmetric_config_t *config)
 {
@@ -17,9 +17,9 @@ static rmh_status_t check_config(const rmh_symmetric_config_t *config)
                     "a symmetric heap takes only the flag RMH_SAME_ADDRESS and "
                     "the placements RMH_PLACE_LAZY, RMH_PLACE_PREFAULT and RMH_PLACE_GROUP");
     }
-    if (config->max_bytes > BLOCK_MAX || config->slice_bytes > BLOCK_MAX) {
+    if (config->max_bytes > PART_BYTES_MAX || config->slice_bytes > PART_BYTES_MAX) {
         return fail(RMH_ERR_INVALID, "a part of a symmetric heap may not exceed {size}: lower it",
-                    BLOCK_MAX);
+                    PART_BYTES_MAX);
     }
     if (config->initial_bytes > config->max_bytes) {
         return fail(RMH_ERR_INVALID, "initial_bytes is {size}, above max_bytes of {size}: lower it",

@@ -7,7 +7,6 @@
 #ifndef ALLOC_SYMMETRIC_H
 #define ALLOC_SYMMETRIC_H
 
-#include "alloc/symmetric/reservation.h"
 #include "alloc/symmetric/segment.h"
 #include "atomics/bits.h"
 
@@ -63,7 +62,7 @@ static inline rmh_status_t symmetric_enter(rmh_symmetric_t *symmetric, struct vo
     return group_vote(&symmetric->group, vote);
 }
 
-/* grow.c. Collective. */
+/* collective.c. Collective. Adds a segment of at least `bytes` to the collective part. */
 rmh_status_t symmetric_grow(rmh_symmetric_t *symmetric, size_t bytes);
 
 /* slice.c. Opening is collective. Disconnecting destroys what depends on the endpoints. */

@@ -1,4 +1,4 @@
-rmh_add_kind(cuda SOURCES registration.c pin.c context.c driver.c)
+rmh_add_kind(cuda SOURCES registration.c context.c driver.c)
 if(NOT TARGET rmaheap_cuda)
     return()
 endif()

@@ -1,6 +1,9 @@
 #include "alloc/backends/cuda/context.h"
 
 #include "alloc/backends/cuda/driver.h"
+#include "atomics/bits.h"
+
+#include <unistd.h>
 
 static void *current_context(const struct cuda_driver *cuda)
 {
@@ -102,7 +105,7 @@ int cuda_enter_primary(int device, struct cuda_visit *visit)
     return result;
 }
 
-void cuda_enter_owner(const void *address, struct cuda_visit *visit)
+void cuda_enter_context_of(const void *address, struct cuda_visit *visit)
 {
     const struct cuda_driver *cuda = cuda_driver();
     cuda_relax(visit);
@@ -134,4 +137,23 @@ void cuda_leave(const struct cuda_visit *visit)
         int mode = visit->earlier_mode;
         cuda_driver()->exchange_capture_mode(&mode);
     }
+}
+
+enum {
+    HANDLE_DMA_BUF = 1 /* CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD */
+};
+
+int cuda_dmabuf_open(const void *base, size_t length)
+{
+    const struct cuda_driver *cuda = cuda_driver();
+    if (!cuda || !cuda->export_range) {
+        return -1;
+    }
+    size_t whole_pages = round_up(length, (size_t)sysconf(_SC_PAGESIZE));
+    struct cuda_visit visit = {0};
+    cuda_enter_context_of(base, &visit);
+    int descriptor;
+    int result = cuda->export_range(&descriptor, (uintptr_t)base, whole_pages, HANDLE_DMA_BUF, 0);
+    cuda_leave(&visit);
+    return result == 0 ? descriptor : -1;
 }

@@ -11,6 +11,7 @@
 #include "atomics/atomic.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 
 /* The context that all of a heap's pools come from. Starts zeroed, and is chosen once. */
 struct cuda_home {
@@ -45,11 +46,20 @@ int cuda_enter_home(struct cuda_home *home, struct cuda_visit *visit);
 int cuda_enter_primary(int device, struct cuda_visit *visit);
 
 /* Enters the context that owns `address`. Only relaxes if CUDA does not know the address. */
-void cuda_enter_owner(const void *address, struct cuda_visit *visit);
+void cuda_enter_context_of(const void *address, struct cuda_visit *visit);
 
 /* Relaxes the capture mode, and enters no context. Does nothing without a driver. */
 void cuda_relax(struct cuda_visit *visit);
 
 void cuda_leave(const struct cuda_visit *visit);
+
+/*
+ * Exports a range of a GPU's memory as a dma-buf, which a NIC can register without a peer-memory
+ * module. Returns a descriptor whose offset 0 is `base`, and which the caller closes; a
+ * registration holds the dma-buf by itself. Returns -1 if the driver does not offer one: that takes
+ * CUDA 11.7, the open kernel module, and a `base` at a page boundary in memory that is not managed.
+ * Any thread may call it. It starts CUDA, so call it only for memory that is said to be CUDA's.
+ */
+int cuda_dmabuf_open(const void *base, size_t length);
 
 #endif

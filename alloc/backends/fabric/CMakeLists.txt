@@ -1,7 +1,6 @@
 set(cuda ${PROJECT_SOURCE_DIR}/alloc/backends/cuda)
 rmh_add_kind(fabric MODULE libfabric
-             SOURCES registration.c providers.c gpu.c transport.c ${cuda}/context.c
-                     ${cuda}/dmabuf.c ${cuda}/driver.c)
+             SOURCES registration.c providers.c transport.c ${cuda}/context.c ${cuda}/driver.c)
 if(NOT TARGET rmaheap::fabric)
     return()
 endif()

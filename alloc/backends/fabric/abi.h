@@ -1,13 +1,15 @@
 /*
  * Parts of libfabric's ABI that some versions of its headers lack or deprecate. Naming them here
- * lets one build serve whichever version is loaded.
+ * lets one build serve whichever version is loaded. Also its error codes.
  */
-#ifndef KINDS_FABRIC_ABI_H
-#define KINDS_FABRIC_ABI_H
+#ifndef ALLOC_FABRIC_ABI_H
+#define ALLOC_FABRIC_ABI_H
 
-#include <rdma/fi_endpoint.h>
+#include <rmaheap.h>
 
 #include <assert.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_errno.h>
 
 /* Deprecated since 2.0, but still given to programs that ask for an older version. */
 #define ABI_MR_BASIC 1                   /* FI_MR_BASIC, in mr_mode */
@@ -38,5 +40,13 @@ static_assert(ABI_MR_DMABUF == FI_MR_DMABUF, "libfabric's ABI");
 static_assert(sizeof(struct abi_dmabuf) == sizeof(struct fi_mr_dmabuf), "libfabric's ABI");
 static_assert(ABI_OPT_INJECT_RMA_SIZE == FI_OPT_INJECT_RMA_SIZE, "libfabric's ABI");
 #endif
+
+/* Hands libfabric's negative `result` to rmh_fail. That can name only an errno, so for one of
+ * libfabric's own codes the text of fi_strerror replaces `cause`. */
+static inline rmh_status_t fabric_fail(rmh_status_t status, const char *cause, int result)
+{
+    return -result < FI_ERRNO_OFFSET ? rmh_fail(status, cause, -result)
+                                     : rmh_fail(status, fi_strerror(-result), 0);
+}
 
 #endif

@@ -1,7 +1,6 @@
 #include "providers.h"
 
 #include "abi.h"
-#include "failure.h"
 
 #include <string.h>
 

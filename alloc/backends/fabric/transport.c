@@ -2,7 +2,6 @@
 #include "rmaheap_fabric.h"
 
 #include "abi.h"
-#include "failure.h"
 
 #include <rdma/fi_rma.h>
 

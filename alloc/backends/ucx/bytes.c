@@ -83,9 +83,9 @@ static rmh_status_t write_device(const struct source *source, const rmh_block_t 
     }
     struct cuda_visit visit = {0};
     if (is_cuda_memory(written)) {
-        cuda_enter_owner(to->address, &visit);
+        cuda_enter_context_of(to->address, &visit);
     } else if (is_cuda_memory(read)) {
-        cuda_enter_owner(from->address, &visit);
+        cuda_enter_context_of(from->address, &visit);
     }
     status = transfer(source, to, from ? from->address : NULL, length);
     cuda_leave(&visit);

@@ -1,4 +1,4 @@
-#include "alloc/backends/ucx/connection.h"
+#include "alloc/backends/ucx/route.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -101,7 +101,7 @@ void ucx_device_unmap(ucp_context_h context, const rmh_region_t *region)
 {
     struct cuda_visit visit = {0};
     if (is_cuda_memory(region->memory_type)) {
-        cuda_enter_owner(region->base, &visit);
+        cuda_enter_context_of(region->base, &visit);
     }
     ucx_unmap(context, region->memh);
     if (region->cookie) {

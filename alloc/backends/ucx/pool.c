@@ -11,7 +11,7 @@ static rmh_status_t pack(struct source *source, rmh_region_t *region)
 {
     struct cuda_visit visit = {0};
     if (is_cuda_memory(region->memory_type)) {
-        cuda_enter_owner(region->base, &visit);
+        cuda_enter_context_of(region->base, &visit);
     }
     void *rkey;
     ucs_status_t status = ucp_rkey_pack(source->context, region->memh, &rkey, &region->rkey_length);
@@ -86,7 +86,7 @@ rmh_status_t ucx_adopt(void *opaque, rmh_region_t *region)
     /* Without a CUDA context, UCX can take a GPU's memory for the host's. */
     struct cuda_visit visit = {0};
     if (ucx_knows_type(source->context, UCS_MEMORY_TYPE_CUDA)) {
-        cuda_enter_owner(region->base, &visit);
+        cuda_enter_context_of(region->base, &visit);
     }
     ucs_status_t mapped = ucx_map(source->context, 0, DETECT_MEMORY_TYPE, region);
     cuda_leave(&visit);

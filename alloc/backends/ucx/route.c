@@ -1,9 +1,115 @@
-/* The route over a UCX endpoint. */
+/* The route over a UCX endpoint, and the owner's keys as they are unpacked on it. */
+#include "alloc/backends/ucx/route.h"
+
 #include <rmaheap_ucx.h>
 
-#include "alloc/backends/ucx/writer.h"
+#include "alloc/backends/ucx/log.h"
+#include "alloc/backends/ucx/pointer.h"
+#include "alloc/backends/ucx/version.h"
+#include "alloc/base/error.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+/* UCX unpacks a key without knowing its length, so zeros follow it. */
+enum {
+    KEY_PADDING = 32 * 1024
+};
+
+static rmh_status_t fail_to_copy(void)
+{
+    return fail(RMH_ERR_NO_MEMORY, "cannot copy the owner's key: free memory");
+}
+
+static rmh_status_t unpack(struct key *key, const struct connection *connection)
+{
+    unsigned char *padded = calloc(key->packed_length + KEY_PADDING, 1);
+    if (!padded) {
+        return fail_to_copy();
+    }
+    memcpy(padded, key->packed, key->packed_length);
+    ucp_rkey_h rkey;
+    struct ucx_log log;
+    ucx_log_hold(&log);
+    ucs_status_t status = ucp_ep_rkey_unpack(connection->endpoint, padded, &rkey);
+    if (status == UCS_OK) {
+        key->rkey = rkey;
+        key->pointer = ucx_cpu_pointer(rkey, key->base);
+    }
+    ucx_log_resume();
+    free(padded);
+    if (status != UCS_OK) {
+        return fail(status == UCS_ERR_NO_MEMORY ? RMH_ERR_NO_MEMORY : RMH_ERR_INVALID,
+                    "cannot unpack the owner's key for {hex}: {text}; the endpoint must lead to a "
+                    "worker of the heap's context",
+                    key->base, ucs_status_string(status));
+    }
+    return RMH_OK;
+}
+
+rmh_status_t key_settle(struct key *key, const struct connection *connection)
+{
+    if (!key->packed) {
+        return RMH_OK;
+    }
+    ucs_status_t state = connection_state(connection);
+    if (state == UCS_INPROGRESS) {
+        return fail(
+            RMH_ERR_AGAIN,
+            "the endpoint to the owner is still connecting: progress the worker and repeat");
+    }
+    if (state != UCS_OK) {
+        return fail(RMH_ERR_IO, "the endpoint to the owner has failed to connect: {text}",
+                    ucs_status_string(state));
+    }
+    rmh_status_t status = unpack(key, connection);
+    if (status == RMH_OK) {
+        free(key->packed);
+        key->packed = NULL;
+    }
+    return status;
+}
+
+rmh_status_t key_make_usable(struct key *key, const struct connection *connection)
+{
+    /* From 1.16, a key is tied to the transports that it was unpacked for. */
+    if (connection_state(connection) != UCS_INPROGRESS || ucx_is_at_least(1, 16)) {
+        return key_settle(key, connection);
+    }
+    rmh_status_t status = key->rkey ? RMH_OK : unpack(key, connection);
+    key->early = key->rkey;
+    return status;
+}
+
+rmh_status_t key_open(struct key *key, const struct connection *connection,
+                      const struct listed_key *listed)
+{
+    size_t length = listed->packed_length;
+    *key = (struct key){
+        .base = listed->remote_base, .packed = malloc(length), .packed_length = length};
+    if (!key->packed) {
+        return fail_to_copy();
+    }
+    memcpy(key->packed, listed->packed, length);
+    rmh_status_t status =
+        connection_state(connection) == UCS_OK ? key_settle(key, connection) : RMH_OK;
+    if (status != RMH_OK) {
+        key_close(key);
+        *key = (struct key){0};
+    }
+    return status;
+}
+
+void key_close(const struct key *key)
+{
+    if (key->early && key->early != key->rkey) {
+        ucp_rkey_destroy(key->early);
+    }
+    if (key->rkey) {
+        ucp_rkey_destroy(key->rkey);
+    }
+    free(key->packed);
+}
 
 struct ucx_route {
     struct route route;

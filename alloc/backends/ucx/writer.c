@@ -1,4 +1,4 @@
-#include "alloc/backends/ucx/writer.h"
+#include "alloc/backends/ucx/route.h"
 
 #include "alloc/base/vm.h"
 #include "atomics/atomic.h"

@@ -1,6 +1,6 @@
 set(cuda ${PROJECT_SOURCE_DIR}/alloc/backends/cuda)
-rmh_add_kind(verbs MODULE libibverbs SOURCES registration.c region.c refusal.c transport.c
-             ${cuda}/dmabuf.c ${cuda}/context.c ${cuda}/driver.c)
+rmh_add_kind(verbs MODULE libibverbs SOURCES registration.c transport.c ${cuda}/context.c
+             ${cuda}/driver.c)
 if(NOT TARGET rmaheap_verbs)
     return()
 endif()

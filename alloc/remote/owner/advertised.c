@@ -3,7 +3,7 @@
 #include "alloc/base/error.h"
 #include "alloc/core/notice.h"
 #include "alloc/pools/trim.h"
-#include "alloc/remote/wire/keys.h"
+#include "alloc/remote/wire/news.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "alloc/remote/owner/lender.h"
+#include "alloc/remote/owner/loans.h"
 
 #include "alloc/base/error.h"
 #include "alloc/base/vm.h"

@@ -1,4 +1,4 @@
-#include "alloc/remote/owner/loan_table.h"
+#include "alloc/remote/owner/loans.h"
 
 #include "alloc/base/error.h"
 #include "alloc/base/vm.h"
@@ -7,7 +7,6 @@
 #include "alloc/memory/registrations.h"
 #include "alloc/remote/owner/owner.h"
 #include "alloc/remote/owner/ring_memory.h"
-#include "alloc/remote/wire/keys.h"
 #include "alloc/remote/wire/news.h"
 #include "alloc/remote/wire/ring.h"
 #include "atomics/sync.h"

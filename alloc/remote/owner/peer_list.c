@@ -10,13 +10,14 @@
  */
 #include "alloc/base/sized.h"
 #include "alloc/base/vm.h"
+#include "alloc/core/heap.h"
 #include "alloc/core/slow.h"
 #include "alloc/memory/registrations.h"
 #include "alloc/remote/owner/advertised.h"
-#include "alloc/remote/owner/lender.h"
+#include "alloc/remote/owner/loans.h"
 #include "alloc/remote/owner/owner.h"
 #include "alloc/remote/owner/ring_memory.h"
-#include "alloc/remote/wire/descriptor.h"
+#include "alloc/remote/wire/wire.h"
 
 #include <stdlib.h>
 
@@ -287,4 +288,30 @@ rmh_status_t rmh_peer_stats(rmh_peer_t *peer, rmh_peer_stats_t *stats)
     };
     loan_table_stats(lender_table(peer->lender), &ours);
     return sized_write("rmh_peer_stats_t", &ours, sizeof ours, stats);
+}
+
+rmh_status_t rmh_describe(const rmh_heap_t *heap, const void *address, size_t length,
+                          rmh_descriptor_t *descriptor)
+{
+    if (!heap || !descriptor) {
+        return fail_null("rmh_describe", heap ? "descriptor" : "heap");
+    }
+    rmh_block_t block;
+    rmh_status_t status = rmh_block_of(heap, address, &block);
+    if (status != RMH_OK) {
+        return status;
+    }
+    if (!wire_within((uintptr_t)address - (uintptr_t)block.address, length, block.size)) {
+        return fail(RMH_ERR_INVALID,
+                    "cannot describe {size} at {hex}: they run past the block of {size} at {hex}",
+                    length, address, block.size, block.address);
+    }
+    struct descriptor fields = {
+        .heap_id = heap->id,
+        .pool_id = block.region->id,
+        .offset = (uintptr_t)address - (uintptr_t)block.region->base,
+        .length = length,
+    };
+    descriptor_encode(&fields, descriptor);
+    return RMH_OK;
 }

@@ -1,4 +1,4 @@
-#include "alloc/remote/peer/borrower.h"
+#include "alloc/remote/peer/table.h"
 
 #include "alloc/base/vm.h"
 

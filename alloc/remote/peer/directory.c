@@ -1,4 +1,4 @@
-#include "alloc/remote/peer/directory.h"
+#include "alloc/remote/peer/table.h"
 
 #include "alloc/base/error.h"
 
@@ -25,7 +25,7 @@ static rmh_status_t check_retired(const struct directory *old, const struct news
 {
     for (size_t i = 0; i < news->retired_count; i++) {
         uint64_t id = news_retired(news, i);
-        if (old->size == 0 || directory_place(old, id)->length == 0) {
+        if (old->size == 0 || directory_slot(old, id)->length == 0) {
             return fail(RMH_ERR_INVALID, "the news retires pool {count}, which is not in use", id);
         }
     }
@@ -45,7 +45,7 @@ static size_t copy_old(const struct directory *old, const struct news *news, str
             pool = (struct known_pool){.id = pool.id};
             retired++;
         }
-        *directory_place(next, pool.id) = pool;
+        *directory_slot(next, pool.id) = pool;
         next->count++;
     }
     return next->count - retired;
@@ -57,9 +57,9 @@ static rmh_status_t add_new(const struct directory *old, const struct news *news
     const unsigned char *cursor = news->added;
     for (size_t i = 0; i < news->added_count; i++) {
         struct news_pool pool = news_next_added(&cursor);
-        struct known_pool *place = directory_place(next, pool.id);
+        struct known_pool *place = directory_slot(next, pool.id);
         if (pool.id <= old->watermark || place->id != 0 ||
-            (old->size != 0 && directory_place(old, pool.id)->id != 0)) {
+            (old->size != 0 && directory_slot(old, pool.id)->id != 0)) {
             return fail(RMH_ERR_INVALID, "the news adds pool {count}, which is known or gone",
                         pool.id);
         }

@@ -6,7 +6,7 @@
 #define ALLOC_ROUTE_H
 
 #include "alloc/base/error.h"
-#include "alloc/remote/wire/keys.h"
+#include "alloc/remote/wire/news.h"
 #include "alloc/remote/wire/ring.h"
 
 /* One of the owner's keys, as UCX needs it. Zeroed, it stands for none. */

@@ -11,9 +11,8 @@
  * forges news with a right checksum can crash this process. So can honest news that is applied
  * after the owner has dropped the peer or gone: UCX 1.13 crashes on a released System V key.
  */
-#include "alloc/remote/peer/borrower.h"
-#include "alloc/remote/peer/directory.h"
-#include "alloc/remote/wire/descriptor.h"
+#include "alloc/remote/peer/table.h"
+#include "alloc/remote/wire/wire.h"
 #include "atomics/bits.h"
 
 #include <stdlib.h>
@@ -137,14 +136,14 @@ static rmh_status_t open_keys(rmh_remote_t *remote, const struct news *news,
     const unsigned char *cursor = news->added;
     for (size_t i = 0; i < news->added_count && status == RMH_OK; i++) {
         struct news_pool added = news_next_added(&cursor);
-        status = open_pool(remote->route, news, &added, directory_place(next, added.id));
+        status = open_pool(remote->route, news, &added, directory_slot(next, added.id));
     }
     if (status == RMH_OK && news->handshake_length != 0) {
         status = open_ring(remote, news);
     }
     cursor = news->added;
     for (size_t i = 0; i < news->added_count && status != RMH_OK; i++) {
-        close_keys(remote->route, directory_place(next, news_next_added(&cursor).id));
+        close_keys(remote->route, directory_slot(next, news_next_added(&cursor).id));
     }
     return status;
 }
@@ -163,7 +162,7 @@ static rmh_status_t apply(rmh_remote_t *remote, const struct news *news)
         return status;
     }
     for (size_t i = 0; i < news->retired_count; i++) {
-        close_keys(remote->route, directory_place(&remote->directory, news_retired(news, i)));
+        close_keys(remote->route, directory_slot(&remote->directory, news_retired(news, i)));
     }
     directory_destroy(&remote->directory);
     remote->directory = next;
@@ -228,7 +227,7 @@ ALWAYS_INLINE rmh_status_t locate(rmh_remote_t *remote, const rmh_descriptor_t *
     if (fields.heap_id != remote->applied.heap_id) {
         return remote->applied.sequence == 0 ? fail_before_news() : fail_other_heap();
     }
-    struct known_pool *pool = directory_place(&remote->directory, fields.pool_id);
+    struct known_pool *pool = directory_slot(&remote->directory, fields.pool_id);
     if (pool->length == 0) {
         return fail_absent(remote, pool, fields.pool_id);
     }

@@ -16,7 +16,7 @@ static uint32_t checksum(const unsigned char *bytes, size_t length)
     return hash;
 }
 
-void wire_explain_tag(const unsigned char *bytes, unsigned tag, const char *what)
+void wire_explain_magic(const unsigned char *bytes, unsigned tag, const char *what)
 {
     if (bytes[0] == (tag & 0xFF) && bytes[1] != tag >> 8) {
         (void)fail(
@@ -39,7 +39,7 @@ void wire_seal(unsigned char *bytes, size_t length, unsigned tag)
 rmh_status_t wire_check(const unsigned char *bytes, size_t length, unsigned tag, const char *what)
 {
     if (wire_get32(bytes) != tag) {
-        wire_explain_tag(bytes, tag, what);
+        wire_explain_magic(bytes, tag, what);
         return RMH_ERR_INVALID;
     }
     if (wire_get32(bytes + CHECKSUM_AT) != checksum(bytes, length)) {

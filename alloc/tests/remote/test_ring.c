@@ -3,7 +3,7 @@
 #include "support/endpoint.h"
 #include "support/fixture.h"
 
-#include "alloc/remote/owner/lender.h"
+#include "alloc/remote/owner/loans.h"
 #include "alloc/remote/owner/owner.h"
 #include "alloc/remote/wire/ring.h"
 

@@ -1,6 +1,6 @@
 /* The remote formats against kept samples of version 1, and the directory that news builds. */
-#include "alloc/remote/peer/directory.h"
-#include "alloc/remote/wire/descriptor.h"
+#include "alloc/remote/peer/table.h"
+#include "alloc/remote/wire/wire.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -137,9 +137,9 @@ static void pools_may_come_out_of_order(void **state)
         return;
     }
     assert_int_equal(follow(&directory, 2, 0, 0), RMH_OK);
-    assert_int_equal(directory_place(&directory, 1)->id, 0);
-    assert_int_equal(directory_place(&directory, 2)->id, 2);
-    assert_int_equal(directory_place(&directory, 2)->length, 0);
+    assert_int_equal(directory_slot(&directory, 1)->id, 0);
+    assert_int_equal(directory_slot(&directory, 2)->id, 2);
+    assert_int_equal(directory_slot(&directory, 2)->length, 0);
     assert_int_equal(follow(&directory, 0, 2, 0), RMH_ERR_INVALID);
     assert_int_equal(follow(&directory, 2, 0, 0), RMH_ERR_INVALID);
 
@@ -147,7 +147,7 @@ static void pools_may_come_out_of_order(void **state)
     assert_int_equal(directory.count, 1);
     assert_int_equal(follow(&directory, 1, 2, 2), RMH_ERR_INVALID);
     assert_int_equal(follow(&directory, 1, 0, 1), RMH_ERR_INVALID);
-    assert_int_equal(directory_place(&directory, 1)->length, 4096);
+    assert_int_equal(directory_slot(&directory, 1)->length, 4096);
     directory_destroy(&directory);
 }
 

@@ -1,5 +1,5 @@
 /* Collecting a peer's frees, against lending, dropping the peer, allocating and waiting. */
-#include "alloc/remote/owner/lender.h"
+#include "alloc/remote/owner/loans.h"
 #include "alloc/remote/owner/owner.h"
 #include "alloc/remote/wire/ring.h"
 #include "case.h"

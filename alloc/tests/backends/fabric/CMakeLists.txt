@@ -6,7 +6,7 @@ add_executable(fabric_processes test_processes.c port.c puppet.c)
 
 # It has the kind's sources in it, so that it can stand in for fi_version and the CUDA driver.
 add_executable(fabric_providers test_providers.c mock.c ${fabric}/registration.c
-               ${fabric}/providers.c ${fabric}/gpu.c ${cuda}/context.c ${cuda}/dmabuf.c)
+               ${fabric}/providers.c ${cuda}/context.c)
 
 # Loopback only, small buffers, and no signal handlers from the PSM library that libfabric may load.
 set(environment FI_PROVIDER=tcp,ofi_rxm,shm FI_TCP_IFACE=lo FI_OFI_RXM_BUFFER_SIZE=512

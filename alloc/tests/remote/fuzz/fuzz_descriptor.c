@@ -1,6 +1,6 @@
 /* A descriptor that decodes names a range that does not wrap, and encodes to the same bytes. */
+#include "alloc/remote/wire/wire.h"
 #include "alloc/tests/remote/fuzz/fuzz.h"
-#include "alloc/remote/wire/descriptor.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -2,12 +2,11 @@
  * A peer's table under any news and descriptors, with UCX mocked. What resolves lies inside a pool
  * that news has added and not retired, and has a live key. Every key is destroyed once.
  */
-#include "alloc/backends/ucx/connection.h"
-#include "alloc/tests/remote/fuzz/fuzz.h"
-#include "alloc/remote/wire/descriptor.h"
-#include "alloc/remote/wire/keys.h"
+#include "alloc/backends/ucx/route.h"
 #include "alloc/remote/wire/news.h"
 #include "alloc/remote/wire/ring.h"
+#include "alloc/remote/wire/wire.h"
+#include "alloc/tests/remote/fuzz/fuzz.h"
 
 #include <ucp/api/ucp.h>
 

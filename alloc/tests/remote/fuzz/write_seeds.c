@@ -1,9 +1,8 @@
 /* Writes a valid input for each fuzz target into the current directory, as TARGET.seed. */
-#include "alloc/tests/remote/fuzz/fuzz.h"
-#include "alloc/remote/wire/descriptor.h"
-#include "alloc/remote/wire/keys.h"
 #include "alloc/remote/wire/news.h"
 #include "alloc/remote/wire/ring.h"
+#include "alloc/remote/wire/wire.h"
+#include "alloc/tests/remote/fuzz/fuzz.h"
 
 enum {
     HEAP_ID = 7,

@@ -17,12 +17,12 @@
  * outside max_bytes, max_pools, the statistics and the events, and lies in host memory
  * (ring_memory.h).
  */
-#ifndef ALLOC_LOAN_TABLE_H
-#define ALLOC_LOAN_TABLE_H
-
-#include "alloc/core/heap.h"
+#ifndef ALLOC_LOANS_H
+#define ALLOC_LOANS_H
 
 #include <rmaheap_remote.h>
+
+#include "alloc/core/heap.h"
 
 /* How long to wait for a thread that is collecting. */
 #define COLLECTOR_TIMEOUT (10 * MILLISECOND)
@@ -58,5 +58,29 @@ rmh_status_t loan_table_ended(struct loan_table *table, uint32_t slot, uint32_t 
 
 /* Fills in `loans`, `frees` and `refused_frees`. */
 void loan_table_stats(const struct loan_table *table, rmh_peer_stats_t *stats);
+
+/*
+ * Lenders: the heap's list of open loan tables, from which any thread may collect.
+ *
+ * Collectors count themselves in and out at a lender's gate, and a table is closed only once its
+ * gate is shut and empty. One that stops inside delays that close, and nothing else.
+ */
+
+/* NULL is a lender with no loans to give, and every call takes it. */
+struct lender;
+
+/* For the heap's extension. */
+size_t lenders_collect(rmh_heap_t *heap, struct cache *cache);
+bool lenders_have_loans(rmh_heap_t *heap);
+void lenders_destroy(rmh_heap_t *heap);
+
+/* After owner_open(). Gives NULL if `max_loans` is 0. The ring gets the `chosen` registrations. */
+rmh_status_t lender_open(rmh_heap_t *heap, uint64_t chosen, size_t max_loans,
+                         struct lender **lender);
+
+/* Frees what is on loan. Collection may overlap it. */
+void lender_close(struct lender *lender);
+
+struct loan_table *lender_table(const struct lender *lender);
 
 #endif
