@@ -3,8 +3,8 @@
 #include "alloc/base/vm.h"
 #include "alloc/core/slow.h"
 #include "alloc/memory/host.h"
+#include "alloc/memory/pages.h"
 #include "alloc/memory/provider.h"
-#include "alloc/memory/readable.h"
 #include "alloc/pools/growth.h"
 
 static rmh_status_t check_range(const rmh_heap_t *heap, uintptr_t base, size_t length)

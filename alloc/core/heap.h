@@ -2,8 +2,9 @@
 #ifndef ALLOC_HEAP_H
 #define ALLOC_HEAP_H
 
-#include "alloc/backends/ucx/provider.h"
 #include "alloc/cache/thread.h"
+#include "alloc/memory/fork.h"
+#include "alloc/memory/source.h"
 #include "alloc/pools/pools.h"
 #include "alloc/store/survey.h"
 #include "atomics/sync.h"
@@ -76,6 +77,7 @@ struct maintenance {
 struct rmh_heap {
     struct settings settings;
     struct source source;
+    struct fork_watch fork;
     uint64_t id;             /* random, and never 0 */
     long process;            /* that created the heap */
     struct tracker *tracker; /* NULL without RMH_TRACK */

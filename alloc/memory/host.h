@@ -1,12 +1,27 @@
 /*
- * Host memory that the heap maps itself, where UCX's allocation will not do.
- * The cookie of such a region is its mapping; that of any other is NULL.
+ * Host memory that the library maps itself, placed as asked. The cookie of such a region is the
+ * start of its mapping. Any other region of host memory has a NULL cookie.
  */
 #ifndef ALLOC_HOST_H
 #define ALLOC_HOST_H
 
 #include "alloc/memory/placement.h"
-#include "alloc/memory/range.h"
+#include "atomics/runs.h"
+
+/*
+ * The addresses reserved for an expandable heap. They stay mapped from opening to closing, so no
+ * other mapping can land among them. What no pool holds is inaccessible and takes no memory. Any
+ * number of threads may commit and give back at once. A zeroed range has no room.
+ */
+struct range {
+    char *start;
+    size_t length;
+    struct runs taken;
+};
+
+/* Reserves addresses for a heap with that cap. Leaves the range zeroed if the system refuses. */
+void range_open(struct range *range, size_t max_bytes);
+void range_close(struct range *range);
 
 /* Fills in `base`, `cookie` and `placement` for the region's `length`; false without memory. */
 bool host_map(const struct placement *asked, struct range *range, rmh_region_t *region);

@@ -1,10 +1,21 @@
-/* Pages of host memory for a new pool, whose contents do not matter yet. */
+/*
+ * Pages of host memory: mapping them, faulting them in, binding them to NUMA nodes and testing
+ * access. Where a page cannot be had, each call returns a failure and raises no signal.
+ *
+ * A set of nodes is a word with one bit for each. Binding needs libnuma, loaded on first use.
+ */
 #ifndef ALLOC_PAGES_H
 #define ALLOC_PAGES_H
 
 #include "atomics/bits.h"
 
+#include <errno.h>
+#include <linux/futex.h>
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define HUGE_PAGE (2 * MIB)
 
@@ -22,5 +33,33 @@ bool pages_populate(void *start, size_t length);
 
 /* Faults untouched memory in as transparent huge pages, and says whether all of it became so. */
 bool pages_make_huge(void *start, size_t length);
+
+/* A thread's memory policy, with room for as many nodes as Linux can have. */
+struct node_policy {
+    int mode;
+    unsigned long nodes[16];
+};
+
+/* The node that this thread is running on, or none if that is not known. */
+uint64_t nodes_here(void);
+
+/* True if the kernel confirms that no page of the range lies, or will lie, on another node. */
+bool nodes_bind(void *start, size_t length, uint64_t nodes);
+
+/* Binds what this thread faults in from now on. If it returns true, restore `earlier` later. */
+bool nodes_bind_thread(uint64_t nodes, struct node_policy *earlier);
+void nodes_restore_thread(const struct node_policy *earlier);
+
+/*
+ * A requeue of no waiters only compares the word. Unlike a pipe it takes no descriptor, and unlike
+ * process_vm_readv no sandbox forbids it.
+ */
+static inline bool cpu_can_read(const void *address)
+{
+    uint32_t nowhere = 0;
+    uintptr_t word = (uintptr_t)address / sizeof nowhere * sizeof nowhere;
+    return syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, &nowhere, 0) == 0 ||
+           errno != EFAULT;
+}
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "alloc/base/error.h"
 #include "alloc/base/vm.h"
-#include "alloc/memory/nodes.h"
 #include "alloc/memory/pages.h"
 
 #include <stdlib.h>

@@ -1,9 +1,9 @@
-#include "alloc/memory/plain.h"
-
+/* The provider under RMH_NO_UCX: host memory, placed as asked and registered with nothing. */
 #include "alloc/base/error.h"
 #include "alloc/memory/host.h"
+#include "alloc/memory/pages.h"
 #include "alloc/memory/provider.h"
-#include "alloc/memory/readable.h"
+#include "alloc/memory/source.h"
 
 #include <string.h>
 
@@ -73,17 +73,7 @@ static rmh_status_t zero(void *opaque, const rmh_block_t *block, size_t length)
     return RMH_OK;
 }
 
-rmh_status_t plain_open(struct source *source, size_t pool_unit, rmh_provider_t *provider)
-{
-    *provider = (rmh_provider_t){sizeof *provider,      source, acquire, release,
-                                 provider->granularity, copy,   zero,    adopt};
-    rmh_region_t trial = {0};
-    if (!(source->placement.flags & RMH_PLACE_STRICT)) {
-        return RMH_OK;
-    }
-    rmh_status_t status = acquire(source, pool_unit, &trial);
-    if (status == RMH_OK) {
-        release(source, &trial);
-    }
-    return status;
-}
+const struct source_hooks plain_hooks = {
+    .provider =
+        {.acquire = acquire, .release = release, .copy = copy, .zero = zero, .adopt = adopt},
+};

@@ -1,9 +1,8 @@
 #include "alloc/pools/growth.h"
 
-#include "alloc/backends/ucx/provider.h"
 #include "alloc/base/error.h"
 #include "alloc/memory/provider.h"
-#include "alloc/memory/registrations.h"
+#include "alloc/memory/source.h"
 #include "alloc/pools/cap.h"
 #include "alloc/pools/policy.h"
 #include "atomics/sync.h"
@@ -160,9 +159,9 @@ static rmh_status_t register_charged(struct pools *pools, size_t least, size_t w
     const rmh_provider_t *provider = &pools->settings->provider;
     struct failure earlier = error_get();
     rmh_status_t status = register_halving(pools, provider, least, wanted, tail, kind, pool, op);
-    rmh_provider_t fallback;
     if (status == RMH_ERR_NO_MEMORY && !error_get().registration &&
-        ucx_fallback(provider, &fallback)) {
+        source_has_device(pools->source)) {
+        rmh_provider_t fallback = source_fallback(pools->source);
         error_set(earlier);
         status = register_halving(pools, &fallback, least, wanted, tail, kind, pool, op);
     }

@@ -11,6 +11,7 @@
 /* Starts zeroed, but for the pointers. */
 struct pools {
     const struct settings *settings;
+    struct source *source;
     struct store *store;
     struct cache_set *caches;
 

@@ -1,9 +1,10 @@
 /* The life of a heap, and of a thread's place in it. */
+#include "alloc/backends/ucx/provider.h"
 #include "alloc/base/vm.h"
 #include "alloc/blocks/block.h"
 #include "alloc/blocks/track.h"
 #include "alloc/inspect/inspect.h"
-#include "alloc/memory/plain.h"
+#include "alloc/memory/provider.h"
 #include "alloc/pools/growth.h"
 #include "alloc/setup/settings.h"
 
@@ -25,7 +26,7 @@ static void in_forked_child(void *opaque)
 {
     rmh_heap_t *heap = opaque;
     struct settings *settings = &heap->settings;
-    bool has_own_source = settings->provider.context == &heap->source;
+    bool has_own_source = heap->source.hooks != NULL;
     FOR_EACH_POOL (pool, &heap->store.pools) {
         bool is_adopted = pool->kind == POOL_ADOPTED || pool->kind == POOL_ADOPTED_AS_IS;
         fork_replace(&pool->region, has_own_source && !is_adopted);
@@ -40,7 +41,7 @@ static void in_forked_child(void *opaque)
 /* No other call is running, and no thread can reach the heap any more. */
 static void dismantle(rmh_heap_t *heap)
 {
-    fork_unwatch(&heap->source.fork);
+    fork_unwatch(&heap->fork);
     for (struct pool *pool = pool_list_follow(&heap->store.pools.first), *next; pool; pool = next) {
         next = pool_list_follow(&pool->next);
         growth_deregister(&heap->pools, pool);
@@ -55,33 +56,57 @@ static void dismantle(rmh_heap_t *heap)
     if (heap_extension(heap)) {
         heap_extension(heap)->destroy(heap);
     }
-    ucx_close(&heap->source);
-    range_close(&heap->source.range);
+    source_close(&heap->source);
     vm_release(heap, sizeof *heap);
+}
+
+/* Acquires and releases the smallest pool, so that a strict placement fails at creation. */
+static rmh_status_t try_pool(struct source *source, size_t length)
+{
+    rmh_provider_t provider = source_provider(source, 0);
+    rmh_region_t trial = {0};
+    rmh_status_t status = provider_acquire(&provider, length, &trial);
+    if (status == RMH_ERR_NO_MEMORY && source_has_device(source)) {
+        provider = source_fallback(source);
+        trial = (rmh_region_t){0};
+        status = provider_acquire(&provider, length, &trial);
+    }
+    if (status == RMH_OK) {
+        provider_release(&provider, &trial);
+    }
+    return status;
 }
 
 /* For a heap without a provider of the caller's: fills in one of the library's. */
 static rmh_status_t open_source(struct source *source, struct settings *settings)
 {
+    expects(!settings->provider.acquire && !source->hooks);
     source->placement =
         (struct placement){settings->placement, settings->numa_nodes, settings->memory_type,
                            settings->flags & RMH_HOST_FALLBACK};
     if (settings->placement & RMH_PLACE_EXPANDABLE) {
         range_open(&source->range, settings->max_bytes);
     }
+    rmh_status_t status = RMH_OK;
     if (settings->flags & RMH_NO_UCX) {
-        return plain_open(source, settings->pool_unit, &settings->provider);
+        source->hooks = &plain_hooks;
+    } else {
+        status = ucx_open(source, settings->ucp_context);
     }
-    rmh_status_t status = ucx_open(source, settings->ucp_context, &settings->provider);
-    return status == RMH_OK ? ucx_place(source, settings->pool_unit) : status;
-}
-
-/* A device that is not there is refused at creation, and not only at the first block. */
-static rmh_status_t check_device(const struct source *source, const struct settings *settings)
-{
-    bool has_device = ucx_fallback(&settings->provider, &(rmh_provider_t){0});
-    return has_device ? RMH_OK
-                      : placement_allow_host(&source->placement, settings->pool_unit, false);
+    if (status == RMH_OK && settings->placement & RMH_PLACE_STRICT) {
+        status = try_pool(source, settings->pool_unit);
+    }
+    if (status != RMH_OK) {
+        return status;
+    }
+    settings->provider = source_provider(source, settings->provider.granularity);
+    if (source->hooks->start) {
+        source->hooks->start(source);
+    }
+    /* A device that is missing is refused now, and not only at the first block. */
+    return source_has_device(source)
+               ? RMH_OK
+               : placement_allow_host(&source->placement, settings->pool_unit, false);
 }
 
 static rmh_status_t register_initial_bytes(rmh_heap_t *heap)
@@ -110,6 +135,7 @@ rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
     made->settings = settings;
     store_init(&made->store, settings.class_bytes_max, settings.exact_sizes);
     made->pools.settings = &made->settings;
+    made->pools.source = &made->source;
     made->pools.store = &made->store;
     made->pools.caches = &made->caches;
     made->process = getpid();
@@ -127,9 +153,6 @@ rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
         status = open_source(&made->source, &made->settings);
     }
     if (status == RMH_OK) {
-        status = check_device(&made->source, &made->settings);
-    }
-    if (status == RMH_OK) {
         status = register_initial_bytes(made);
     }
     if (status != RMH_OK) {
@@ -138,7 +161,7 @@ rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
     }
     track_start(made->tracker);
     threads_add_set(&made->caches);
-    fork_watch(&made->source.fork, in_forked_child, made);
+    fork_watch(&made->fork, in_forked_child, made);
     *heap = made;
     return RMH_OK;
 }
@@ -185,7 +208,7 @@ rmh_status_t rmh_heap_destroy(rmh_heap_t *heap, unsigned flags)
 
 struct ucp_context *rmh_heap_ucp_context(const rmh_heap_t *heap)
 {
-    return heap ? heap->source.context : NULL;
+    return heap ? ucx_context(&heap->source) : NULL;
 }
 
 rmh_status_t rmh_thread_attach(rmh_heap_t *heap)

@@ -1,6 +1,6 @@
 #include "alloc/symmetric/group.h"
 
-#include "alloc/backends/ucx/request.h"
+#include "alloc/backends/ucx/calls.h"
 #include "alloc/base/error.h"
 #include "atomics/bits.h"
 

@@ -1,7 +1,7 @@
 #include "alloc/symmetric/segment.h"
 
-#include "alloc/backends/ucx/pointer.h"
-#include "alloc/backends/ucx/pool.h"
+#include "alloc/backends/ucx/calls.h"
+#include "alloc/backends/ucx/provider.h"
 #include "alloc/base/error.h"
 #include "alloc/memory/pages.h"
 

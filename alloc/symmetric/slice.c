@@ -7,7 +7,7 @@
 static rmh_status_t open_heap(rmh_symmetric_t *symmetric)
 {
     rmh_config_t config = {.struct_size = sizeof config,
-                           .ucp_context = symmetric->ucx.context,
+                           .ucp_context = ucx_context(&symmetric->ucx),
                            .max_bytes = symmetric->slice_bytes,
                            .flags = RMH_IGNORE_ENV,
                            .placement = symmetric->ucx.placement.flags &

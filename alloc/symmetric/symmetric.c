@@ -45,14 +45,13 @@ static rmh_status_t prepare(const rmh_symmetric_config_t *config, rmh_symmetric_
     }
     symmetric->max_bytes = max_bytes;
     symmetric->slice_bytes = round_up(config->slice_bytes, GRAIN);
-    rmh_provider_t unused = {0};
-    rmh_status_t status = ucx_open(&symmetric->ucx, config->ucp_context, &unused);
+    rmh_status_t status = ucx_open(&symmetric->ucx, config->ucp_context);
     symmetric->ucx.placement.flags = config->placement;
     if (status != RMH_OK || config->rank != 0) {
         return status;
     }
     rmh_config_t planner = {.struct_size = sizeof planner,
-                            .ucp_context = symmetric->ucx.context,
+                            .ucp_context = ucx_context(&symmetric->ucx),
                             .flags = RMH_NO_CACHE | RMH_IGNORE_ENV | RMH_MAINTAINED};
     return rmh_heap_create(&planner, &symmetric->planner);
 }
@@ -94,10 +93,10 @@ static void in_forked_child(void *opaque)
 static void discard(rmh_symmetric_t *symmetric)
 {
     if (symmetric) {
-        fork_unwatch(&symmetric->ucx.fork);
+        fork_unwatch(&symmetric->fork);
         destroy_heaps(symmetric);
         release_memory(symmetric);
-        ucx_close(&symmetric->ucx);
+        source_close(&symmetric->ucx);
         free(symmetric->segment_of_grain);
         free(symmetric);
     }
@@ -123,7 +122,7 @@ static rmh_status_t assemble(rmh_symmetric_t *symmetric, const rmh_symmetric_con
         reservation_open(&symmetric->reservation, group, slice_offset(symmetric, group->ranks),
                          config->address, config->flags & RMH_SAME_ADDRESS);
     if (status == RMH_OK) {
-        status = endpoints_open(&symmetric->endpoints, group, symmetric->ucx.context);
+        status = endpoints_open(&symmetric->endpoints, group, ucx_context(&symmetric->ucx));
     }
     if (status == RMH_OK) {
         status = symmetric_grow(symmetric, config->initial_bytes);
@@ -158,7 +157,7 @@ static rmh_status_t create(const rmh_symmetric_config_t *config, struct group gr
         dismantle(made);
         return status;
     }
-    fork_watch(&made->ucx.fork, in_forked_child, made);
+    fork_watch(&made->fork, in_forked_child, made);
     *symmetric = made;
     return RMH_OK;
 }

@@ -7,6 +7,7 @@
 #ifndef ALLOC_SYMMETRIC_H
 #define ALLOC_SYMMETRIC_H
 
+#include "alloc/memory/fork.h"
 #include "alloc/symmetric/segment.h"
 #include "atomics/bits.h"
 
@@ -25,6 +26,7 @@ struct lending {
 struct rmh_symmetric {
     struct group group;
     struct source ucx;
+    struct fork_watch fork;
     struct endpoints endpoints;
     struct reservation reservation;
     bool is_inherited; /* by a forked child, which is no rank */

@@ -114,7 +114,7 @@ foreach(name nic_memory registration_cache)
     set_target_properties(test_${name} PROPERTIES ENABLE_EXPORTS ON)
     set_property(TEST alloc.${name} APPEND PROPERTY ENVIRONMENT UCX_TLS=self,tcp)
 endforeach()
-rmh_add_unit_test(backends/ucx/cpu_pointer ../backends/ucx/pointer.c)
+rmh_add_unit_test(backends/ucx/cpu_pointer)
 
 add_subdirectory(symmetric)
 add_subdirectory(remote)

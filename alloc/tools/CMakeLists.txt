@@ -1,7 +1,7 @@
 set(alloc ${PROJECT_SOURCE_DIR}/alloc)
 add_library(rmh_info_objects OBJECT host.c needs.c pinning.c ${alloc}/base/size_text.c
-            ${alloc}/memory/shm.c ${alloc}/memory/system.c)
-target_include_directories(rmh_info_objects PUBLIC ${PROJECT_SOURCE_DIR})
+            ${alloc}/backends/ucx/shm.c ${alloc}/memory/system.c)
+target_include_directories(rmh_info_objects PUBLIC ${alloc}/include ${PROJECT_SOURCE_DIR})
 
 add_executable(rmh-info info.c built.c kinds.c $<IF:$<BOOL:${RMH_WITH_UCX}>,ucx.c,without_ucx.c>)
 target_link_libraries(rmh-info PRIVATE rmh_info_objects rmaheap::rmaheap)

@@ -2,7 +2,7 @@
 #ifndef TOOLS_HOST_H
 #define TOOLS_HOST_H
 
-#include "alloc/memory/shm.h"
+#include "alloc/backends/ucx/shm.h"
 
 /* The format of a row's label. */
 #define LABEL "  %-20s"

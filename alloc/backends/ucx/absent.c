@@ -1,12 +1,11 @@
 /*
- * What stands in for provider/ucx*.c, remote/ucx and symmetric under RMH_WITH_UCX=OFF.
+ * What stands in for the rest of this folder, and for alloc/symmetric, under RMH_WITH_UCX=OFF.
  *
  * The library exports the same symbols either way, so a program links with both builds.
  */
 #include <rmaheap_symmetric.h>
 #include <rmaheap_ucx.h>
 
-#include "alloc/backends/ucx/pool.h"
 #include "alloc/backends/ucx/provider.h"
 #include "alloc/base/error.h"
 
@@ -24,29 +23,15 @@ static rmh_status_t refuse(const char *call, const char *alternative)
 
 /* The provider. */
 
-rmh_status_t ucx_open(struct source *source, struct ucp_context *context, rmh_provider_t *provider)
+rmh_status_t ucx_open(struct source *source, struct ucp_context *context)
 {
     return refuse("a heap with the default provider",
                   "set RMH_NO_UCX in its flags, give it a provider, or ");
 }
 
-rmh_status_t ucx_place(struct source *source, size_t pool_unit)
+struct ucp_context *ucx_context(const struct source *source)
 {
-    return RMH_ERR_UNSUPPORTED; /* not reached, since ucx_open fails */
-}
-
-rmh_status_t ucx_acquire_at(void *opaque, void *address, size_t length, rmh_region_t *region)
-{
-    return RMH_ERR_UNSUPPORTED; /* likewise */
-}
-
-bool ucx_fallback(const rmh_provider_t *provider, rmh_provider_t *fallback)
-{
-    return false;
-}
-
-void ucx_close(struct source *source)
-{
+    return NULL;
 }
 
 rmh_status_t rmh_ucx_registration(struct ucp_context *context, rmh_registration_t *registration)

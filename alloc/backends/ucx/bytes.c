@@ -1,11 +1,10 @@
 #include "alloc/backends/ucx/bytes.h"
 
-#include "alloc/backends/ucx/device.h"
+#include "alloc/backends/ucx/calls.h"
 #include "alloc/backends/ucx/log.h"
-#include "alloc/backends/ucx/loop.h"
-#include "alloc/backends/ucx/version.h"
+#include "alloc/backends/ucx/pool.h"
 #include "alloc/base/error.h"
-#include "alloc/memory/readable.h"
+#include "alloc/memory/pages.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -59,7 +58,7 @@ static rmh_status_t transfer(const struct source *source, const rmh_block_t *to,
 {
     struct ucx_log log;
     ucx_log_hold(&log);
-    ucs_status_t status = ucx_loop_write(source->context, to, from, length);
+    ucs_status_t status = ucx_loop_write(ucx_of(source)->context, to, from, length);
     ucx_log_resume();
     if (status != UCS_OK) {
         return fail(status == UCS_ERR_NO_MEMORY ? RMH_ERR_NO_MEMORY : RMH_ERR_UNSUPPORTED,

@@ -6,9 +6,14 @@
 #define ALLOC_UCX_BYTES_H
 
 #include <rmaheap.h>
+#include <ucp/api/ucp.h>
 
 /* The provider's hooks; `opaque` is its struct source. */
 rmh_status_t ucx_copy(void *opaque, const rmh_block_t *to, const rmh_block_t *from, size_t length);
 rmh_status_t ucx_zero(void *opaque, const rmh_block_t *block, size_t length);
+
+/* A NULL `from` writes zeros. The bytes have arrived when it returns. */
+ucs_status_t ucx_loop_write(ucp_context_h context, const rmh_block_t *to, const void *from,
+                            size_t length);
 
 #endif

@@ -1,8 +1,11 @@
-#include "alloc/backends/ucx/device.h"
-
+/*
+ * Pools in a GPU's or a NIC's memory. Each has exactly the length that the cap was charged, and
+ * all of a heap's CUDA pools come from one context, whichever thread adds them.
+ */
 #include "alloc/backends/cuda/driver.h"
+#include "alloc/backends/ucx/calls.h"
 #include "alloc/backends/ucx/map.h"
-#include "alloc/backends/ucx/version.h"
+#include "alloc/backends/ucx/pool.h"
 #include "alloc/base/error.h"
 #include "alloc/base/vm.h"
 #include "atomics/bits.h"
@@ -28,7 +31,7 @@ bool ucx_has_device(const struct source *source)
     if (type == NIC_MEMORY) {
         return ucx_is_at_least(1, 16); /* A context does not list this type. */
     }
-    return type != UCS_MEMORY_TYPE_HOST && ucx_knows_type(source->context, type) &&
+    return type != UCS_MEMORY_TYPE_HOST && ucx_knows_type(ucx_of(source)->context, type) &&
            (!is_cuda_memory(type) || cuda_driver());
 }
 
@@ -74,16 +77,16 @@ rmh_status_t ucx_device_map(struct source *source, rmh_region_t *region)
 {
     uint64_t type = type_asked(&source->placement);
     struct cuda_visit visit = {0};
-    int result = is_cuda_memory(type) ? cuda_enter_home(&source->cuda, &visit) : 0;
+    int result = is_cuda_memory(type) ? cuda_enter_home(&ucx_of(source)->cuda, &visit) : 0;
     if (result != 0) {
         cuda_leave(&visit);
         return fail_in_cuda(region->length, result);
     }
-    ucs_status_t mapped = ucx_map(source->context, 0, (ucs_memory_type_t)type, region);
+    ucs_status_t mapped = ucx_map(ucx_of(source)->context, 0, (ucs_memory_type_t)type, region);
     rmh_status_t status = RMH_OK;
     /* UCX says "no memory" whatever kept it from allocating, and the driver says what did. */
     if (is_cuda_memory(type) && (mapped == UNSUITABLE || mapped == UCS_ERR_NO_MEMORY)) {
-        status = map_own(source->context, type, region);
+        status = map_own(ucx_of(source)->context, type, region);
     } else if (mapped == UNSUITABLE) {
         status = fail(RMH_ERR_UNSUPPORTED,
                       "UCX will not give exactly {size} of device memory at a page boundary: "

@@ -1,6 +1,9 @@
-#include "alloc/backends/ucx/loop.h"
-
-#include "alloc/backends/ucx/request.h"
+/*
+ * Writes to a block through a UCX endpoint that leads back to its own worker. Each call has a
+ * worker to itself, so calls share nothing and need no lock.
+ */
+#include "alloc/backends/ucx/bytes.h"
+#include "alloc/backends/ucx/calls.h"
 #include "atomics/bits.h"
 #include "atomics/sync.h"
 

@@ -1,10 +1,125 @@
 #include "alloc/backends/ucx/map.h"
 
-#include "alloc/backends/ucx/cache.h"
+#include "alloc/backends/ucx/calls.h"
+#include "alloc/backends/ucx/log.h"
 #include "alloc/base/vm.h"
 #include "alloc/memory/provider.h"
+#include "atomics/bits.h"
 
 #include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <ucm/api/ucm.h>
+#include <uct/api/uct.h>
+
+#define LARGEST_PAGE ((size_t)64 << 10)
+#define ALL_ADDRESSES ((size_t)1 << 56)
+
+/* UCX does not say whether a context has a cache, so one that has none gets this name. */
+#define UNCACHED "rmaheap-uncached"
+
+static bool has_verbs_device(void)
+{
+    uct_component_h *components;
+    unsigned count;
+    if (uct_query_components(&components, &count) != UCS_OK) {
+        return false;
+    }
+    bool found = false;
+    for (unsigned i = 0; i < count && !found; i++) {
+        uct_component_attr_t component = {.field_mask = UCT_COMPONENT_ATTR_FIELD_NAME |
+                                                        UCT_COMPONENT_ATTR_FIELD_MD_RESOURCE_COUNT};
+        found = uct_component_query(components[i], &component) == UCS_OK &&
+                strcmp(component.name, "ib") == 0 && component.md_resource_count != 0;
+    }
+    uct_release_component_list(components);
+    return found;
+}
+
+/* Without its memory events UCX can have no cache, and would fail if it were told to have one. */
+static bool user_chooses(const char *variable)
+{
+    return ucx_has_events() && getenv(variable);
+}
+
+static bool user_chooses_for_context(void)
+{
+    return user_chooses("UCX_RCACHE_ENABLE");
+}
+
+/* Before UCX 1.16 a verbs device has a second cache. */
+static bool user_chooses_for_device(void)
+{
+    return user_chooses("UCX_IB_REG_METHODS") || user_chooses("UCX_REG_METHODS");
+}
+
+void ucx_cache_turn_off(ucp_config_t *config, ucp_params_t *params)
+{
+    if (!user_chooses_for_context() && !user_chooses_for_device()) {
+        params->field_mask |= UCP_PARAM_FIELD_NAME;
+        params->name = UNCACHED;
+    }
+    if (!user_chooses_for_context()) {
+        ucp_config_modify(config, "RCACHE_ENABLE", "n");
+    }
+    /* Without a verbs device, UCX would warn of an unused setting when a worker is created. */
+    if (!ucx_is_at_least(1, 16) && !user_chooses_for_device() && has_verbs_device()) {
+        ucp_config_modify(config, "REG_METHODS", "direct");
+    }
+}
+
+static bool may_have_cache(ucp_context_h context)
+{
+    ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_NAME};
+    return ucx_has_events() && (ucp_context_query(context, &attributes) != UCS_OK ||
+                                strcmp(attributes.name, UNCACHED) != 0);
+}
+
+/* UCX stops hearing of unmaps when another library, such as libfabric, patches munmap after it. */
+static void drop_stale_entries(ucp_context_h context)
+{
+    if (may_have_cache(context) && ucm_test_events(UCM_EVENT_VM_UNMAPPED) != UCS_OK) {
+        ucm_vm_munmap(NULL, ALL_ADDRESSES);
+    }
+}
+
+/*
+ * A cache acts on the unmaps that it was told of only at its next miss. This causes one, with a
+ * page that holds nothing. The cache acts before it registers that page, so a failure does no harm.
+ */
+static void cause_miss(ucp_context_h context)
+{
+    static char spare[2 * LARGEST_PAGE];
+    const ucp_mem_map_params_t page = {
+        .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                      UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE,
+        .address = (void *)round_up((uintptr_t)spare, LARGEST_PAGE),
+        .length = min_size(vm_page_size(), LARGEST_PAGE),
+        .memory_type = UCS_MEMORY_TYPE_HOST,
+    };
+    ucm_vm_munmap(page.address, page.length);
+    struct ucx_log log;
+    ucx_log_hold(&log);
+    ucp_mem_h memh;
+    if (ucp_mem_map(context, &page, &memh) == UCS_OK) {
+        ucm_vm_munmap(page.address, page.length); /* so that the page does not stay pinned */
+        ucp_mem_unmap(context, memh);
+    }
+    ucx_log_resume();
+}
+
+/*
+ * Telling UCX that the range is unmapped works whoever has patched munmap, and also for a range
+ * that stays mapped. A registration that is in use leaves the cache, and ends with its last handle.
+ */
+static void evict_from_caches(ucp_context_h context, ucp_mem_h memh)
+{
+    ucp_mem_attr_t range = {.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS | UCP_MEM_ATTR_FIELD_LENGTH};
+    if (may_have_cache(context) && ucp_mem_query(memh, &range) == UCS_OK) {
+        ucm_vm_munmap(range.address, range.length);
+        cause_miss(context);
+    }
+}
 
 rmh_status_t ucx_fail_to_map(size_t length, ucs_status_t cause)
 {
@@ -27,7 +142,7 @@ ucs_status_t ucx_map(ucp_context_h context, uint64_t placement, ucs_memory_type_
                  (placement & RMH_PLACE_LAZY ? UCP_MEM_MAP_NONBLOCK : 0),
         .memory_type = type,
     };
-    ucx_cache_drop_stale(context);
+    drop_stale_entries(context);
     ucp_mem_h memh;
     ucs_status_t status = ucp_mem_map(context, &params, &memh);
     if (status != UCS_OK) {
@@ -54,6 +169,6 @@ ucs_status_t ucx_map(ucp_context_h context, uint64_t placement, ucs_memory_type_
 
 void ucx_unmap(ucp_context_h context, ucp_mem_h memh)
 {
-    ucx_cache_evict(context, memh);
+    evict_from_caches(context, memh);
     ucp_mem_unmap(context, memh);
 }

@@ -1,9 +1,14 @@
-/* One call of ucp_mem_map, with a check that UCX gave what was asked for, and its undoing. */
+/*
+ * Mapping and unmapping one range with UCX, as if UCX had no registration cache.
+ *
+ * A context of the caller's may have such caches, and no flag lets a mapping skip them. They would
+ * keep a released pool pinned, with a key that works, and could give a new pool the registration of
+ * pages that have gone. So both calls flush them, unless the context is known to have none.
+ */
 #ifndef ALLOC_UCX_MAP_H
 #define ALLOC_UCX_MAP_H
 
 #include <rmaheap.h>
-
 #include <ucp/api/ucp.h>
 
 /* UCX allocated, but not what was wanted, and has the memory back. */
@@ -23,5 +28,8 @@ ucs_status_t ucx_map(ucp_context_h context, uint64_t placement, ucs_memory_type_
 void ucx_unmap(ucp_context_h context, ucp_mem_h memh);
 
 rmh_status_t ucx_fail_to_map(size_t length, ucs_status_t cause);
+
+/* For a context that the heap opens. The user's UCX_ variables prevail where they can. */
+void ucx_cache_turn_off(ucp_config_t *config, ucp_params_t *params);
 
 #endif

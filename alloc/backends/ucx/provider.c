@@ -1,15 +1,147 @@
 #include "alloc/backends/ucx/provider.h"
 
 #include "alloc/backends/ucx/bytes.h"
-#include "alloc/backends/ucx/cache.h"
 #include "alloc/backends/ucx/calls.h"
-#include "alloc/backends/ucx/device.h"
 #include "alloc/backends/ucx/log.h"
+#include "alloc/backends/ucx/map.h"
 #include "alloc/backends/ucx/pool.h"
 #include "alloc/base/error.h"
-#include "alloc/memory/provider.h"
+#include "alloc/memory/host.h"
 
+#include <stdlib.h>
 #include <ucp/api/ucp.h>
+
+void ucx_deregister(struct ucp_context *context, const rmh_region_t *region)
+{
+    expects(region->memh);
+    if (region->rkey) {
+        ucp_rkey_buffer_release((void *)region->rkey);
+    }
+    if (region->memory_type == UCS_MEMORY_TYPE_HOST) {
+        ucx_unmap(context, region->memh);
+    } else {
+        ucx_device_unmap(context, region);
+    }
+}
+
+void ucx_release(void *opaque, const rmh_region_t *region)
+{
+    struct source *source = opaque;
+    ucx_deregister(ucx_of(source)->context, region);
+    if (region->memory_type == UCS_MEMORY_TYPE_HOST) {
+        host_unmap(&source->range, region);
+    }
+}
+
+/* Packs the key of a mapped region. After a failure the region is still mapped. */
+static rmh_status_t pack(ucp_context_h context, rmh_region_t *region)
+{
+    struct cuda_visit visit = {0};
+    if (is_cuda_memory(region->memory_type)) {
+        cuda_enter_context_of(region->base, &visit);
+    }
+    void *rkey;
+    ucs_status_t status = ucp_rkey_pack(context, region->memh, &rkey, &region->rkey_length);
+    cuda_leave(&visit);
+    if (status != UCS_OK) {
+        return ucx_fail_to_map(region->length, status);
+    }
+    region->rkey = rkey;
+    return RMH_OK;
+}
+
+static rmh_status_t acquire(struct source *source, bool on_device, size_t length,
+                            rmh_region_t *region)
+{
+    struct placement asked = placement_here(&source->placement);
+    region->length = length;
+    struct ucx_log log;
+    ucx_log_hold(&log);
+    rmh_status_t status =
+        on_device ? ucx_device_map(source, region) : ucx_host_map(source, &asked, region);
+    if (status == RMH_OK) {
+        status = pack(ucx_of(source)->context, region);
+        status = status == RMH_OK ? placement_enforce(&asked, region) : status;
+        if (status != RMH_OK) {
+            ucx_release(source, region);
+        }
+    }
+    ucx_log_resume();
+    return status;
+}
+
+static rmh_status_t acquire_on_host(void *opaque, size_t length, rmh_region_t *region)
+{
+    struct source *source = opaque;
+    rmh_status_t status = placement_allow_host(&source->placement, length, ucx_has_device(source));
+    return status == RMH_OK ? acquire(source, false, length, region) : status;
+}
+
+static rmh_status_t acquire_pool(void *opaque, size_t length, rmh_region_t *region)
+{
+    return ucx_has_device(opaque) ? acquire(opaque, true, length, region)
+                                  : acquire_on_host(opaque, length, region);
+}
+
+static rmh_status_t acquire_at(struct source *source, uint64_t placement, void *address,
+                               size_t length, rmh_region_t *region)
+{
+    rmh_region_t got = {.base = address, .length = length};
+    struct ucx_log log;
+    ucx_log_hold(&log);
+    rmh_status_t status = ucx_host_map_at(ucx_of(source), placement, &got);
+    bool is_left_mapped = status != RMH_OK && got.memh;
+    if (status == RMH_OK && (status = pack(ucx_of(source)->context, &got)) != RMH_OK) {
+        ucx_release(source, &got);
+    }
+    ucx_log_resume();
+    if (status == RMH_OK || is_left_mapped) {
+        *region = got;
+    }
+    return status;
+}
+
+rmh_status_t ucx_acquire_at(struct source *source, void *address, size_t length,
+                            rmh_region_t *region)
+{
+    return acquire_at(source, source->placement.flags, address, length, region);
+}
+
+/* Of the heap's placement, a ring takes only who may attach it. */
+static rmh_status_t acquire_ring(struct source *source, void *address, size_t length,
+                                 rmh_region_t *region)
+{
+    return acquire_at(source, source->placement.flags & RMH_PLACE_GROUP, address, length, region);
+}
+
+rmh_status_t ucx_register(struct ucp_context *context, rmh_region_t *region)
+{
+    *region = (rmh_region_t){.base = region->base,
+                             .length = region->length,
+                             .id = region->id,
+                             .placement = region->placement};
+    struct ucx_log log;
+    ucx_log_hold(&log);
+    /* Without a CUDA context, UCX can take a GPU's memory for the host's. */
+    struct cuda_visit visit = {0};
+    if (ucx_knows_type(context, UCS_MEMORY_TYPE_CUDA)) {
+        cuda_enter_context_of(region->base, &visit);
+    }
+    ucs_status_t mapped = ucx_map(context, 0, DETECT_MEMORY_TYPE, region);
+    cuda_leave(&visit);
+    rmh_status_t status =
+        mapped == UCS_OK ? pack(context, region) : ucx_fail_to_map(region->length, mapped);
+    if (mapped == UCS_OK && status != RMH_OK) {
+        ucx_deregister(context, region);
+    }
+    ucx_log_resume();
+    return status;
+}
+
+static rmh_status_t adopt(void *opaque, rmh_region_t *region)
+{
+    return ucx_register(ucx_of(opaque)->context, region);
+}
 
 static rmh_status_t open_context(ucp_context_h *context)
 {
@@ -51,69 +183,59 @@ rmh_status_t ucx_check_context(struct ucp_context *context)
     return RMH_OK;
 }
 
-rmh_status_t ucx_open(struct source *source, struct ucp_context *context, rmh_provider_t *provider)
+/* The first real pool chooses the GPU, so this forgets any that a trial pool has chosen. */
+static void start(struct source *source)
 {
-    bool own = !context;
+    cuda_home_close(&ucx_of(source)->cuda);
+    if (is_cuda_memory(source->placement.memory_type) && ucx_has_device(source)) {
+        cuda_home_open(&ucx_of(source)->cuda);
+    }
+}
+
+static void close_source(struct source *source)
+{
+    struct ucx *ucx = ucx_of(source);
+    if (ucx->owns_context) {
+        ucp_cleanup(ucx->context);
+    }
+    cuda_home_close(&ucx->cuda);
+    free(ucx);
+    source->backend = NULL;
+}
+
+static const struct source_hooks hooks = {
+    .provider = {.acquire = acquire_pool,
+                 .release = ucx_release,
+                 .copy = ucx_copy,
+                 .zero = ucx_zero,
+                 .adopt = adopt},
+    .start = start,
+    .has_device = ucx_has_device,
+    .fallback = acquire_on_host,
+    .acquire_ring = acquire_ring,
+    .close = close_source,
+};
+
+rmh_status_t ucx_open(struct source *source, struct ucp_context *context)
+{
+    expects(!source->hooks);
+    struct ucx *ucx = calloc(1, sizeof *ucx);
+    if (!ucx) {
+        return fail(RMH_ERR_NO_MEMORY, "cannot open the UCX provider: free memory");
+    }
+    source->backend = ucx;
+    source->hooks = &hooks;
+    ucx->context = context;
     rmh_status_t status = ucx_calls_open();
-    if (status == RMH_OK && own) {
-        status = open_context(&context);
+    if (status == RMH_OK && !context) {
+        status = open_context(&ucx->context);
+        ucx->owns_context = status == RMH_OK;
     }
-    if (status != RMH_OK) {
-        return status;
-    }
-    source->context = context;
-    source->owns_context = own;
-    *provider = (rmh_provider_t){
-        .struct_size = sizeof *provider,
-        .context = source,
-        .acquire = ucx_acquire,
-        .release = ucx_release,
-        .granularity = provider->granularity,
-        .copy = ucx_copy,
-        .zero = ucx_zero,
-        .adopt = ucx_adopt,
-    };
-    return ucx_check_context(context);
+    status = status == RMH_OK ? ucx_check_context(ucx->context) : status;
+    return status == RMH_OK ? ucx_shm_read_order(ucx->context, &ucx->shm_order) : status;
 }
 
-bool ucx_fallback(const rmh_provider_t *provider, rmh_provider_t *fallback)
+struct ucp_context *ucx_context(const struct source *source)
 {
-    *fallback = *provider;
-    fallback->acquire = ucx_acquire_on_host;
-    return provider->acquire == ucx_acquire && ucx_has_device(provider->context);
-}
-
-static rmh_status_t try_pool(struct source *source, size_t length)
-{
-    rmh_provider_t provider = {.context = source, .acquire = ucx_acquire, .release = ucx_release};
-    rmh_provider_t fallback;
-    rmh_region_t trial = {0};
-    rmh_status_t status = provider_acquire(&provider, length, &trial);
-    if (status == RMH_ERR_NO_MEMORY && ucx_fallback(&provider, &fallback)) {
-        trial = (rmh_region_t){0};
-        status = provider_acquire(&fallback, length, &trial);
-    }
-    if (status == RMH_OK) {
-        provider_release(&provider, &trial);
-    }
-    cuda_home_close(&source->cuda); /* A trial is not the first pool, which chooses the GPU. */
-    return status;
-}
-
-rmh_status_t ucx_place(struct source *source, size_t pool_unit)
-{
-    struct placement placement = source->placement;
-    rmh_status_t status = placement.flags & RMH_PLACE_STRICT ? try_pool(source, pool_unit) : RMH_OK;
-    if (is_cuda_memory(placement.memory_type) && ucx_has_device(source)) {
-        cuda_home_open(&source->cuda);
-    }
-    return status;
-}
-
-void ucx_close(struct source *source)
-{
-    if (source->owns_context) {
-        ucp_cleanup(source->context);
-    }
-    cuda_home_close(&source->cuda);
+    return source->hooks == &hooks ? ucx_of(source)->context : NULL;
 }

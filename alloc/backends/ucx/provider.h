@@ -1,25 +1,36 @@
-/* Opening and closing the UCX provider. */
-#ifndef ALLOC_UCX_H
-#define ALLOC_UCX_H
+/*
+ * The UCX provider: a source whose pools UCX registers, each with its key packed once. This header
+ * needs none of UCX's, and absent.c defines what setup calls in a build without UCX.
+ */
+#ifndef ALLOC_UCX_PROVIDER_H
+#define ALLOC_UCX_PROVIDER_H
 
 #include "alloc/memory/source.h"
 
-/* Works on `context`, or on a new one if that is NULL, and fills in `provider`. */
-rmh_status_t ucx_open(struct source *source, struct ucp_context *context, rmh_provider_t *provider);
+/* Works on `context`, or on a new one if that is NULL. Call source_close() even after a failure. */
+rmh_status_t ucx_open(struct source *source, struct ucp_context *context);
 
-/* Whether several threads may register with it. */
+/* Returns NULL for a source that ucx_open() has not opened. */
+struct ucp_context *ucx_context(const struct source *source);
+
+/* Fails unless several threads may register with the context at once. */
 rmh_status_t ucx_check_context(struct ucp_context *context);
 
-/* Call it before the first pool. A strict placement is tried on the smallest pool there can be. */
-rmh_status_t ucx_place(struct source *source, size_t pool_unit);
-
 /*
- * Whether `provider` is UCX's and gives a device's memory. If so, `fallback` is the one to ask once
- * the device has no room for the least that will do.
+ * Has UCX allocate a pool over addresses that the caller has reserved. Releasing it unmaps them,
+ * and so may a failure. Release a region that has a `memh`, even after a failure. Of the source's
+ * placements, only RMH_PLACE_LAZY, RMH_PLACE_PREFAULT and RMH_PLACE_GROUP apply.
  */
-bool ucx_fallback(const rmh_provider_t *provider, rmh_provider_t *fallback);
+rmh_status_t ucx_acquire_at(struct source *source, void *address, size_t length,
+                            rmh_region_t *region);
 
-/* Does nothing to a zeroed source. */
-void ucx_close(struct source *source);
+/* The provider's hook; `opaque` is its source. */
+void ucx_release(void *opaque, const rmh_region_t *region);
+
+/* Registers a range that exists, and fills in the region's handle, key and memory type. */
+rmh_status_t ucx_register(struct ucp_context *context, rmh_region_t *region);
+
+/* Ends a registration. Memory that UCX or CUDA allocated for the region goes with it. */
+void ucx_deregister(struct ucp_context *context, const rmh_region_t *region);
 
 #endif

@@ -1,7 +1,6 @@
 /* A further UCX context as a registration: it adopts each region, as the heap's own would. */
 #include <rmaheap_ucx.h>
 
-#include "alloc/backends/ucx/pool.h"
 #include "alloc/backends/ucx/provider.h"
 #include "alloc/base/error.h"
 
@@ -9,7 +8,7 @@ static rmh_status_t attach(const rmh_registration_t *self, const rmh_region_t *r
                            rmh_keys_t *keys)
 {
     rmh_region_t adopted = {.base = region->base, .length = region->length};
-    rmh_status_t status = ucx_adopt(&(struct source){.context = self->context}, &adopted);
+    rmh_status_t status = ucx_register(self->context, &adopted);
     keys->handle = adopted.memh;
     keys->local_key = adopted.memory_type;
     keys->packed = adopted.rkey;
@@ -25,7 +24,7 @@ static void detach(const rmh_registration_t *self, const rmh_region_t *region,
                             .memh = keys->handle,
                             .rkey = keys->packed,
                             .memory_type = keys->local_key};
-    ucx_release(&(struct source){.context = self->context}, &adopted);
+    ucx_deregister(self->context, &adopted);
 }
 
 rmh_status_t rmh_ucx_registration(struct ucp_context *context, rmh_registration_t *registration)

@@ -3,9 +3,8 @@
 
 #include <rmaheap_ucx.h>
 
+#include "alloc/backends/ucx/calls.h"
 #include "alloc/backends/ucx/log.h"
-#include "alloc/backends/ucx/pointer.h"
-#include "alloc/backends/ucx/version.h"
 #include "alloc/base/error.h"
 
 #include <stdlib.h>

@@ -1,107 +1,78 @@
 #include "alloc/backends/ucx/shm.h"
 
-#include "alloc/base/error.h"
-#include "alloc/memory/shm.h"
-#include "atomics/sync.h"
+#include "alloc/memory/system.h"
+#include "atomics/bits.h"
 
-#include <stdio.h>
+#include <linux/magic.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/sysinfo.h>
-#include <ucp/api/ucp.h>
+#include <sys/shm.h>
+#include <sys/vfs.h>
+#include <unistd.h>
 
-#define CLAIM_WAIT (2 * SECOND)
+/* Room for four workers, of 4.2 MiB each, to start above the floor. */
+#define LEAST_KEPT (SHM_FLOOR + 16 * MIB)
 
-/* What UCX tries before it takes private memory. */
-enum route {
-    NO_FILE,
-    SYSTEM_V_THEN_FILE,
-    FILE_FIRST,
+enum {
+    SHARE_KEPT = 16
 };
 
-enum answer {
-    NO,
-    LATER, /* it depends on what becomes of other claims */
-    YES,
-};
-
-/* Where a memory domain comes in UCX's list of allocators, or NULL. */
-static const char *place_of(const char *domain, const char *order)
+const char *shm_directory(void)
 {
-    const char *named = strstr(order, domain);
-    const char *any = strstr(order, "md:*");
-    return !named || (any && any < named) ? any : named;
+    const char *directory = getenv("UCX_POSIX_DIR");
+    return directory ? directory : "/dev/shm";
 }
 
-/* UCX tells a context's transports only as text, in words such as "posix/memory". */
-static enum route route_of(ucp_context_h context)
+struct shm_space shm_space(void)
 {
-    char *text = NULL;
-    size_t length;
-    FILE *stream = open_memstream(&text, &length);
-    if (!stream) {
-        return NO_FILE;
+    struct statfs system;
+    if (statfs(shm_directory(), &system) != 0) {
+        return (struct shm_space){0};
     }
-    ucp_context_print_info(context, stream);
-    fclose(stream);
-    const char *order = getenv("UCX_ALLOC_PRIO");
-    order = order ? order : "md:sysv,md:posix";
-    const char *file = text && strstr(text, " posix/") ? place_of("md:posix", order) : NULL;
-    const char *system_v = text && strstr(text, " sysv/") ? place_of("md:sysv", order) : NULL;
-    free(text);
-    if (!file) {
-        return NO_FILE;
+    if (system.f_blocks == 0) {
+        return (struct shm_space){SIZE_MAX, SIZE_MAX, SIZE_MAX};
     }
-    return system_v && system_v <= file ? SYSTEM_V_THEN_FILE : FILE_FIRST;
+    size_t size = system.f_blocks * (size_t)system.f_bsize;
+    size_t free = system.f_bavail * (size_t)system.f_bsize;
+    size_t kept = max_size(LEAST_KEPT, size / SHARE_KEPT);
+    return (struct shm_space){size, free, free - min_size(free, kept)};
 }
 
-static enum answer judge(enum route route, size_t length, size_t others)
+static size_t memory_available(void)
 {
-    if (route == SYSTEM_V_THEN_FILE) {
-        /* First, since even a trial segment could take what another claim counts on. */
-        if (others != 0 && !shm_system_v_has_room(length + others)) {
-            return LATER;
-        }
-        if (shm_system_v_grants(length)) {
-            return YES;
-        }
-    }
-    size_t writable = shm_writable();
-    if (length > writable) {
-        return NO;
-    }
-    return others <= writable - length ? YES : LATER;
+    size_t memory = system_figure("", "/proc/meminfo", "MemAvailable:");
+    size_t swap = system_figure("", "/proc/meminfo", "SwapFree:");
+    return min_size(max_size(memory, swap) == SIZE_MAX ? SIZE_MAX : memory + swap,
+                    system_cgroup_limit(""));
 }
 
-bool ucx_shm_admit(struct ucp_context *context, size_t length, struct claim *claim)
+size_t shm_writable(void)
 {
-    enum route route = route_of(context);
-    if (route == NO_FILE) {
-        *claim = (struct claim){-1};
-        return true;
-    }
-    *claim = claim_open(shm_directory());
-    struct backoff wait = {0};
-    enum answer answer;
-    while ((answer = judge(route, length, claim_make(*claim, length))) == LATER) {
-        claim_withdraw(*claim);
-        if (!backoff_pause(&wait, CLAIM_WAIT)) {
-            break;
-        }
-    }
-    if (answer != YES) {
-        claim_close(*claim);
-    }
-    return answer == YES;
+    struct statfs system;
+    bool on_disk = statfs(shm_directory(), &system) == 0 && system.f_type != TMPFS_MAGIC &&
+                   system.f_type != RAMFS_MAGIC;
+    return min_size(shm_space().spare, on_disk ? SIZE_MAX : memory_available());
 }
 
-rmh_status_t ucx_shm_fail(size_t length)
+bool shm_system_v_has_room(size_t length)
 {
-    struct sysinfo machine = {0};
-    sysinfo(&machine);
-    return fail(RMH_ERR_NO_MEMORY,
-                "cannot get {size} for a pool: UCX would get no System V memory, /dev/shm has "
-                "{size} to spare, and the kernel refuses private memory, with {size} of RAM and "
-                "swap in all; ask for less, or check ulimit -v and vm.overcommit_memory",
-                length, shm_writable(), (machine.totalram + machine.totalswap) * machine.mem_unit);
+    struct shminfo limits;
+    struct shm_info use;
+    return shmctl(0, IPC_INFO, (struct shmid_ds *)&limits) >= 0 &&
+           shmctl(0, SHM_INFO, (struct shmid_ds *)&use) >= 0 &&
+           use.shm_tot + divide_up(length, (size_t)sysconf(_SC_PAGESIZE)) <= limits.shmall;
+}
+
+static bool try_segment(size_t length, int flags)
+{
+    int segment = shmget(IPC_PRIVATE, length, IPC_CREAT | SHM_R | SHM_W | flags);
+    if (segment >= 0) {
+        shmctl(segment, IPC_RMID, NULL);
+    }
+    return segment >= 0;
+}
+
+/* UCX also tries reserved huge pages, which the limit on overcommitting does not count. */
+bool shm_system_v_grants(size_t length)
+{
+    return try_segment(length, 0) || try_segment(length, SHM_HUGETLB);
 }

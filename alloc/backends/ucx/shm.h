@@ -1,5 +1,5 @@
 /*
- * Whether UCX may allocate a pool.
+ * The room for shared memory (shm.c), and whether it lets UCX allocate a pool (admit.c).
  *
  * Where it gets no System V memory, UCX writes the whole pool to a file in /dev/shm, and gives up
  * only when that is full. So it may allocate only if it will not come to the file, or if the file
@@ -8,13 +8,59 @@
 #ifndef ALLOC_UCX_SHM_H
 #define ALLOC_UCX_SHM_H
 
-#include "alloc/memory/claim.h"
-
 #include <rmaheap.h>
 #include <stdbool.h>
+#include <stddef.h>
 
-/* If it says yes, close the claim once UCX has allocated. It may wait for others' claims. */
-bool ucx_shm_admit(struct ucp_context *context, size_t length, struct claim *claim);
+/* With less than this free in the directory, UCX from 1.14 allocates nothing there. */
+#define SHM_FLOOR ((size_t)16 << 20)
+
+/* /dev/shm, unless UCX is told otherwise. */
+const char *shm_directory(void);
+
+/* All of these are SIZE_MAX if it has no limit, and 0 if it cannot be seen. */
+struct shm_space {
+    size_t size;
+    size_t free;
+    size_t spare; /* what pools may take; the rest is kept for UCX's workers */
+};
+
+struct shm_space shm_space(void);
+
+/* What can be written there now: the spare space, as far as there is memory behind it. */
+size_t shm_writable(void);
+
+/* Whether kernel.shmall has room for `length` bytes more. */
+bool shm_system_v_has_room(size_t length);
+
+/* Whether the kernel would give a System V segment of that length now. */
+bool shm_system_v_grants(size_t length);
+
+/*
+ * A reservation tells other threads and processes how much shared memory this thread is about to
+ * take. It is a read lock on as many bytes of the directory, at a random offset. So it blocks no
+ * one, needs no file, and ends with its process. Of two that overlap in time, at least one sees the
+ * other.
+ */
+struct shm_reservation {
+    int directory; /* or -1, and then it sees no others and none see it */
+};
+
+void shm_reservation_close(struct shm_reservation reservation);
+
+/* The kinds of shared memory that a context tries, in order, before it takes private memory. */
+enum shm_order {
+    SHM_NO_FILE,
+    SHM_SYSTEM_V_THEN_FILE,
+    SHM_FILE_FIRST,
+};
+
+/* It is slow, and its answer never changes, so call it once for a context. */
+rmh_status_t ucx_shm_read_order(struct ucp_context *context, enum shm_order *found);
+
+/* Whether UCX may allocate. If so, close the reservation once it has. It may wait for other
+ * reservations. */
+bool ucx_shm_admit(enum shm_order order, size_t length, struct shm_reservation *reservation);
 
 /* For a pool that was not admitted, and cannot have private memory either. */
 rmh_status_t ucx_shm_fail(size_t length);

@@ -4,7 +4,7 @@
 #include "alloc/base/vm.h"
 #include "alloc/blocks/block.h"
 #include "alloc/core/notice.h"
-#include "alloc/memory/registrations.h"
+#include "alloc/memory/provider.h"
 #include "alloc/remote/owner/owner.h"
 #include "alloc/remote/owner/ring_memory.h"
 #include "alloc/remote/wire/news.h"

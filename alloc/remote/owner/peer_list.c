@@ -12,7 +12,7 @@
 #include "alloc/base/vm.h"
 #include "alloc/core/heap.h"
 #include "alloc/core/slow.h"
-#include "alloc/memory/registrations.h"
+#include "alloc/memory/provider.h"
 #include "alloc/remote/owner/advertised.h"
 #include "alloc/remote/owner/loans.h"
 #include "alloc/remote/owner/owner.h"

@@ -1,6 +1,5 @@
 #include "alloc/remote/owner/ring_memory.h"
 
-#include "alloc/backends/ucx/pool.h"
 #include "alloc/base/error.h"
 #include "alloc/base/vm.h"
 #include "alloc/memory/fork.h"
@@ -15,12 +14,13 @@
 /* A resting region serves again once those of its length that rest behind it have this much. */
 #define RESTING_BYTES MIB
 
-static rmh_status_t register_cut(struct ring_memory *memory, void *base, size_t length)
+static rmh_status_t register_cut(struct source *source, struct ring_memory *memory, void *base,
+                                 size_t length)
 {
-    /* Only in memory that UCX has allocated can a peer on this node write a free by itself. */
-    if (memory->source.context && ring_space_can_guard(&memory->cut)) {
+    /* A peer on this node can write a free unaided only to memory that the backend allocates. */
+    if (source->hooks && source->hooks->acquire_ring && ring_space_can_guard(&memory->cut)) {
         ring_space_guard(&memory->cut);
-        rmh_status_t status = ucx_acquire_at(&memory->source, base, length, &memory->region);
+        rmh_status_t status = source->hooks->acquire_ring(source, base, length, &memory->region);
         if (status == RMH_OK) {
             ring_space_unguard(&memory->cut);
         } else if (memory->region.memh) {
@@ -32,14 +32,14 @@ static rmh_status_t register_cut(struct ring_memory *memory, void *base, size_t 
     return provider_adopt(&memory->provider, &memory->region);
 }
 
-static rmh_status_t open_in_space(struct ring_memory *memory, size_t bytes)
+static rmh_status_t open_in_space(rmh_heap_t *heap, struct ring_memory *memory, size_t bytes)
 {
     size_t length = round_up(bytes, vm_page_size());
     void *base = ring_space_cut(&memory->cut, length);
     if (!base) {
         return fail_to_map(length, "a peer's ring");
     }
-    rmh_status_t status = register_cut(memory, base, length);
+    rmh_status_t status = register_cut(&heap->source, memory, base, length);
     if (status != RMH_OK) {
         ring_space_give_back(&memory->cut);
         memory->cut = (struct ring_cut){0};
@@ -70,7 +70,7 @@ static bool take_resting(struct owner_state *owner, size_t length, size_t behind
     if (!taken) {
         return false;
     }
-    fork_unwatch(&taken->source.fork);
+    fork_unwatch(&taken->fork);
     free(taken);
     return true;
 }
@@ -113,12 +113,9 @@ rmh_status_t ring_memory_open(rmh_heap_t *heap, size_t bytes, struct ring_memory
     }
     memory->provider = heap->settings.provider;
     rmh_status_t status = RMH_OK;
-    if (memory->provider.context == &heap->source) {
-        memory->source.context = heap->source.context;
-        memory->source.placement.flags = heap->source.placement.flags & RMH_PLACE_GROUP;
-        memory->provider.context = &memory->source;
-        status = open_in_space(memory, bytes);
-    } else if (!memory->provider.adopt || open_in_space(memory, bytes) != RMH_OK) {
+    if (heap->source.hooks) {
+        status = open_in_space(heap, memory, bytes);
+    } else if (!memory->provider.adopt || open_in_space(heap, memory, bytes) != RMH_OK) {
         status = open_from_provider(heap, memory, bytes);
     }
     if (status != RMH_OK) {
@@ -127,7 +124,7 @@ rmh_status_t ring_memory_open(rmh_heap_t *heap, size_t bytes, struct ring_memory
     }
     memset(memory->region.base, 0, bytes);
     memory->region.is_ring = 1;
-    fork_watch(&memory->source.fork, in_forked_child, memory);
+    fork_watch(&memory->fork, in_forked_child, memory);
     *opened = memory;
     return RMH_OK;
 }
@@ -135,7 +132,7 @@ rmh_status_t ring_memory_open(rmh_heap_t *heap, size_t bytes, struct ring_memory
 void ring_memory_close(rmh_heap_t *heap, struct ring_memory *memory)
 {
     if (memory->cut.start) {
-        fork_unwatch(&memory->source.fork);
+        fork_unwatch(&memory->fork);
         ring_space_guard(&memory->cut);
         provider_release(&memory->provider, &memory->region);
         ring_space_give_back(&memory->cut);
@@ -152,7 +149,7 @@ void ring_memory_release_resting(rmh_heap_t *heap)
 {
     for (struct ring_memory *memory = owner_of(heap)->resting, *next; memory; memory = next) {
         next = memory->next;
-        fork_unwatch(&memory->source.fork);
+        fork_unwatch(&memory->fork);
         provider_release(&memory->provider, &memory->region);
         free(memory);
     }

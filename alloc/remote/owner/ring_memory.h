@@ -14,7 +14,7 @@
 struct ring_memory {
     rmh_region_t region;
     rmh_provider_t provider;
-    struct source source;
+    struct fork_watch fork;
     struct ring_cut cut;      /* zeroed if the provider chose the address */
     struct ring_memory *next; /* among the heap's resting regions */
 };

@@ -1,6 +1,6 @@
 /* The route over a transport of the caller's, which keeps each write in order by itself. */
 #include "alloc/base/sized.h"
-#include "alloc/memory/callback.h"
+#include "alloc/memory/provider.h"
 #include "alloc/remote/peer/route.h"
 
 #include <stdlib.h>

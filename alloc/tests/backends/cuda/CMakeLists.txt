@@ -1,7 +1,7 @@
 # Tests of device memory. ci/gpu builds and runs test_gpu, test_pinned and test_capture; the others
 # need no device.
 
-add_executable(test_gpu test_gpu.c gpu.c reader.c ../../../backends/ucx/pointer.c)
+add_executable(test_gpu test_gpu.c gpu.c reader.c)
 target_link_libraries(test_gpu PRIVATE rmh_test_support ${CMAKE_DL_LIBS})
 
 if(TARGET rmaheap::cuda)

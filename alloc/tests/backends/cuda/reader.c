@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "alloc/backends/ucx/pointer.h"
+#include "alloc/backends/ucx/calls.h"
 #include "gpu.h"
 #include "support/child.h"
 #include "support/endpoint.h"

@@ -4,7 +4,7 @@
 
 #include <ucp/api/ucp.h>
 
-#include "alloc/backends/ucx/pointer.h"
+#include "alloc/backends/ucx/calls.h"
 #include "support/fixture.h"
 
 static ucs_status_t answer;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "alloc/backends/ucx/loop.h"
+#include "alloc/backends/ucx/bytes.h"
 #include "support/fixture.h"
 
 static void transfer_copies_and_zeroes_exactly_the_length(void **state)

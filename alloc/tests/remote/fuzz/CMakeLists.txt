@@ -22,7 +22,7 @@ add_custom_command(OUTPUT ${seeds} COMMAND write_seeds DEPENDS write_seeds)
 add_custom_target(fuzzers ALL DEPENDS ${seeds})
 
 add_library(rmh_fuzzed STATIC ${codecs} ${alloc}/base/vm.c ${alloc}/backends/ucx/log.c
-            ${alloc}/backends/ucx/pointer.c ${alloc}/remote/peer/borrower.c
+            ${alloc}/remote/peer/borrower.c
             ${alloc}/remote/peer/directory.c ${alloc}/remote/peer/table.c
             ${alloc}/backends/ucx/route.c ${alloc}/backends/ucx/writer.c)
 target_compile_options(rmh_fuzzed PUBLIC -fsanitize=fuzzer,address,undefined
