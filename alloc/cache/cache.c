@@ -46,8 +46,8 @@ struct cache *cache_create(struct store *store, struct exchange *exchange, uintp
                            size_t budget)
 {
     const struct classes *classes = &store->map.classes;
-    /* Where large blocks have classes, their bins do a stream's work. */
-    size_t stream_bytes = classes->bytes_max < CLASS_BYTES_MAX
+    /* A stream gets no budget if every block that it could serve has a bin. */
+    size_t stream_bytes = classes->bytes_max < STREAM_BYTES_MAX / STREAM_BLOCKS_MIN
                               ? min_size(budget / STREAM_SHARE, STREAM_BYTES_MAX)
                               : 0;
     budget -= stream_bytes;

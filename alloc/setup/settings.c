@@ -34,6 +34,7 @@ static rmh_status_t read_environment(rmh_config_t *config)
         {"RMH_MAX_BYTES", &config->max_bytes, true},
         {"RMH_MAX_POOL_BYTES", &config->max_pool_bytes, true},
         {"RMH_CACHE_BYTES", &config->cache_bytes, true},
+        {"RMH_MAX_CACHED_SIZE", &config->max_cached_size, true},
         {"RMH_MAX_POOLS", &config->max_pools, false},
         {"RMH_HEADROOM_BYTES", &config->headroom_bytes, true},
         {"RMH_SPARE_BYTES", &config->spare_bytes, true},
@@ -240,8 +241,18 @@ static rmh_status_t resolve_capacity(const rmh_config_t *config, struct settings
     return check_max_pools(settings);
 }
 
-static void resolve_cache(const rmh_config_t *config, struct settings *settings)
+static rmh_status_t resolve_cache(const rmh_config_t *config, struct settings *settings)
 {
+    size_t largest = config->max_cached_size;
+    if (largest == 0) {
+        largest = config->cache_bytes ? CLASS_BYTES_MAX : CLASS_BYTES_DEFAULT;
+    }
+    if (largest < CLASS_BYTES_DEFAULT || largest > CLASS_BYTES_MAX || count_bits(largest) != 1) {
+        return fail(RMH_ERR_INVALID,
+                    "max_cached_size (RMH_MAX_CACHED_SIZE) is {count} bytes: make it a power of "
+                    "two from {size} to {size}",
+                    largest, CLASS_BYTES_DEFAULT, CLASS_BYTES_MAX);
+    }
     if (config->flags & RMH_NO_CACHE) {
         settings->cache_bytes = 0;
     } else if (config->cache_bytes) {
@@ -250,8 +261,9 @@ static void resolve_cache(const rmh_config_t *config, struct settings *settings)
         settings->cache_bytes =
             min_size(CACHE_BYTES_DEFAULT, settings->max_bytes / CACHE_SHARE_OF_CAP);
     }
-    bool asked = config->cache_bytes != 0 && settings->cache_bytes != 0;
-    settings->class_bytes_max = asked ? CLASS_BYTES_MAX : CLASS_BYTES_DEFAULT;
+    /* Without caches, rounding large blocks to classes would only waste memory. */
+    settings->class_bytes_max = settings->cache_bytes ? largest : CLASS_BYTES_DEFAULT;
+    return RMH_OK;
 }
 
 static rmh_status_t resolve_sizes(const rmh_config_t *config, struct settings *settings)
@@ -276,8 +288,7 @@ static rmh_status_t resolve_sizes(const rmh_config_t *config, struct settings *s
     }
     settings->initial_bytes = min_size(round_up(config->initial_bytes, unit), settings->max_bytes);
     status = resolve_capacity(config, settings);
-    resolve_cache(config, settings);
-    return status;
+    return status == RMH_OK ? resolve_cache(config, settings) : status;
 }
 
 rmh_status_t settings_resolve(const rmh_config_t *given, struct settings *settings)

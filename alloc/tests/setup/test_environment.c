@@ -178,9 +178,51 @@ static void counts_take_no_unit(void **state)
     }
 }
 
+/* Whether a block of `size` stays in the cache when it is freed. */
+static bool is_cached(rmh_config_t config, size_t size)
+{
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, config);
+    void *block = rmh_alloc(heap, size);
+    assert_non_null(block);
+    assert_ok(rmh_free(heap, block));
+    bool cached = stats_of(heap).cached_bytes >= size;
+    assert_ok(rmh_check(heap));
+    heap_close(heap, &fake);
+    return cached;
+}
+
+static void max_cached_size_is_the_largest_block_in_a_cache(void **state)
+{
+    (void)state;
+    for (size_t size = 64 * KIB; size <= 4 * MIB; size *= 2) {
+        for (size_t budget = 0; budget <= 32 * MIB; budget += 32 * MIB) {
+            rmh_config_t config = CONFIG(.cache_bytes = budget, .max_cached_size = size);
+            assert_true(is_cached(config, size));
+            assert_false(is_cached(config, size + 1));
+        }
+    }
+    assert_false(is_cached(CONFIG(), 64 * KIB + 1));
+    assert_true(is_cached(CONFIG(.cache_bytes = 32 * MIB), 4 * MIB));
+    assert_false(is_cached(CONFIG(.max_cached_size = MIB, .flags = RMH_NO_CACHE), MIB));
+
+    setenv("RMH_MAX_CACHED_SIZE", "1M", 1);
+    assert_true(is_cached(CONFIG(), MIB));
+    assert_false(is_cached(CONFIG(.max_cached_size = 512 * KIB), MIB));
+    static const char *const refused[] = {"32K", "100K", "8M"};
+    for (size_t i = 0; i < sizeof refused / sizeof *refused; i++) {
+        rmh_heap_t *heap;
+        setenv("RMH_MAX_CACHED_SIZE", refused[i], 1);
+        assert_status(rmh_heap_create(NULL, &heap), RMH_ERR_INVALID);
+        assert_error_mentions("RMH_MAX_CACHED_SIZE");
+    }
+    unsetenv("RMH_MAX_CACHED_SIZE");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(max_cached_size_is_the_largest_block_in_a_cache),
         cmocka_unit_test(sizes_are_understood_however_they_are_typed),
         cmocka_unit_test(counts_take_no_unit),
         cmocka_unit_test(malformed_sizes_are_errors_that_name_the_setting),
