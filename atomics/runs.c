@@ -1,5 +1,7 @@
 #include "atomics/runs.h"
 
+#include "atomics/sync.h"
+
 #include "atomics/bits.h"
 
 static size_t next_word(size_t at)
@@ -15,6 +17,7 @@ static uint64_t word_mask(size_t at, size_t end)
 
 void runs_release(struct runs *runs, size_t start, size_t count)
 {
+    expects(start + count <= runs->length);
     for (size_t at = start; at < start + count; at = next_word(at)) {
         atom_and(&runs->words[at / WORD_BITS], ~word_mask(at, start + count));
     }
@@ -39,6 +42,7 @@ static size_t claim_or_skip(struct runs *runs, size_t start, size_t end)
 
 size_t runs_claim(struct runs *runs, size_t count, size_t alignment)
 {
+    expects(alignment != 0);
     for (size_t start = 0; start + count <= runs->length;) {
         size_t next = claim_or_skip(runs, start, start + count);
         if (next == 0) {

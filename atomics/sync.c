@@ -74,11 +74,13 @@ void sync_counting_start(void)
 
 void sync_counting_stop(void)
 {
+    expects(atom_load(&counting.users, SEQ_CST) != 0);
     atom_sub(&counting.users, UINT64_C(1));
 }
 
 void sync_counted_grace_period(void)
 {
+    expects(!sync_is_reading());
     for (unsigned phase = 0; phase < 2; phase++) {
         for (size_t shard = 0; shard < SHARDS; shard++) {
             const atom_u64 *readers = &counting.shards[shard].readers[phase];
@@ -136,6 +138,7 @@ void sync_read_begin(void)
 
 void sync_read_end(void)
 {
+    expects(sync_is_reading());
     if (reader.depth != 0 && --reader.depth == 0) {
         atom_sub(reader.counter, UINT64_C(1));
         reader.counter = NULL;
@@ -184,6 +187,7 @@ void sync_lock(void)
 
 void sync_unlock(void)
 {
+    expects(reader.locked);
     reader.locked = false;
     pthread_mutex_unlock(&lock);
 }

@@ -41,9 +41,9 @@ enum {
     STATUS_COUNT = 16
 };
 
-/* One thread writes them, unless they are shared, and any thread may read them. */
+/* One thread writes these counters, unless they are `shared`. Any thread may read them. */
 struct counters {
-    atom_u64 events[COUNTERS];
+    atom_u64 counts[COUNTERS];
     atom_u64 failures[STATUS_COUNT]; /* of allocations and frees */
     bool shared;                     /* by all the threads that have none of their own */
 };

@@ -1,6 +1,7 @@
 #include "alloc/base/error.h"
 
 #include "alloc/base/size_text.h"
+#include "atomics/sync.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -11,7 +12,7 @@
 static _Thread_local char text[320];
 static _Thread_local struct failure latest;
 
-/* Stands for a sentence that is in `text` already. */
+/* As a failure's sentence, this says that `text` has the finished one. */
 static const char PRINTED[] = "";
 
 struct failure *error_latest(void)
@@ -50,6 +51,7 @@ void error_print(const char *format, ...)
 
 void error_blame(size_t registration)
 {
+    expects(registration < RMH_REGISTRATIONS_MAX);
     if (latest.sentence == PRINTED) {
         char said[sizeof text];
         memcpy(said, text, sizeof said);
@@ -90,6 +92,7 @@ const char *rmh_last_error(void)
             : 0;
     for (const char *next = latest.sentence; *next && length + 1 < sizeof text; next++) {
         if (*next == '{') {
+            expects(figure < latest.figures + 4 && strchr(next, '}'));
             print_figure(text + length, sizeof text - length, next[1], *figure++);
             length += strlen(text + length);
             next = strchr(next, '}');

@@ -28,7 +28,7 @@ struct failure {
 
 struct failure *error_latest(void);
 
-/* For a call that may recover from a failure, and must then put the earlier one back. */
+/* A function that may recover from a failure saves the earlier one, and sets it again. */
 static inline struct failure error_get(void)
 {
     return *error_latest();
@@ -52,10 +52,13 @@ static inline const char *cause_text(struct cause cause, rmh_status_t status)
     return cause.text ? cause.text : rmh_status_string(status);
 }
 
-/* Puts the latest failure down to one of a heap's registrations. */
+/* Names one of a heap's registrations as the source of the latest failure. */
 void error_blame(size_t registration);
 
-/* Records a sentence that quotes text which will not last. Only for a call that does fail. */
+/*
+ * Records a failure and formats it now, for text that will not last. It overwrites the earlier
+ * failure's text, so use it only when the public call is sure to fail.
+ */
 void error_print(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Records that `call` was given NULL for `argument`, and evaluates to RMH_ERR_INVALID. */

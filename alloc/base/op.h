@@ -15,7 +15,7 @@
 #include "alloc/base/counters.h"
 #include "atomics/sync.h"
 
-/* An in-flight word is the sections that have ended times this, plus the open ones. */
+/* An in-flight word is IN_FLIGHT_ENDED times the sections that have ended, plus the open ones. */
 #define IN_FLIGHT_ENDED (UINT64_C(1) << 32)
 #define ANY_BYTES SIZE_MAX
 
@@ -42,12 +42,13 @@ struct op {
     struct in_flight *in_flight;
     struct home *home; /* or NULL */
     atom_u64 *section; /* the word in which it has begun a section of its own, or NULL */
-    bool in_cache;     /* so that cache's section covers it */
+    bool in_cache;     /* it is inside a cache, whose section covers it */
 };
 
 static inline void op_count(struct op *op, enum counter counter)
 {
-    counters_add(op->counters, &op->counters->events[counter]);
+    expects(counter < COUNTERS);
+    counters_add(op->counters, &op->counters->counts[counter]);
 }
 
 static inline size_t in_flight_index(size_t bytes)
@@ -77,6 +78,7 @@ static inline void in_flight_add(atom_u64 *word)
 
 static inline void in_flight_remove(atom_u64 *word)
 {
+    expects(atom_load(word, SEQ_CST) % IN_FLIGHT_ENDED != 0);
     atom_add(word, IN_FLIGHT_ENDED - 1);
 }
 
@@ -88,7 +90,7 @@ static inline void in_flight_end(struct op *op)
     }
 }
 
-/* A call keeps one section open, for the largest block that it has begun one for. */
+/* Opens a section for blocks of up to `bytes`. An op keeps only one, for the largest size. */
 static inline void in_flight_begin(struct op *op, size_t bytes)
 {
     atom_u64 *word = in_flight_word(op->in_flight, bytes);
@@ -104,7 +106,7 @@ static inline bool in_flight_any(uint64_t word)
     return word % IN_FLIGHT_ENDED != 0;
 }
 
-/* For the word from either side of a search: whether no free memory can have been hidden. */
+/* Whether no free memory was hidden between two results of in_flight_read(). */
 static inline bool in_flight_stood_still(uint64_t before, uint64_t after)
 {
     return after == before && !in_flight_any(before);

@@ -21,7 +21,7 @@ static bool skip_letter(const char **text, char capital)
     return found;
 }
 
-/* Returns the unit's power of two. */
+/* Moves past a unit such as "K" or "MiB", if there is one. Returns its power of two. */
 static unsigned skip_unit(const char **text)
 {
     unsigned shift = 0;

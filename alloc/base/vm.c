@@ -1,6 +1,7 @@
 #include "alloc/base/vm.h"
 
 #include "atomics/bits.h"
+#include "atomics/sync.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -13,6 +14,7 @@ size_t vm_page_size(void)
 
 void *vm_reserve(size_t length)
 {
+    expects(length != 0);
     void *start = mmap(NULL, length, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (start == MAP_FAILED) {
@@ -25,6 +27,7 @@ void *vm_reserve(size_t length)
 
 void vm_release(void *start, size_t length)
 {
+    expects(start && (uintptr_t)start % vm_page_size() == 0);
     munmap(start, length);
 }
 
@@ -57,6 +60,7 @@ size_t vm_resident(const void *start, size_t length)
 
 void vm_find_resident(const void *start, size_t length, unsigned char *flags)
 {
+    expects((uintptr_t)start % vm_page_size() == 0);
     if (mincore((void *)start, length, flags) != 0) {
         memset(flags, 1, divide_up(length, vm_page_size()));
     }

@@ -6,7 +6,7 @@
 
 size_t vm_page_size(void);
 
-/* NULL if the system refuses. */
+/* Maps `length` bytes, or returns NULL if the system refuses. */
 void *vm_reserve(size_t length);
 void vm_release(void *start, size_t length);
 

@@ -1,4 +1,4 @@
-/* Freeing: into the cache, else into the store; and the references that put it off. */
+/* Freeing a block, into the cache or else the store, and the references that delay that. */
 #include "alloc/base/error.h"
 #include "alloc/blocks/block.h"
 #include "alloc/blocks/marks.h"
@@ -36,6 +36,7 @@ rmh_status_t fail_deferred(rmh_heap_t *heap, const void *address)
 
 atom_u64 *references_open(rmh_heap_t *heap, uintptr_t start)
 {
+    expects(start % BLOCK_MIN == 0);
     atom_u64 *word = span_side_word(&heap->store.map, SIDE_REFERENCES, start);
     if (!word) {
         (void)fail(RMH_ERR_NO_MEMORY, "cannot map the table of references: raise the limit on "
@@ -80,6 +81,7 @@ static uint64_t drop_one_of_several(struct map *map, uintptr_t address)
 SLOW_PATH static bool give_cached(rmh_heap_t *heap, struct cache *cache, const struct pool *pool,
                                   struct span span, void *address, struct op *op)
 {
+    expects(op->in_cache && pool->kind != POOL_HEADROOM);
     struct map *map = &heap->store.map;
     block_state *state = map_state(map, (uintptr_t)address);
     bool cached = true;
@@ -155,7 +157,7 @@ SLOW_PATH static rmh_status_t fail_to_free(rmh_heap_t *heap, void *address)
                 : fail_null("rmh_free", "heap");
 }
 
-/* `size` is what the caller says that the block has at least. */
+/* Frees any block, or says why not. The caller claims that it has at least `size` bytes. */
 SLOW_PATH static rmh_status_t free_any(rmh_heap_t *heap, void *address, size_t size,
                                        struct cache *cache)
 {
@@ -183,7 +185,7 @@ SLOW_PATH static rmh_status_t free_any(rmh_heap_t *heap, void *address, size_t s
     return end_life(heap, cache, address, span) ? RMH_OK : fail_to_free(heap, address);
 }
 
-/* The same, with a short way for a block of CLASS_NONE that has no mark. */
+/* Like free_any(), with a shorter way for a block of CLASS_NONE that has no mark. */
 SLOW_PATH static rmh_status_t free_slow(rmh_heap_t *heap, void *address, size_t size,
                                         struct cache *cache)
 {
@@ -193,8 +195,7 @@ SLOW_PATH static rmh_status_t free_slow(rmh_heap_t *heap, void *address, size_t 
     if (!leaf) {
         return free_any(heap, address, size, cache);
     }
-    /* The give needs the entries at the block's end. With a size, both ends miss the cache at once.
-     */
+    /* holes_give() reads the entry at the block's end too, so fetch both ends at once. */
     __builtin_prefetch(&leaf->pages[leaf_page(at + size)], 1);
     /* Relaxed: the caller holds the block. */
     uint32_t shape = atom_load(&leaf->pages[leaf_page(at)].shape, RELAXED);

@@ -1,4 +1,4 @@
-/* Explicit caches. An rmh_cache_t is a cache like any thread's, whose owner is its user. */
+/* Explicit caches. An rmh_cache_t is a cache like any thread's, but the caller passes it in. */
 #include "alloc/base/error.h"
 #include "alloc/blocks/block.h"
 

@@ -1,5 +1,4 @@
-/* From an address to its region, keys or block. All are wait-free, and read only the address map.
- */
+/* Lookups from an address to its region, keys or block. All are wait-free. */
 #include "alloc/base/error.h"
 #include "alloc/core/heap.h"
 

@@ -18,7 +18,7 @@ static inline uint64_t references_deferred(uint64_t word)
     return word / ONE_DEFERRED;
 }
 
-/* Those that a caller may still free. */
+/* The references that a caller may still free. */
 static inline uint64_t references_held(uint64_t word)
 {
     return word % ONE_DEFERRED + 1 - references_deferred(word);

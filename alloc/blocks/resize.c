@@ -21,9 +21,10 @@ static rmh_status_t find_own_block(rmh_heap_t *heap, void *address, rmh_block_t 
     return RMH_OK;
 }
 
-/* Updates `block` and returns true, or changes nothing. */
+/* Resizes `block` where it lies and returns true, or else changes nothing. */
 static bool resize_in_place(rmh_heap_t *heap, rmh_block_t *block, size_t size, size_t alignment)
 {
+    expects(size <= BLOCK_MAX);
     struct map *map = &heap->store.map;
     uintptr_t at = (uintptr_t)block->address;
     size_t old_size = block->size;
@@ -68,6 +69,7 @@ rmh_status_t rmh_resize(rmh_heap_t *heap, void *address, size_t size, rmh_block_
 static rmh_status_t move(rmh_heap_t *heap, const rmh_block_t *old, size_t size, size_t alignment,
                          unsigned flags, rmh_block_t *block)
 {
+    expects(block && old->address);
     const rmh_provider_t *provider = &heap->settings.provider;
     if (!provider->copy) {
         return fail(RMH_ERR_UNSUPPORTED,
@@ -125,7 +127,7 @@ rmh_status_t rmh_realloc(rmh_heap_t *heap, void *address, size_t size, size_t al
     if (status != RMH_OK) {
         return status;
     }
-    /* Headroom is not for a block to spread into, unless the caller may use it. */
+    /* A block in the headroom may grow in place only with RMH_USE_HEADROOM. */
     bool may_stay = (uintptr_t)address % max_size(alignment, 1) == 0 &&
                     (size <= old.size || flags & RMH_USE_HEADROOM ||
                      ((const struct pool *)old.region)->kind != POOL_HEADROOM);

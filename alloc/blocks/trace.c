@@ -33,7 +33,7 @@ static rmh_status_t refuse(rmh_status_t status, const char *path, const char *ca
     return status;
 }
 
-/* False if the result is too long. */
+/* Writes the pattern to `trace->path` with %p, %n and %% replaced. False if it is too long. */
 static bool expand_path(struct trace *trace, const char *pattern)
 {
     size_t length = 0;
@@ -41,7 +41,8 @@ static bool expand_path(struct trace *trace, const char *pattern)
         char *end = trace->path + length;
         size_t room = sizeof trace->path - length;
         if (at[0] == '%' && (at[1] == 'p' || at[1] == 'n')) {
-            uint64_t number = *++at == 'p' ? (uint64_t)trace->owner : atom_add(&numbered_traces, 1);
+            uint64_t number =
+                *++at == 'p' ? (uint64_t)trace->process : atom_add(&numbered_traces, 1);
             length += (size_t)snprintf(end, room, "%" PRIu64, number);
         } else {
             at += at[0] == '%' && at[1] == '%';
@@ -58,7 +59,7 @@ static bool is_empty_or_a_trace(int file)
     return pread(file, start, sizeof start - 1, 0) == 0 || strcmp(start, STAMP) == 0;
 }
 
-static rmh_status_t claim(struct trace *trace)
+static rmh_status_t lock_file(struct trace *trace)
 {
     struct stat about;
     if (fstat(trace->file, &about) != 0 || !(S_ISREG(about.st_mode) || S_ISCHR(about.st_mode))) {
@@ -83,7 +84,8 @@ static rmh_status_t claim(struct trace *trace)
 
 rmh_status_t trace_open(struct trace *trace, const char *pattern)
 {
-    trace->owner = getpid();
+    expects(!trace->has_heading && !trace->provisional);
+    trace->process = getpid();
     if (!expand_path(trace, pattern)) {
         return refuse(RMH_ERR_INVALID, pattern, error_text(ENAMETOOLONG));
     }
@@ -97,7 +99,7 @@ rmh_status_t trace_open(struct trace *trace, const char *pattern)
     if (trace->file < 0) {
         return refuse(RMH_ERR_INVALID, trace->path, error_text(errno));
     }
-    rmh_status_t status = claim(trace);
+    rmh_status_t status = lock_file(trace);
     if (status != RMH_OK) {
         close(trace->file);
     }
@@ -106,17 +108,19 @@ rmh_status_t trace_open(struct trace *trace, const char *pattern)
 
 void trace_stop(struct trace *trace, int error)
 {
+    expects(error != 0);
     uint64_t none = 0;
     if (atom_cas(&trace->error, &none, (uint64_t)error) && trace->has_heading &&
-        getpid() == trace->owner) {
-        /* In place, since the disk may be full. */
+        getpid() == trace->process) {
+        /* Overwrite "intact" in the heading: the disk may have no room for another row. */
         syscall(SYS_pwrite64, trace->file, BROKEN, sizeof BROKEN - 1, sizeof BEFORE_STATE - 1);
     }
 }
 
-/* Returns an errno. */
+/* Appends the text with one write. Returns 0, or an errno. */
 static int write_whole(struct trace *trace, const char *text, size_t length)
 {
+    expects(text[length - 1] == '\n');
     if (atom_add(&trace->bytes, length) + length > trace->most_bytes) {
         return EFBIG;
     }
@@ -133,7 +137,7 @@ static int write_whole(struct trace *trace, const char *text, size_t length)
 
 static void append(struct trace *trace, const char *text, size_t length)
 {
-    if (atom_load(&trace->error, RELAXED) || getpid() != trace->owner) {
+    if (atom_load(&trace->error, RELAXED) || getpid() != trace->process) {
         return;
     }
     int callers_errno = errno;
@@ -155,17 +159,19 @@ void trace_start(struct trace *trace)
 }
 
 void trace_row(struct trace *trace, uint64_t time, uint64_t block, size_t size, size_t alignment,
-               const char *op)
+               const char *call)
 {
+    expects(!trace->provisional);
+    expects(block != 0 && block <= time);
     char row[4 * sizeof "18446744073709551615" + sizeof "resize\n"];
     int length = snprintf(row, sizeof row, "%" PRIu64 ",%" PRIu64 ",%zu,%zu,%s\n", time, block,
-                          size, alignment, op);
+                          size, alignment, call);
     append(trace, row, (size_t)length);
 }
 
 rmh_status_t trace_finish(struct trace *trace)
 {
-    if (getpid() != trace->owner) {
+    if (getpid() != trace->process) {
         return RMH_OK;
     }
     /* Some file systems report a failed write only when a descriptor is closed. */
@@ -184,7 +190,7 @@ rmh_status_t trace_finish(struct trace *trace)
 
 void trace_close(struct trace *trace)
 {
-    if (getpid() == trace->owner) {
+    if (getpid() == trace->process) {
         if (trace->provisional) {
             unlink(trace->path);
         }

@@ -9,7 +9,7 @@
 #ifndef ALLOC_TRACE_H
 #define ALLOC_TRACE_H
 
-#include "atomics/atomic.h"
+#include "atomics/sync.h"
 
 #include <limits.h>
 #include <rmaheap.h>
@@ -17,7 +17,7 @@
 
 struct trace {
     int file;
-    pid_t owner;
+    pid_t process; /* that opened the file */
     bool regular;
     bool provisional; /* made by trace_open(), and not yet started */
     bool has_heading;
@@ -38,7 +38,7 @@ void trace_start(struct trace *trace);
 
 /* `block` is the time of the block's allocation. */
 void trace_row(struct trace *trace, uint64_t time, uint64_t block, size_t size, size_t alignment,
-               const char *op);
+               const char *call);
 void trace_stop(struct trace *trace, int error);
 
 /* RMH_ERR_IO if a row was lost. No row may follow. */

@@ -26,10 +26,11 @@ static void gauge_raise(struct gauge *gauge, uint64_t bytes)
 
 static uint64_t next_tick(struct tracker *tracker)
 {
+    expects(tracker->recording);
     return atom_add(&tracker->ticks, 1) + 1;
 }
 
-/* Relaxed, here and below: only a block's owner touches its side words. */
+/* Relaxed, here and below: only a block's holder touches its side words. */
 static bool put_word(struct map *map, enum side_table table, uintptr_t address, uint64_t value)
 {
     atom_u64 *word = span_side_word(map, table, address);
@@ -106,6 +107,7 @@ struct tracked track_totals(const struct tracker *tracker)
 static void count_in(struct tracker *tracker, struct map *map, uintptr_t address, size_t requested,
                      size_t usable)
 {
+    expects(requested <= usable);
     bool kept = put_word(map, SIDE_REQUESTED, address, requested);
     gauge_raise(&tracker->live, usable);
     gauge_raise(&tracker->requested, kept && requested ? requested : usable);
@@ -113,6 +115,7 @@ static void count_in(struct tracker *tracker, struct map *map, uintptr_t address
 
 static void count_out(struct tracker *tracker, struct map *map, uintptr_t address, size_t usable)
 {
+    expects(usable != 0 && usable % BLOCK_MIN == 0);
     uint64_t requested = take_word(map, SIDE_REQUESTED, address, usable);
     atom_sub(&tracker->requested.now, requested ? requested : usable);
     atom_sub(&tracker->live.now, usable);

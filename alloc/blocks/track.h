@@ -19,7 +19,7 @@ struct tracked {
     size_t peak_live_bytes;
 };
 
-/* Gives NULL without RMH_TRACK. The next four calls then do nothing. */
+/* Gives NULL without RMH_TRACK. The next four functions then do nothing. */
 rmh_status_t track_create(const struct settings *settings, struct tracker **tracker);
 
 /* Call it once nothing can fail the heap's creation: it replaces what the trace's file held. */
@@ -32,7 +32,7 @@ void track_destroy(struct tracker *tracker);
 
 struct tracked track_totals(const struct tracker *tracker);
 
-/* The caller owns the block during each of these. */
+/* These record what has happened to a block. The caller holds the block throughout. */
 void track_alloc(struct tracker *tracker, struct map *map, uintptr_t address, size_t requested,
                  size_t alignment, size_t usable);
 void track_resize(struct tracker *tracker, struct map *map, uintptr_t address, size_t was_usable,

@@ -3,7 +3,7 @@
 #include "alloc/base/vm.h"
 
 #define BIN_BYTES_MAX (8 * MIB)
-#define EXCHANGE_BUDGET_MIN (16 * MIB) /* which is more than all its trays hold */
+#define EXCHANGE_BUDGET_MIN (16 * MIB) /* more than all the exchange's trays can hold */
 #define STREAM_BYTES_MAX (4 * MIB)
 
 enum {
@@ -13,8 +13,8 @@ enum {
     REFUSALS_PER_SHRINK = 32,
     TRIP_SHARE = 8, /* of a bin's capacity */
     TRIP_BLOCKS_MAX = 16,
-    CLASS_LARGE =
-        89, /* from here on, over about 512 KiB, a bin lends capacity that it is not using */
+    /* The bins from this class on, of blocks over about 512 KiB, lend their unused capacity. */
+    CLASS_LARGE = 89,
     LARGE_CLASSES = CLASS_END - CLASS_LARGE,
     STREAM_SHARE = 16, /* of the budget */
 };
@@ -104,6 +104,7 @@ static void **top_of(const struct cache *cache, unsigned size_class)
 
 void cache_discard(struct cache *cache)
 {
+    expects(!cache_state_is(cache, cache->open_state));
     /* A push or pop that began long ago may still touch the entries next to a top. */
     void **from = cache->floors[CLASS_NONE];
     for (unsigned size_class = 1; size_class < CLASS_END; size_class++) {
@@ -118,15 +119,18 @@ void cache_discard(struct cache *cache)
 
 static void set_top(struct cache *cache, unsigned size_class, void **top)
 {
+    expects(top >= cache->floors[size_class]);
     cache->nexts[size_class] = top[-1];
     atom_store(&cache->tops[size_class], top, RELEASE);
 }
 
 static void set_capacity(struct cache *cache, unsigned size_class, size_t capacity)
 {
+    expects(size_class != CLASS_NONE && size_class < CLASS_END);
     size_t change = (capacity - capacity_of(cache, size_class)) * block_size(cache, size_class);
     cache->large_capacity += size_class >= CLASS_LARGE ? change : 0;
     cache->granted_bytes += change;
+    expects(cache->granted_bytes <= cache->budget);
     cache->ceilings[size_class] = cache->floors[size_class] + capacity;
 }
 
@@ -149,6 +153,7 @@ static void empty_trays(struct cache *cache, unsigned size_class, struct op *op)
 /* Releases the top `count` blocks of a bin. */
 static void spill(struct cache *cache, unsigned size_class, size_t count, struct op *op)
 {
+    expects(op->in_cache);
     if (count != 0) {
         void **top = top_of(cache, size_class) - count;
         set_top(cache, size_class, top);
@@ -201,8 +206,9 @@ static unsigned next_victim(struct cache *cache, unsigned except)
 }
 
 /*
- * A smaller class saves more trips to the store with each byte, so it keeps its capacity if it has
- * blocks and has been used since its last turn. Clearing `nexts` shows that, as use sets it again.
+ * Halves the next bin in turn, to free budget for `for_class`. A smaller class saves more trips to
+ * the store with each byte, so its bin is spared if it has blocks and has been used since its last
+ * turn. Each turn clears the bin's entry in `nexts`, and any use sets it again.
  */
 static void halve_next_bin(struct cache *cache, unsigned for_class, struct op *op)
 {
@@ -240,14 +246,14 @@ static void find_budget(struct cache *cache, unsigned size_class, struct op *op)
  * which is all that a thread needs if it only allocates or only frees. Beyond that it grows only
  * when it has run out at both ends in turn, since then a deeper bin would have saved both trips.
  */
-static size_t target_capacity(const struct cache *cache, unsigned size_class, enum bin_event event)
+static size_t target_capacity(const struct cache *cache, unsigned size_class, enum bin_end end)
 {
     size_t capacity = capacity_of(cache, size_class);
     size_t slab_blocks = class_in(cache, size_class)->batch_blocks;
     if (capacity < slab_blocks) {
         capacity =
             min_size(max_size(2 * capacity, class_in(cache, size_class)->unit_blocks), slab_blocks);
-    } else if (cache->last_events[size_class] != event) {
+    } else if (cache->last_ends[size_class] != end) {
         capacity += capacity / 2 + 1;
     } else {
         return capacity;
@@ -276,6 +282,7 @@ static void fill_bin(struct cache *cache, struct batch batch)
     for (void **entry = top; batch.bits; batch.bits &= batch.bits - 1) {
         *--entry = (void *)(batch.base + first_bit(batch.bits) * batch.size);
     }
+    expects(top <= cache->ceilings[batch.size_class]);
     set_top(cache, batch.size_class, top);
 }
 
@@ -296,6 +303,7 @@ static size_t trip_blocks(const struct cache *cache, unsigned size_class)
     return min_size(capacity_of(cache, size_class) / TRIP_SHARE, most);
 }
 
+/* Adds blocks from the store to a bin until it has trip_blocks(), or the store has none. */
 static void top_up(struct cache *cache, struct request *request, struct op *op)
 {
     unsigned size_class = request->size_class;
@@ -313,9 +321,10 @@ static void top_up(struct cache *cache, struct request *request, struct op *op)
     }
 }
 
-/* Fills an empty bin, with all but the first of the blocks that it gets. */
+/* Takes blocks from the exchange or the store. The caller gets one, and the empty bin the rest. */
 static bool refill(struct cache *cache, struct request request, struct batch *batch, struct op *op)
 {
+    expects(request.size_class != CLASS_NONE);
     unsigned size_class = request.size_class;
     size_t target = target_capacity(cache, size_class, BIN_RAN_EMPTY);
     size_t affordable =
@@ -331,7 +340,7 @@ static bool refill(struct cache *cache, struct request request, struct batch *ba
         return false;
     }
     grow_bin(cache, size_class, target, op);
-    cache->last_events[size_class] = BIN_RAN_EMPTY;
+    cache->last_ends[size_class] = BIN_RAN_EMPTY;
     if (handed != 0) {
         set_top(cache, size_class, floor + handed);
         *batch = pop(cache, size_class);
@@ -360,9 +369,9 @@ void cache_make_room(struct cache *cache, unsigned size_class, struct op *op)
 {
     expects(op->in_cache);
     size_t count = capacity_of(cache, size_class);
-    bool only_freeing = cache->last_events[size_class] == BIN_RAN_FULL;
+    bool only_freeing = cache->last_ends[size_class] == BIN_RAN_FULL;
     grow_bin(cache, size_class, target_capacity(cache, size_class, BIN_RAN_FULL), op);
-    cache->last_events[size_class] = BIN_RAN_FULL;
+    cache->last_ends[size_class] = BIN_RAN_FULL;
     if (capacity_of(cache, size_class) != count || count == 0) {
         return;
     }

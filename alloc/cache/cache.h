@@ -1,13 +1,14 @@
 /*
- * Cache: one thread's free blocks, in a stack (a bin) per size class.
+ * Cache: one thread's free blocks, in a stack (a bin) per size class. "Its thread" also stands for
+ * whoever uses an explicit cache.
  *
  * The capacities of the bins add up to no more than the budget, so pushes and pops count nothing.
  *
- * Another thread, a drainer, can drain the cache (cache_set.h). It revokes `key`, fences, and takes
- * what lies below each top. It writes neither tops nor entries, and leaves the key revoked for the
- * owner to restore. So a push needs no guard, and a pop needs only to lower the top and then find
- * the key unchanged. Anything longer the owner does inside, with `busy` set, which drainers
- * respect.
+ * Another thread, a drainer, can empty the cache (drain.h). It claims `state`, fences, and takes
+ * what lies below each top. It writes neither tops nor entries, and only the cache's thread opens
+ * the cache again. So a push needs no guard, and a pop needs only to lower the top and then find
+ * `state` unchanged. For anything longer the thread goes *inside*: it sets `busy`, and drainers
+ * then leave the bins alone.
  */
 #ifndef ALLOC_CACHE_H
 #define ALLOC_CACHE_H
@@ -20,15 +21,16 @@
 #define SMALL_TABLE_BYTES (64 * KIB)
 
 /*
- * An open cache's key is its heap's address, which the fast paths have at hand. With CACHE_FENCED
- * added, they never match it, and the slow paths enter with a full fence.
+ * An open cache's state is its heap's address, which the fast paths have at hand. If CACHE_FENCED
+ * is added, the fast paths never match the state, and the slow paths enter with a full fence.
  */
 #define CACHE_FENCED ((uintptr_t)1)
 #define CACHE_DRAINED ((uintptr_t)2) /* drain.h */
 #define CACHE_CLOSED ((uintptr_t)4)  /* the heap is gone */
 #define CACHE_QUIET ((uintptr_t)6)
 
-enum bin_event {
+/* The end at which a bin last ran out. */
+enum bin_end {
     BIN_UNUSED,
     BIN_RAN_EMPTY,
     BIN_RAN_FULL
@@ -51,24 +53,24 @@ struct cache {
     _Atomic uint8_t busy;
     bool overlapped; /* a pop was undone, and the slow path must call cache_note_overlap() */
     uint8_t user;    /* an enum cache_user; guarded by sync_lock() */
-    uint8_t last_events[CLASS_END];
+    uint8_t last_ends[CLASS_END];
     _Atomic uint32_t drained[CLASS_END]; /* entries at the bottom of each bin that drainers took */
     void **floors[CLASS_END];            /* the entry below each is zero */
     uintptr_t open_state;
     struct store *store;
     struct exchange *exchange; /* NULL if the budget is too small for one */
-    size_t budget;             /* of the bins */
-    size_t granted_bytes;      /* their capacities */
+    size_t budget;             /* in bytes, for all the bins */
+    size_t granted_bytes;      /* the sum of the bins' capacities */
     size_t large_capacity;     /* the part of that in classes that can lend it */
-    unsigned refusals;         /* of more capacity, for lack of budget */
-    unsigned victim, lender;   /* whose turn it is to give some up */
+    unsigned refusals;         /* times that a bin found no budget to grow */
+    unsigned victim, lender;   /* the classes that give up capacity next */
     size_t mapped_bytes;
     struct stream stream;
     struct counters counters;
     struct home home;
 
-    /* These are cache_set.c's and drain.c's. */
-    struct cache *next_ownerless;
+    /* Only cache_set.c and drain.c use the fields below. */
+    struct cache *next_unused;
     struct cache_set *set;
     struct roster *roster;
     unsigned seat;
@@ -85,7 +87,7 @@ void cache_close(struct cache *cache);
 
 static inline bool cache_state_is(const struct cache *cache, uintptr_t state)
 {
-    /* Relaxed: only the owner stores the open key, so finding it needs no acquire. */
+    /* Relaxed: only the cache's thread stores the open state, so finding it needs no acquire. */
     return atom_equals(&cache->state, state);
 }
 
@@ -103,7 +105,7 @@ static inline size_t cache_class(const struct cache *cache, size_t size)
     return size_class;
 }
 
-/* Hands out a block, or returns NULL. The owner has just found the cache open under `key`. */
+/* Hands out a block, or returns NULL. The cache's thread has just found it open, with `state`. */
 static inline void *cache_pop(struct cache *cache, const struct map *map, size_t size_class,
                               uintptr_t state)
 {
@@ -126,8 +128,8 @@ static inline void *cache_pop(struct cache *cache, const struct map *map, size_t
 }
 
 /*
- * Takes in a block whose state is `expected`, unless the bin is full. The owner has just found the
- * cache open. The bin of CLASS_NONE is always full, so those blocks' entries are never read.
+ * Takes in a block whose state is `expected`, unless the bin is full. The cache's thread has just
+ * found it open. The bin of CLASS_NONE is always full, so those blocks' states are never read.
  */
 static inline bool cache_push(struct cache *cache, size_t size_class, void *address,
                               block_state *state, size_t expected)
@@ -152,10 +154,11 @@ static inline size_t cache_count(const struct cache *cache, unsigned size_class)
     return count > 0 ? (size_t)count : 0;
 }
 
-/* For a drainer who has revoked the key, fenced, and found `busy` clear: spills every bin. */
+/* Spills every bin. The caller is a drainer: it has claimed, fenced, and found `busy` clear. */
 void cache_drain(struct cache *cache, struct op *op);
 
-static inline void cache_owner_fence(uintptr_t open_state)
+/* The cache's thread's half of the fence pair with a drainer. */
+static inline void cache_user_fence(uintptr_t open_state)
 {
     if (open_state & CACHE_FENCED) {
         sync_fence();
@@ -167,7 +170,7 @@ static inline void cache_owner_fence(uintptr_t open_state)
 /* For whoever has claimed a quiet cache: gives back the memory of its bins. */
 void cache_discard(struct cache *cache);
 
-/* The calls from here on are for the owner, inside. */
+/* The functions from here on are for the cache's thread, while it is inside. */
 
 /* Takes a block, the first of `batch`, from the bin, which it fills from the store if need be. */
 bool cache_take(struct cache *cache, const struct request *request, struct batch *batch,

@@ -7,7 +7,7 @@ void cache_mark(const struct cache *cache, enum mark mark)
     atom_or(&cache->roster->marked[mark], bit(cache->seat));
     /* Always go on to the top: whoever set a hint before us may be frozen just above it. */
     for (const struct roster *roster = cache->roster; roster->parent; roster = roster->parent) {
-        hint_set(&roster->parent->hints[mark], bit(roster->place));
+        hint_set(&roster->parent->hints[mark], bit(roster->child_index));
     }
 }
 
@@ -27,11 +27,12 @@ static struct roster *roster_after(const struct roster *roster, enum mark mark)
     uint64_t children = hinted_children(roster, mark);
     for (; children == 0 && roster->parent; roster = roster->parent) {
         atom_u64 *hints = &roster->parent->hints[mark];
-        uint64_t flagged = leads_nowhere(roster, mark) ? hint_flag(hints, bit(roster->place)) : 0;
+        uint64_t flagged =
+            leads_nowhere(roster, mark) ? hint_flag(hints, bit(roster->child_index)) : 0;
         if (flagged && leads_nowhere(roster, mark)) {
-            hint_clear(hints, flagged, bit(roster->place));
+            hint_clear(hints, flagged, bit(roster->child_index));
         }
-        children = hinted_children(roster->parent, mark) & ~low_bits(roster->place + 1);
+        children = hinted_children(roster->parent, mark) & ~low_bits(roster->child_index + 1);
     }
     return children != 0 ? roster->children[first_bit(children)] : NULL;
 }
@@ -89,17 +90,18 @@ static bool add_roster(struct cache_set *set)
         return false;
     }
     if (last->parent) {
-        roster->place = (last->place + 1) % ROSTER_FANOUT;
-        roster->parent = roster->place != 0 ? last->parent : last->parent->next;
+        roster->child_index = (last->child_index + 1) % ROSTER_FANOUT;
+        roster->parent = roster->child_index != 0 ? last->parent : last->parent->next;
     } else {
         roster->parent = last;
     }
-    set->last = last->next = roster->parent->children[roster->place] = roster;
+    set->last = last->next = roster->parent->children[roster->child_index] = roster;
     return true;
 }
 
 static struct cache *add_cache(struct cache_set *set)
 {
+    expects(sync_is_locked());
     if (vacant_seats(set->last) == 0 && !add_roster(set)) {
         return NULL;
     }
@@ -117,9 +119,9 @@ static struct cache *add_cache(struct cache_set *set)
 struct cache *cache_set_attach(struct cache_set *set, enum cache_user user)
 {
     expects(sync_is_locked());
-    struct cache *cache = set->ownerless ? set->ownerless : add_cache(set);
+    struct cache *cache = set->unused ? set->unused : add_cache(set);
     if (cache) {
-        set->ownerless = cache->next_ownerless;
+        set->unused = cache->next_unused;
         cache->user = (uint8_t)user;
     }
     return cache;
@@ -128,25 +130,27 @@ struct cache *cache_set_attach(struct cache_set *set, enum cache_user user)
 void cache_set_disown(struct cache *cache)
 {
     expects(sync_is_locked());
-    /* A handle that is destroyed twice must not go to two owners. */
+    /* A handle that is destroyed twice must not go to two users. */
     if (cache->user != USER_NONE) {
         cache->user = USER_NONE;
-        cache->next_ownerless = cache->set->ownerless;
-        cache->set->ownerless = cache;
+        cache->next_unused = cache->set->unused;
+        cache->set->unused = cache;
     }
 }
 
 uint64_t cache_set_count(const struct cache_set *set, enum counter counter)
 {
-    uint64_t sum = atom_load(&set->shared_counters.events[counter], RELAXED);
+    expects(counter < COUNTERS);
+    uint64_t sum = atom_load(&set->shared_counters.counts[counter], RELAXED);
     FOR_EACH_CACHE (cache, set) {
-        sum += atom_load(&cache->counters.events[counter], RELAXED);
+        sum += atom_load(&cache->counters.counts[counter], RELAXED);
     }
     return sum;
 }
 
 uint64_t cache_set_failures(const struct cache_set *set, size_t status)
 {
+    expects(status < STATUS_COUNT);
     uint64_t sum = atom_load(&set->shared_counters.failures[status], RELAXED);
     FOR_EACH_CACHE (cache, set) {
         sum += atom_load(&cache->counters.failures[status], RELAXED);
@@ -156,8 +160,8 @@ uint64_t cache_set_failures(const struct cache_set *set, size_t status)
 
 static uint64_t returns_in(const struct counters *counters)
 {
-    return atom_load(&counters->events[COUNT_SPILL], RELAXED) +
-           atom_load(&counters->events[COUNT_UNCACHED_FREE], RELAXED);
+    return atom_load(&counters->counts[COUNT_SPILL], RELAXED) +
+           atom_load(&counters->counts[COUNT_UNCACHED_FREE], RELAXED);
 }
 
 uint64_t cache_set_returns(const struct cache_set *set)

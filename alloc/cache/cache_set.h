@@ -11,9 +11,9 @@
 #include "alloc/cache/cache.h"
 
 enum mark {
-    MARK_SEATED,
-    MARK_ACTIVE, /* drain.h */
-    MARK_USED,   /* since its bins were last discarded */
+    MARK_SEATED, /* the cache exists */
+    MARK_ACTIVE, /* it may hold blocks (drain.h) */
+    MARK_USED,   /* it has been open since its bins were last discarded */
     MARKS
 };
 
@@ -28,8 +28,8 @@ struct roster {
     struct cache *caches[WORD_BITS];
     struct roster *children[ROSTER_FANOUT];
     struct roster *parent;
-    unsigned place;      /* among its parent's children */
-    struct roster *next; /* in the order of creation; guarded by sync_lock() */
+    unsigned child_index; /* among its parent's children */
+    struct roster *next;  /* in the order of creation; guarded by sync_lock() */
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): it keeps writers off readers' lines. */
@@ -42,8 +42,8 @@ struct cache_set {
     struct in_flight in_flight;
     _Alignas(CACHE_LINE) atom_u64 shortages; /* drain.c */
     struct roster first;
-    struct roster *last;     /* guarded by sync_lock() */
-    struct cache *ownerless; /* likewise: a stack, linked by `next_ownerless` */
+    struct roster *last;  /* guarded by sync_lock() */
+    struct cache *unused; /* likewise: a stack, linked by `next_unused` */
     struct counters shared_counters;
     struct exchange exchange;
 };
@@ -56,7 +56,7 @@ static inline void cache_unmark(const struct cache *cache, enum mark mark)
     atom_and(&cache->roster->marked[mark], ~bit(cache->seat));
 }
 
-/* It clears the hints that it finds stale. */
+/* A walk over the caches that have a mark. It clears the hints that it finds stale. */
 struct cache_walk {
     struct roster *roster;
     enum mark mark;
@@ -72,19 +72,19 @@ struct cache *cache_walk_next(struct cache_walk *walk);
 #define FOR_EACH_CACHE(cache, set) FOR_EACH_MARKED_CACHE (cache, set, MARK_SEATED)
 #define FOR_EACH_ACTIVE_CACHE(cache, set) FOR_EACH_MARKED_CACHE (cache, set, MARK_ACTIVE)
 
-/* For a zeroed set. The fast paths will know its caches by `key`, unless it is CACHE_FENCED. */
+/* Sets up a zeroed set. `state` is what its open caches will have as theirs (cache.h). */
 void cache_set_init(struct cache_set *set, struct store *store, uintptr_t state, size_t budget);
 
-/* For a set whose caches are gone. */
+/* Frees the rosters of a set whose caches are gone. */
 void cache_set_destroy(struct cache_set *set);
 
-/* A cache that had no owner, or a new one, or NULL. Needs sync_lock(). */
+/* Returns a cache that has no user, or else a new one, or NULL. Needs sync_lock(). */
 struct cache *cache_set_attach(struct cache_set *set, enum cache_user user);
 
-/* Keeps a cache that its owner has flushed for the next owner. Needs sync_lock(). */
+/* Keeps a cache that its user has flushed, for the next user. Needs sync_lock(). */
 void cache_set_disown(struct cache *cache);
 
-/* A call that counts in `cache`, or in the set if that is NULL. */
+/* Starts an op that uses the counters of `cache`, or the set's shared ones if that is NULL. */
 static inline struct op cache_set_op(struct cache_set *set, struct cache *cache)
 {
     return cache ? (struct op){&cache->counters, &set->in_flight, &cache->home, NULL, false}
@@ -105,7 +105,7 @@ static inline bool cache_set_may_hold_blocks(const struct cache_set *set)
     return in_flight_any(in_flight_read(&set->in_flight, ANY_BYTES));
 }
 
-/* Sums over all counters. */
+/* These two add up one counter over all caches and the set's shared counters. */
 uint64_t cache_set_count(const struct cache_set *set, enum counter counter);
 uint64_t cache_set_failures(const struct cache_set *set, size_t status);
 

@@ -1,14 +1,15 @@
 #include "alloc/cache/drain.h"
 
-/* After a shortage, a cache stays shut for this many calls of its owner's without another. */
+/* After a shortage, a cache stays shut until its thread has made this many calls without one. */
 enum {
     SHUT_CALLS = 256
 };
 
 bool cache_claim(struct cache *cache, uintptr_t state, uintptr_t token)
 {
+    expects(token % sizeof(void *) == 0 && token != cache->open_state);
     bool was_quiet = state == CACHE_QUIET;
-    /* The section goes first: an owner whose late push meets the token relies on its being open. */
+    /* The section goes first: a thread whose late push meets the token relies on its being open. */
     if (was_quiet) {
         in_flight_add(in_flight_word(&cache->set->in_flight, ANY_BYTES));
     }
@@ -52,8 +53,8 @@ void cache_note_overlap(struct cache *cache)
     }
 }
 
-/* The caller holds the token. */
-static void empty_as_owner(struct cache *cache)
+/* The caller is the cache's thread, and holds its token. */
+static void empty_own_cache(struct cache *cache)
 {
     struct op op = cache_set_op(cache->set, cache);
     op.in_cache = true;
@@ -67,12 +68,15 @@ void cache_flush(struct cache *cache)
     uintptr_t token = (uintptr_t)&state;
     if ((state == cache->open_state || state == CACHE_DRAINED) &&
         cache_claim(cache, state, token)) {
-        empty_as_owner(cache);
+        empty_own_cache(cache);
         cache_unclaim(cache, token, true);
     }
 }
 
-/* The set's count of shortages is odd if there has been one since some owner last looked. */
+/*
+ * Whether a recent shortage keeps the cache shut; each call counts down. The set's `shortages` is
+ * odd if there has been one since any cache's thread last looked.
+ */
 static bool stays_shut(struct cache *cache)
 {
     if (cache->shut_calls != 0) {
@@ -102,7 +106,7 @@ bool cache_reopen(struct cache *cache, struct op *op)
         op_count(op, COUNT_CACHE_BYPASSED);
         return false;
     }
-    empty_as_owner(cache);
+    empty_own_cache(cache);
     /* Relaxed: the token orders this after every change to the mark. */
     if (!(atom_load(&cache->roster->marked[MARK_USED], RELAXED) & bit(cache->seat))) {
         cache_mark(cache, MARK_USED);
@@ -138,8 +142,8 @@ bool cache_set_drainer_fence(const struct cache_set *set)
 }
 
 /*
- * Drains the claimed caches whose owners are outside, and lets go of all of them: an owner that
- * was inside empties its cache itself when it reopens it. Returns whether they are all quiet.
+ * Drains the claimed caches whose threads are outside, and ends every claim. A thread that was
+ * inside empties its cache itself when it reopens it. Returns whether the caches are all quiet.
  */
 static bool drain_claimed(struct cache_set *set, uintptr_t token, struct op op)
 {

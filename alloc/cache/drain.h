@@ -21,30 +21,32 @@
 #include "alloc/cache/cache_set.h"
 
 /* Any aligned address on the caller's stack is a token: it is no heap's, and no other thread's. */
-#define TOKEN_OVERLAPPED ((uintptr_t)2) /* added by an owner whose push or pop met the holder */
+#define TOKEN_OVERLAPPED ((uintptr_t)2) /* added by a thread whose push or pop met the holder */
 
-/* Puts a token in place of `key`, which is not one. False if the key has changed. */
+/* Replaces `state`, which is not a token, with `token`. False if the state has changed. */
 bool cache_claim(struct cache *cache, uintptr_t state, uintptr_t token);
 
 /* Ends a claim. Returns whether the cache is now quiet, for which it must have been `emptied`. */
 bool cache_unclaim(struct cache *cache, uintptr_t token, bool emptied);
 
-/* For an owner who finds the key changed in the middle of a push or pop: keeps the cache active. */
+/* Keeps the cache active. Its thread calls this if the state changed during a push or pop. */
 void cache_note_overlap(struct cache *cache);
 
-/* For the owner, outside: empties the cache and makes it quiet, unless a drainer is there. */
+/* Empties the cache and makes it quiet, unless a drainer has it. For its thread, outside. */
 void cache_flush(struct cache *cache);
 
+/* Opens a quiet or drained cache for its thread. It fails as cache_enter() does. */
 bool cache_reopen(struct cache *cache, struct op *op);
 
-/* The owner's way in. False while a drainer is there, or the heap is short of room. */
+/* Takes the cache's thread inside. False while a drainer has it, or the heap is short of room. */
 static inline bool cache_enter(struct cache *cache, struct op *op)
 {
+    expects(!op->in_cache);
     if (!cache_state_is(cache, cache->open_state) && !cache_reopen(cache, op)) {
         return false;
     }
     atom_store(&cache->busy, 1, RELAXED);
-    cache_owner_fence(cache->open_state); /* Pairs with the fence in cache_set_drain(). */
+    cache_user_fence(cache->open_state); /* Pairs with the fence in cache_set_drain(). */
     op->in_cache = cache_state_is(cache, cache->open_state);
     if (unlikely(!op->in_cache)) {
         atom_store(&cache->busy, 0, RELEASE);
@@ -55,32 +57,36 @@ static inline bool cache_enter(struct cache *cache, struct op *op)
 
 static inline void cache_leave(struct cache *cache, struct op *op)
 {
+    expects(op->in_cache);
     op->in_cache = false;
     /* Release: pairs with the acquire in cache_set_drain(), which then sees our bins. */
     atom_store(&cache->busy, 0, RELEASE);
 }
 
-/* Two fences that order against each other. The owner's is free, unless the key is CACHE_FENCED. */
+/*
+ * These two fences order against each other. The thread's is free, unless the set is CACHE_FENCED.
+ * The drainer's returns false if the kernel refuses it.
+ */
 bool cache_set_drainer_fence(const struct cache_set *set);
 
-static inline void cache_set_owner_fence(const struct cache_set *set)
+static inline void cache_set_user_fence(const struct cache_set *set)
 {
-    cache_owner_fence(set->state);
+    cache_user_fence(set->state);
 }
 
-/* For callers that may block anyway. */
+/* How long a drain waits, if its caller may block anyway. */
 #define DRAIN_TIMEOUT (100 * MILLISECOND)
 
 /*
- * Drains every cache, waiting up to `timeout` nanoseconds for owners that are inside theirs and for
- * other drainers. `own` is the caller's, or NULL; that one takes no fence.
+ * Drains every cache, waiting up to `timeout` nanoseconds for threads that are inside theirs and
+ * for other drainers. `own` is the caller's, or NULL; that one takes no fence.
  */
 void cache_set_drain(struct cache_set *set, struct cache *own, uint64_t timeout, struct op *op);
 
 /* Gives the memory of quiet caches' bins back to the system. */
 void cache_set_discard(struct cache_set *set);
 
-/* Whether a drainer has left blocks in some cache, and neither owner nor drainer is there now. */
+/* Whether a drainer has left blocks in some cache, and no thread is at work on it now. */
 bool cache_set_has_strays(const struct cache_set *set);
 
 #endif

@@ -21,6 +21,7 @@ bool exchange_put(struct exchange *exchange, unsigned size_class, void *const *e
 
 size_t exchange_take(struct exchange *exchange, unsigned size_class, void **entries, size_t most)
 {
+    expects(size_class < EXCHANGE_CLASS_END);
     for (size_t i = 0; i < EXCHANGE_TRAYS; i++) {
         struct tray *tray = &exchange->trays[size_class][i];
         uint64_t count = tray_count(tray);

@@ -12,12 +12,12 @@
 #include "alloc/store/store.h"
 
 enum {
-    STREAM_BLOCKS_MIN = 8, /* that the run must be able to hold */
+    STREAM_BLOCKS_MIN = 8, /* a block uses the run only if `limit` holds this many of it */
 };
 
 struct stream {
     size_t limit;     /* in pages */
-    uint16_t history; /* a bit for each of the owner's last calls, set for an allocation */
+    uint16_t history; /* a bit for each of the thread's last calls, set for an allocation */
     const struct pool *pool;
     size_t first;
     uint32_t cut_from; /* holes.h */
@@ -29,8 +29,10 @@ static inline size_t stream_bytes(const struct stream *stream)
     return atom_load(&stream->pages, RELAXED) * PAGE_BYTES;
 }
 
-/* Notes an allocation (1) or a free (-1) of that many pages. It goes by the run if it is the 16th
- * of its kind in a row. */
+/*
+ * Records an allocation (`direction` 1) or a free (-1) of `pages`. Returns whether it should use
+ * the run: it must be at least the 16th of its kind in a row, and small enough.
+ */
 static inline bool stream_follows(struct stream *stream, size_t pages, int direction)
 {
     stream->history = (uint16_t)(stream->history << 1 | (direction > 0));
@@ -38,7 +40,7 @@ static inline bool stream_follows(struct stream *stream, size_t pages, int direc
     return stream->history == streak && pages * STREAM_BLOCKS_MIN <= stream->limit;
 }
 
-/* The calls from here on are for whoever is inside the cache. */
+/* The functions from here on are for whoever is inside the cache. */
 
 /* Cuts a block of CLASS_NONE from the run, which it replaces if need be. */
 bool stream_take(struct stream *stream, struct store *store, size_t pages, struct batch *batch,

@@ -73,7 +73,7 @@ void threads_remove_set(struct cache_set *set)
     cache_set_destroy(set);
 }
 
-/* Needs sync_lock(), which keeps the cache's heap from being destroyed meanwhile. */
+/* Gives up one of this thread's caches. sync_lock() keeps its heap from being destroyed. */
 static void let_go(struct cache *cache)
 {
     expects(sync_is_locked());

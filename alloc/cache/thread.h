@@ -25,10 +25,10 @@ bool threads_have_set(const struct cache_set *set);
 /* This thread's cache in a set, or NULL if it has not attached. */
 struct cache *thread_find_cache(const struct cache_set *set);
 
-/* The same, attaching if need be. NULL if that fails, or the thread is ending. */
+/* This thread's cache, attached now if need be. NULL if that fails, or the thread is ending. */
 struct cache *thread_attach(struct cache_set *set);
 
-/* The same, but after a failure it tries again only now and then. */
+/* Like thread_attach(), but after a failure it tries to attach only now and then. */
 struct cache *thread_cache_slow(struct cache_set *set);
 
 static inline struct cache *thread_cache(struct cache_set *set)

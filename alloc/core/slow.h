@@ -56,7 +56,7 @@ ALWAYS_INLINE rmh_status_t slow_end(struct slow *slow, rmh_status_t status)
     if (unlikely(slow->is_long)) {
         slow_end_long(slow, status);
     }
-    cache_set_owner_fence(&heap->caches); /* Pairs with the fence in publish() in notice.c. */
+    cache_set_user_fence(&heap->caches); /* Pairs with the fence in publish() in notice.c. */
     if (unlikely(atom_load(&heap->notices.pending, SEQ_CST) != 0)) {
         slow_end_with_notice(heap, slow->cache);
     }

@@ -81,6 +81,7 @@ static rmh_status_t collect_cache(struct audit *audit, const struct cache *cache
 
 static rmh_status_t collect_caches(struct audit *audit, const struct cache_set *set)
 {
+    expects(sync_is_locked());
     size_t room = cache_set_total(set).blocks;
     audit->cached = calloc(room + 1, sizeof *audit->cached);
     if (!audit->cached) {
@@ -104,7 +105,10 @@ static rmh_status_t collect_caches(struct audit *audit, const struct cache_set *
     return RMH_OK;
 }
 
-/* For a long block, span_around() would read an unwritten entry on each level below its own. */
+/*
+ * Whether the map leads from a block's last byte to its span. For a long block it reads only the
+ * midpoint: span_around() would also read unwritten entries, and make them resident.
+ */
 static bool end_leads_to_start(const struct map *map, struct span span, uintptr_t block)
 {
     if (span.size_class != CLASS_NONE || span.pages == 1) {
@@ -118,6 +122,7 @@ static bool end_leads_to_start(const struct map *map, struct span span, uintptr_
 static rmh_status_t check_block(struct audit *audit, const struct pool *pool, struct span span,
                                 size_t index, bool in_slab)
 {
+    expects(index < span.blocks);
     uintptr_t address = span_block(span, index);
     uint8_t state = span_state_now(audit->map, address);
     bool live = state != BLOCK_FREE;
@@ -180,6 +185,7 @@ static rmh_status_t check_hole(struct audit *audit, const struct pool *pool, str
 static bool is_resident(const struct audit *audit, struct window *window, const struct leaf *leaf,
                         const void *entry)
 {
+    expects((uintptr_t)entry - (uintptr_t)leaf < sizeof *leaf);
     uintptr_t at = (uintptr_t)entry;
     if (at < window->start || at >= window->end) {
         window->start = round_down(at, audit->system_page);
@@ -261,8 +267,7 @@ static rmh_status_t check_pool(struct audit *audit, const struct pool *pool)
     return status;
 }
 
-/* Pages in neither a span nor a hole must be in streams, and a hole off the walk overlaps a span.
- */
+/* Pages in no span and no hole must be in streams, and the walk must have met every hole. */
 static rmh_status_t check_free_pages(const struct audit *audit, const rmh_heap_t *heap)
 {
     struct cached cached = cache_set_total(&heap->caches);
@@ -284,6 +289,7 @@ static rmh_status_t check_free_pages(const struct audit *audit, const rmh_heap_t
 
 static rmh_status_t check_pools(struct audit *audit, const rmh_heap_t *heap)
 {
+    expects(sync_is_reading());
     size_t listed = 0;
     FOR_EACH_POOL (pool, &heap->store.pools) {
         rmh_status_t status = check_pool(audit, pool);
@@ -323,7 +329,7 @@ rmh_status_t rmh_check(const rmh_heap_t *heap)
     }
     struct audit audit = {
         .system_page = vm_page_size(), .store = &heap->store, .map = &heap->store.map};
-    /* A thread that ends makes no call, but does empty its cache. */
+    /* Take the lock, since even on a quiet heap a thread may end, and empty its cache. */
     sync_lock();
     sync_read_begin();
     rmh_status_t status = collect_caches(&audit, &heap->caches);

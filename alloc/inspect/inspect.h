@@ -11,7 +11,7 @@
 
 rmh_stats_t stats_collect(const rmh_heap_t *heap);
 
-/* Only the figures for blocks and pools. */
+/* Like stats_collect(), but fills in only the figures for blocks and pools. */
 rmh_stats_t stats_of_blocks(const rmh_heap_t *heap);
 
 enum {

@@ -13,6 +13,7 @@ _Static_assert(sizeof((rmh_stats_t){0}.failures) == STATUS_COUNT * sizeof(uint64
 /* Adds every block that is out of the store as live; the cached ones come off later. */
 static void add_pool(const struct store *store, const struct pool *pool, rmh_stats_t *stats)
 {
+    expects(sync_is_reading());
     size_t live_bytes = 0;
     size_t largest_fit = 0;
     for (struct piece piece = {0}; store_next_piece(store, pool, &piece);) {
@@ -79,7 +80,7 @@ static void add_settings(const struct settings *settings, rmh_stats_t *stats)
 
 static void add_history(const rmh_heap_t *heap, rmh_stats_t *stats)
 {
-    stats->registrations = atom_load(&heap->pools.registrations, RELAXED);
+    stats->registrations = atom_load(&heap->pools.last_pool_id, RELAXED);
     stats->registering_ns = atom_load(&heap->pools.registration_ns, RELAXED);
     stats->peak_registered_bytes =
         max_size(atom_load(&heap->pools.peak_registered_bytes, RELAXED), stats->registered_bytes);
@@ -176,6 +177,7 @@ const char *rmh_heap_counter(const rmh_heap_t *heap, size_t index, uint64_t *cou
 /* Adds a range of a pool to the cells that it covers. */
 static void spread(const struct pool *pool, uintptr_t address, size_t bytes, size_t *cells)
 {
+    expects(pool->region.length % CENSUS_CELLS == 0);
     size_t cell_bytes = pool->region.length / CENSUS_CELLS;
     size_t offset = address - (uintptr_t)pool->region.base;
     size_t end = min_size(offset + bytes, pool->region.length);
@@ -198,6 +200,7 @@ static rmh_pool_kind_t public_kind(enum pool_kind kind)
 static void count_pool(const struct store *store, const struct pool *pool,
                        struct pool_census *census)
 {
+    expects(sync_is_reading());
     *census = (struct pool_census){.stats = {
                                        .struct_size = sizeof census->stats,
                                        .id = pool->region.id,
@@ -240,6 +243,7 @@ bool census_pool(const rmh_heap_t *heap, uint64_t after_id, struct pool_census *
 /* A block that is neither free in its slab nor live is in a cache. */
 static void count_span(const struct map *map, struct span span, rmh_class_stats_t *stats)
 {
+    expects(span.blocks != 0);
     uint64_t free_bits = slab_free_bits(map, span);
     stats->slabs++;
     stats->slab_bytes += span.pages * PAGE_BYTES;

@@ -1,7 +1,7 @@
 /*
  * The walk over live blocks, in the order of pool ids and then of addresses.
  *
- * Its place is an id and a page, never a pointer, so it can leave the read section to call the
+ * Its position is an id and a page, never a pointer, so it can leave the read section to call the
  * user's code while pools come and go.
  */
 #include "alloc/inspect/inspect.h"
@@ -30,6 +30,7 @@ struct stride {
 
 static void gather_span(const struct map *map, struct span span, struct stride *stride)
 {
+    expects(stride->count + SLAB_BLOCKS_MAX <= STRIDE_BLOCKS);
     for (size_t index = 0; index < span.blocks; index++) {
         uintptr_t address = span_block(span, index);
         if (span_is_live(map, address)) {
@@ -41,6 +42,8 @@ static void gather_span(const struct map *map, struct span span, struct stride *
 
 static void gather_pool(const struct store *store, const struct pool *pool, struct stride *stride)
 {
+    expects(sync_is_reading());
+    expects(pool->region.key_count <= RMH_REGISTRATIONS_MAX);
     if (pool->region.id != stride->region.id) {
         stride->region = pool->region;
         stride->region.keys =
@@ -59,7 +62,7 @@ static void gather_pool(const struct store *store, const struct pool *pool, stru
     }
 }
 
-/* False when no pool up to `last_id` is left. */
+/* Fills the next stride. False when no pool up to `last_id` is left. */
 static bool gather(const struct store *store, uint64_t last_id, struct stride *stride)
 {
     sync_read_begin();
@@ -80,7 +83,7 @@ rmh_status_t rmh_walk(const rmh_heap_t *heap, rmh_walk_fn *visit, void *context)
         return fail_null("rmh_walk", heap ? "visit" : "heap");
     }
     /* Later pools are left out, or a visitor that allocates could keep the walk going forever. */
-    uint64_t last_id = atom_load(&heap->pools.registrations, SEQ_CST);
+    uint64_t last_id = atom_load(&heap->pools.last_pool_id, SEQ_CST);
     struct stride stride = {0};
     while (gather(&heap->store, last_id, &stride)) {
         for (size_t i = 0; i < stride.count; i++) {

@@ -3,6 +3,7 @@
 /* Adopted ranges may leave a remainder under the cap that is too small for any pool. */
 static size_t bytes_left(const struct pools *pools, size_t charged)
 {
+    expects(charged <= pools->settings->max_bytes);
     return round_down(pools->settings->max_bytes - charged, pools->settings->pool_unit);
 }
 
@@ -66,12 +67,14 @@ void cap_settle(struct pools *pools, size_t length)
 
 void cap_unsettle(struct pools *pools, size_t length)
 {
+    expects(length <= atom_load(&pools->settled_bytes, SEQ_CST));
     atom_sub(&pools->settled_bytes, length);
     count_pools(pools, &pools->settled_pools, -1);
 }
 
 size_t cap_charge_bytes(struct pools *pools, size_t least, size_t wanted, size_t unit, size_t tail)
 {
+    expects(least != 0 && unit % PAGE_BYTES == 0);
     uint64_t charged = atom_load(&pools->charged_bytes, RELAXED);
     for (;;) {
         size_t left = round_down(pools->settings->max_bytes - charged, unit);
@@ -100,6 +103,7 @@ bool cap_discount(struct pools *pools, size_t length, size_t keep)
 
 void cap_refund_bytes(struct pools *pools, size_t bytes)
 {
+    expects(bytes <= atom_load(&pools->charged_bytes, SEQ_CST));
     atom_sub(&pools->charged_bytes, bytes);
 }
 

@@ -16,6 +16,7 @@ enum outlook {
     OUTLOOK_CAPPED,  /* they do not, and every pool that they count is listed or lingers */
 };
 
+/* Whether the caps allow a new pool of `bytes`. */
 enum outlook cap_outlook(const struct pools *pools, size_t bytes);
 
 /* Some pools, and their bytes. */
@@ -48,6 +49,7 @@ size_t cap_charge_pool(struct pools *pools);
  */
 size_t cap_charge_bytes(struct pools *pools, size_t least, size_t wanted, size_t unit, size_t tail);
 
+/* These two start and stop counting a charged pool as settled. */
 void cap_settle(struct pools *pools, size_t length);
 void cap_unsettle(struct pools *pools, size_t length);
 
@@ -57,7 +59,7 @@ bool cap_discount(struct pools *pools, size_t length, size_t keep);
 /* Gives back part of a pool's bytes. */
 void cap_refund_bytes(struct pools *pools, size_t bytes);
 
-/* Gives back the rest of its bytes, and its place under max_pools. */
+/* Gives back the last `length` of a pool's bytes, and its charge to max_pools. */
 void cap_refund(struct pools *pools, size_t length);
 
 #endif

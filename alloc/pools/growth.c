@@ -26,6 +26,7 @@ bool growth_take_permit(struct pools *pools, const struct backoff *wait, struct 
 
 void growth_return_permit(struct pools *pools)
 {
+    expects(atom_load(&pools->permits, SEQ_CST) != 0);
     atom_sub(&pools->permits, UINT64_C(1));
 }
 
@@ -37,7 +38,7 @@ static rmh_status_t fail_metadata(size_t length)
                 length);
 }
 
-/* For a pool whose range is known. */
+/* Reserves the store's metadata for a pool whose range is known, unless it overlaps another. */
 static rmh_status_t prepare_store(struct pools *pools, struct pool *pool, enum pool_kind kind)
 {
     uintptr_t base = (uintptr_t)pool->region.base;
@@ -70,14 +71,15 @@ void growth_tell(const struct pools *pools, rmh_event_t event, const rmh_region_
     }
 }
 
+/* Gives a registered pool its id, enters it in the address map and tells the event callback. */
 static void introduce(struct pools *pools, struct pool *pool)
 {
-    pool->region.id = atom_add(&pools->registrations, 1) + 1;
+    pool->region.id = atom_add(&pools->last_pool_id, 1) + 1;
     map_insert(&pools->store->map, (uintptr_t)pool->region.base, pool->region.length, pool);
     growth_tell(pools, RMH_EVENT_POOL_ADDED, &pool->region);
 }
 
-/* For a pool that the store is prepared for. A failure undoes that too. */
+/* Adds a prepared pool to every registration. A failure also undoes prepare_store(). */
 static rmh_status_t attach(struct pools *pools, struct pool *pool)
 {
     const struct settings *settings = pools->settings;
@@ -98,6 +100,7 @@ static rmh_status_t attach(struct pools *pools, struct pool *pool)
 static rmh_status_t make_pool(struct pools *pools, const rmh_provider_t *provider, size_t length,
                               enum pool_kind kind, struct pool **made)
 {
+    expects(!sync_is_reading() && length % PAGE_BYTES == 0);
     struct pool *pool = pool_create(pools->settings->registration_count);
     if (!pool) {
         return fail_metadata(length);
@@ -151,8 +154,10 @@ static rmh_status_t register_halving(struct pools *pools, const rmh_provider_t *
     return status;
 }
 
-/* For a pool that is charged to max_pools. The host stands in only once a device has refused
- * `least`. */
+/*
+ * Registers a pool that is already charged to max_pools, and refunds that if it gets none. Host
+ * memory stands in for a device's only once the device has refused `least`.
+ */
 static rmh_status_t register_charged(struct pools *pools, size_t least, size_t wanted, size_t tail,
                                      enum pool_kind kind, struct pool **pool, struct op *op)
 {
@@ -180,17 +185,17 @@ rmh_status_t growth_register(struct pools *pools, size_t least, size_t wanted, s
         return RMH_OK;
     }
     /*
-     * At the provider's limit, one question for the least that will do shows whether it has
-     * recovered. Not under max_pools, where so small a pool would use one of them up.
+     * If the provider has lately refused a pool this large, ask it only for `least`, which shows
+     * whether it has recovered. Do not probe under max_pools: so small a pool would use one up.
      */
     size_t refused = growth_refusal(pools).bytes;
     bool probing = refused != 0 && wanted >= refused && pools->settings->max_pools == 0;
-    /* In multiples of what was wanted, which holds a whole number of blocks. */
+    /* The pool stays a multiple of `wanted`, so that it holds a whole number of blocks. */
     wanted = probing ? 0 : round_up(max_size(wanted, policy_share(pools, pools_left)), wanted);
     rmh_status_t status = register_charged(
         pools, least, wanted, probing ? 0 : policy_last_pool(pools), POOL_ORDINARY, pool, op);
     if (status != RMH_OK) {
-        /* The least size stays on record, since it answers for every larger one. */
+        /* Record the least size that was refused, since larger ones would be refused too. */
         size_t bytes = min_size(round_up(least, PAGE_BYTES), refused != 0 ? refused : SIZE_MAX);
         atom_store(&pools->refusal, bytes + status % PAGE_BYTES, RELAXED);
     } else if (*pool && refused != 0 && (probing || (*pool)->region.length >= refused)) {
@@ -202,6 +207,7 @@ rmh_status_t growth_register(struct pools *pools, size_t least, size_t wanted, s
 void growth_publish(struct pools *pools, struct pool *pool, const struct request *request,
                     struct batch *batch, struct op *op)
 {
+    expects(pool->region.id != 0 && !atom_load(&pool->published, SEQ_CST));
     size_t length = pool->region.length;
     in_flight_begin(op, ANY_BYTES);
     store_add(pools->store, pool, request, batch, op);
@@ -209,8 +215,7 @@ void growth_publish(struct pools *pools, struct pool *pool, const struct request
     size_t registered = atom_add(&pools->registered_bytes, length) + length;
     atom_raise(&pools->peak_registered_bytes, registered);
     atom_raise(&pools->largest_pool, pool->kind == POOL_HEADROOM ? 0 : length);
-    /* Trim may free the pool from here on. It counts as settled first, or trim would unsettle it.
-     */
+    /* Settle before `published` is set: from then on trim may unsettle the pool, and free it. */
     cap_settle(pools, length);
     atom_store(&pool->published, 1, SEQ_CST);
     in_flight_end(op);
@@ -293,6 +298,7 @@ rmh_status_t growth_adopt(struct pools *pools, const rmh_region_t *region, enum 
 
 void growth_deregister(struct pools *pools, struct pool *pool)
 {
+    expects(!sync_is_reading());
     growth_tell(pools, RMH_EVENT_POOL_RETIRING, &pool->region);
     /* Before the release, after which a new pool may take the same addresses. */
     map_erase(&pools->store->map, (uintptr_t)pool->region.base, pool->region.length);

@@ -14,7 +14,7 @@
 /* How long a thread waits for others' registrations before it gives up with RMH_ERR_AGAIN. */
 #define GROWTH_TIMEOUT (5 * SECOND)
 
-/* The second permit goes only to a thread that has waited a while. */
+/* Returns whether it got a permit. The second goes only to a thread that has waited a while. */
 bool growth_take_permit(struct pools *pools, const struct backoff *wait, struct op *op);
 void growth_return_permit(struct pools *pools);
 
@@ -25,12 +25,11 @@ void growth_return_permit(struct pools *pools);
 rmh_status_t growth_register(struct pools *pools, size_t least, size_t wanted, struct pool **pool,
                              struct op *op);
 
-/* `request` and `batch` are as for store_add(). */
+/* Lists a registered pool, for all threads to use. `request` and `batch`: see store_add(). */
 void growth_publish(struct pools *pools, struct pool *pool, const struct request *request,
                     struct batch *batch, struct op *op);
 
-/* The least that the provider has lately been asked for in vain, or 0 bytes if it may have
- * recovered. */
+/* The smallest pool that the provider has lately refused, or 0 bytes if it may have recovered. */
 struct refusal {
     size_t bytes;
     rmh_status_t status;
@@ -48,7 +47,7 @@ rmh_status_t growth_adopt(struct pools *pools, const rmh_region_t *region, enum 
 /* Runs the event callback, if there is one. The thread's last error survives it. */
 void growth_tell(const struct pools *pools, rmh_event_t event, const rmh_region_t *region);
 
-/* For a pool that has been discounted and unlisted. */
+/* Gives a discounted and unlisted pool back to its registrations and its provider. */
 void growth_deregister(struct pools *pools, struct pool *pool);
 
 #endif

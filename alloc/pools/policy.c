@@ -35,7 +35,7 @@ static size_t fit_to_blocks(const struct pools *pools, size_t increment, size_t 
     if (block_bytes <= LARGE_BLOCK_BYTES) {
         return round_up(increment, CHUNK_BYTES);
     }
-    /* A whole number of blocks, and under a cap no tail that the cap would have to pay for. */
+    /* Hold a whole number of blocks. Under a cap, do not round up further, which would waste it. */
     increment = round_up(increment, block_bytes);
     return pools->settings->max_bytes < ADDRESS_LIMIT / 2 ? increment
                                                           : round_up(increment, CHUNK_BYTES);
@@ -79,6 +79,7 @@ size_t policy_increment_on_demand(struct pools *pools, size_t block_bytes)
 
 size_t policy_share(const struct pools *pools, size_t count)
 {
+    expects(count != 0);
     const struct settings *settings = pools->settings;
     if (settings->max_pools == 0 || settings->max_bytes >= ADDRESS_LIMIT / 2) {
         return 0;
@@ -109,7 +110,7 @@ bool policy_drain_first(struct pools *pools)
     atom_raise(peak, registered -
                          min_size(registered, cached + survey_hole_bytes(&pools->store->ordinary) +
                                                   survey_slab_bytes(&pools->store->ordinary)));
-    /* However little they hold: one cached block can pin a slab, or keep two holes apart. */
+    /* Drain however little is cached: one block can pin a slab, or keep two holes apart. */
     return cached != 0 && registered > DRAIN_FACTOR * atom_load(peak, RELAXED);
 }
 

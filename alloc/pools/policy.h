@@ -8,16 +8,18 @@
 size_t policy_increment(const struct pools *pools, size_t block_bytes);
 
 /*
- * The same, for an allocation that has a permit. A heap that must grow although blocks are coming
- * back is probably near its peak, where most of a full increment would never be used.
+ * Like policy_increment(), for an allocation that has a permit. It is smaller if blocks have come
+ * back since the last growth: the heap is then probably near its peak, and would not use it all.
  */
 size_t policy_increment_on_demand(struct pools *pools, size_t block_bytes);
 
 /* The smallest next pool with which `count` more can reach max_bytes, the last taking the rest. */
 size_t policy_share(const struct pools *pools, size_t count);
 
-/* The least that a new pool may leave under the cap, so that one pool is long enough for anything
- * usual. */
+/*
+ * If a new pool would leave less than this under the cap, it takes the rest too. So a heap at its
+ * cap has one long pool. Returns 0 if the heap has such a pool already.
+ */
 size_t policy_last_pool(const struct pools *pools);
 
 /*
@@ -27,7 +29,7 @@ size_t policy_last_pool(const struct pools *pools);
  */
 bool policy_drain_first(struct pools *pools);
 
-/* Forgets what a pool that has left the heap may have outdated. */
+/* Resets the peaks that a retired pool of `length` bytes may have made untrue. */
 void policy_forget(struct pools *pools, size_t length);
 
 #endif

@@ -27,8 +27,9 @@ struct pools {
 
     /* growth.h */
     atom_u64 permits;
-    atom_u64 registrations; /* the last id given to a pool */
-    atom_u64 publications;  /* equal to that when every such pool has been listed */
+    atom_u64 last_pool_id;
+    atom_u64
+        publications; /* pools that have been listed; it lags the last id while one is not yet */
     atom_u64 refusal; /* the provider's last: the bytes, a multiple of a page, plus the status */
     atom_u64 peak_registered_bytes;
     atom_u64 registration_ns; /* spent in the provider, on attempts that failed too */

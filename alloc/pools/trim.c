@@ -25,6 +25,7 @@ bool pool_ref_take(struct pool *pool)
 
 bool pool_ref_drop(struct pools *pools, struct pool *pool)
 {
+    expects((atom_load(&pool->references, SEQ_CST) & ~POOL_RETIRED) != 0);
     if (atom_sub(&pool->references, UINT64_C(1)) != POOL_RETIRED + 1) {
         return false;
     }
@@ -37,8 +38,8 @@ bool pool_ref_drop(struct pools *pools, struct pool *pool)
 
 bool pool_ref_retire(struct pools *pools, struct pool *pool)
 {
-    /* With a reference of our own, so that no peer releases the pool before it counts as lingering.
-     */
+    expects(!pool_is_retired(pool) && pool->kind == POOL_ORDINARY);
+    /* Take a reference too, so that no peer releases the pool before it counts as lingering. */
     if (atom_add(&pool->references, POOL_RETIRED + 1) == 0) {
         release(pools, pool);
         return true;
@@ -86,6 +87,7 @@ static bool can_spare(const struct pools *pools, const struct pool *pool, size_t
 static size_t seal_youngest(struct pools *pools, size_t keep, size_t most, struct pool **sealed,
                             struct op *op)
 {
+    expects(most != 0 && most <= BATCH_POOLS);
     struct pool *ring[BATCH_POOLS];
     size_t count = 0;
     size_t seen;
@@ -108,7 +110,7 @@ static size_t seal_youngest(struct pools *pools, size_t keep, size_t most, struc
     return count;
 }
 
-/* Returns whether there was a pool to retire. */
+/* Seals, unlists and retires up to `most` empty pools. Returns whether there were any. */
 static bool retire(struct pools *pools, size_t keep, size_t most, struct trimmed *trimmed,
                    struct op *op)
 {

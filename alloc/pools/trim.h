@@ -16,8 +16,9 @@
 
 #define POOL_RETIRED (UINT64_C(1) << 63)
 
-/* In the read section that found the pool. False if it is retired. A reference keeps the metadata
- * too.
+/*
+ * Takes a reference, which keeps the pool registered and its metadata alive. Call it in the read
+ * section that found the pool. False if the pool is retired.
  */
 bool pool_ref_take(struct pool *pool);
 
@@ -41,7 +42,7 @@ struct trimmed trim_pools(struct pools *pools, size_t keep, struct op *op);
 /* What trim_pools() could retire now. */
 struct amount trim_empty_pools(struct pools *pools);
 
-/* Retires as few of them as it takes for the caps to allow a pool of `bytes`, or else all. */
+/* Retires empty pools until the caps allow a new one of `bytes`, or none is left. */
 void trim_to_fit(struct pools *pools, size_t bytes, struct op *op);
 
 #endif

@@ -1,6 +1,6 @@
 /*
  * Holes: the free runs of pages, found, split and joined at a cost that depends neither on their
- * length nor on their number. Every call is lock-free.
+ * length nor on their number. Every function is lock-free.
  *
  * Each hole is a node (node.h), listed in a shard (shard.h). The map's entry for a hole's last page
  * names its node. So does the entry for its first page, unless a take has left the hole starting
@@ -63,7 +63,7 @@ enum found {
     FOUND
 };
 
-/* For zeroed holes. */
+/* Sets up zeroed holes, and gives them their first shard. */
 void holes_init(struct holes *holes, struct shards *shards, struct map *map, bool has_homes);
 
 /* Takes pages from about the shortest hole that will do. With a NULL `taken` it only looks. */
@@ -93,9 +93,9 @@ bool holes_take_pool(const struct pool *pool, struct op *op);
 void holes_give(const struct pool *pool, struct run run, uint32_t cut_from, struct op *op);
 
 /*
- * Of the node in `*known` and the one in a page's entry, the hole that has that page, or else the
- * nearer one beyond it, of any set. The run is empty if there is neither. `*known` becomes its
- * node.
+ * Finds the hole that has `page`, or else the nearer one beyond it, in any set of holes. It tries
+ * only two nodes: `*known`, and the one in the page's entry. `*known` becomes the hole's node. The
+ * run is empty if neither node has such a hole.
  */
 struct run holes_ahead(const struct holes *holes, size_t page, uint32_t *known);
 
@@ -108,18 +108,17 @@ uint64_t holes_watch(struct holes *holes, size_t pages);
  */
 bool holes_stayed(const struct holes *holes, uint64_t watch, size_t pages);
 
-/* The calls from here on are exact only while no other thread takes or gives. */
+/* The functions from here on are exact only while no other thread takes or gives. */
 
 struct holes_total {
     size_t pages;
     uint64_t changes; /* differs after any take or give */
 };
 
-/* It reads one word of each shard. */
+/* Adds up the pages in holes, by reading one word of each shard. */
 struct holes_total holes_total(struct holes *holes);
 
-/* How many holes each class has. False if it may have counted some twice, behind a stalled editor.
- */
+/* Counts the holes of each class. False if a stalled editor may have made some count twice. */
 bool holes_count(struct holes *holes, size_t counts[HOLE_CLASSES]);
 
 /* The most aligned pages that one hole has room for, or `enough` if that is less. */
@@ -138,7 +137,7 @@ bool holes_reach(struct holes *holes, struct run run, uint32_t node);
 /* For quiet holes: whether the shards agree with their nodes. It adds the holes to `*count`. */
 bool holes_are_sound(struct holes *holes, size_t *count);
 
-/* The rest is for the files on holes. */
+/* What follows is shared by the files that implement holes. */
 
 #define FOR_EACH_SHARD(shard, of)                                                                  \
     for (struct shard * (shard) = (of)->shards->all + atom_load(&(of)->shards->last, SEQ_CST);     \
@@ -150,10 +149,10 @@ ALWAYS_INLINE struct shard *holes_home(const struct holes *holes, const struct o
     return likely(holes->has_homes && op->home) ? op->home->shard : holes->first;
 }
 
-/* For holes_enter(). */
+/* The slow half of holes_enter(). It may give the thread a new home. */
 bool holes_enter_contended(struct holes *holes, struct shard *shard, struct op *op);
 
-/* False if the shard's editor is stalled. */
+/* Makes the caller the shard's editor. False if its present editor is stalled. */
 ALWAYS_INLINE bool holes_enter(struct holes *holes, struct shard *shard, struct op *op)
 {
     return likely(shard_try_enter(holes->shards, shard)) || holes_enter_contended(holes, shard, op);

@@ -111,6 +111,7 @@ ALWAYS_INLINE bool extend(struct join *join, struct hole hole, struct node *node
 
 ALWAYS_INLINE void publish(struct join *join)
 {
+    expects(run_length(join->run) != 0);
     size_t pages = run_length(join->run);
     if (unlikely(join->shard->spare_count == 0)) {
         join->took_unused_nodes = shard_get_spares(join->shards, join->shard);
@@ -132,6 +133,7 @@ ALWAYS_INLINE void publish(struct join *join)
 /* NOLINTNEXTLINE(misc-no-recursion): each level follows a free that raced with the one before. */
 __attribute__((noinline)) static void join_late(struct holes *holes, size_t boundary, struct op *op)
 {
+    expects(boundary != 0);
     for (;;) {
         struct hole left = hole_ending_at(holes, boundary);
         struct hole right = hole_starting_at(holes, boundary, 0);

@@ -91,8 +91,7 @@ size_t holes_longest(struct holes *holes, size_t alignment, size_t enough)
             min_size(min_size(enough, bit(LENGTH_BITS)), atom_load(&shard->longest, SEQ_CST));
         if (most > longest.pages &&
             enter_or_scan(holes->shards, shard, longest.pages + 1, keep_longest, &longest)) {
-            /* Each search that fails lowers `most`, so the first that succeeds is for the longest.
-             */
+            /* A failed search lowers `most`, so the first success is the longest hole. */
             while (most > longest.pages) {
                 keep_longest(&longest, shard_find(holes->shards, shard, most, alignment, &most));
             }

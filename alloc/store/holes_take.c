@@ -23,7 +23,10 @@ static struct shard *new_home(struct holes *holes)
     return atom_load(&shard->holes, SEQ_CST) == holes ? shard : holes->first;
 }
 
-/* Threads that never overlap keep one shard, and with it the best fit of all the holes. */
+/*
+ * A thread gets a home of its own only when it meets another in the first shard. So threads that
+ * never overlap share one shard, and get the best fit of all the holes.
+ */
 bool holes_enter_contended(struct holes *holes, struct shard *shard, struct op *op)
 {
     if (shard == holes->first && op->home && op->home->shard == shard) {
@@ -33,9 +36,10 @@ bool holes_enter_contended(struct holes *holes, struct shard *shard, struct op *
     return shard_enter(holes->shards, shard);
 }
 
-/* For a run that has room. */
+/* The part of a run that a want takes. The run must have room for it. */
 ALWAYS_INLINE struct run cut_for(const struct want *want, struct run run)
 {
+    expects(run_length(run) >= want->least);
     size_t first = (run.first + want->alignment - 1) & -want->alignment;
     size_t room = run.end - first;
     bool has_most = want->least == want->most || room >= want->most;
@@ -82,7 +86,7 @@ ALWAYS_INLINE size_t prepare_cut(struct search *search, struct hole hole)
     return search->taken->run.end;
 }
 
-/* For the editor, who has left on return. */
+/* Takes from a shard that the caller has entered, and leaves it. False if no hole has room. */
 ALWAYS_INLINE bool take_inside(struct search *search, struct shard *shard)
 {
     struct shards *shards = search->holes->shards;
@@ -205,6 +209,7 @@ ALWAYS_INLINE size_t make_block(struct holes *holes, struct cut cut)
 
 size_t holes_try_block(struct holes *holes, size_t pages, struct op *op)
 {
+    expects(pages != 0);
     const struct want want = {pages, pages, pages, 1, 0};
     struct cut cut;
     struct search search = {holes, &want, &cut, op, 0, false};
@@ -237,6 +242,7 @@ static bool none_moved(const struct holes *holes, uint64_t watch)
 
 enum found holes_take_block(struct holes *holes, size_t pages, size_t *first, struct op *op)
 {
+    expects(pages != 0);
     const struct want want = {pages, pages, pages, 1, 0};
     struct cut cut;
     struct search search = {holes, &want, &cut, op, 0, false};
@@ -322,9 +328,9 @@ bool holes_take_pool(const struct pool *pool, struct op *op)
         return false;
     }
     /* The pool may have gone since the caller saw it, and another have come to its address. */
-    const struct pool *owner = map_pool_of_held(holes->map, pool->pages.first * PAGE_BYTES);
-    if (owner != pool) {
-        holes_give(owner, pool->pages, 0, op);
+    const struct pool *present = map_pool_of_held(holes->map, pool->pages.first * PAGE_BYTES);
+    if (present != pool) {
+        holes_give(present, pool->pages, 0, op);
     }
-    return owner == pool;
+    return present == pool;
 }

@@ -78,6 +78,7 @@ bool index_reaches(const struct index *index, unsigned in_class, uint32_t node)
 
 void cursor_ascend(struct cursor *cursor, struct index *index, unsigned in_class)
 {
+    expects(cursor->row != 0);
     uint64_t mask = row_bit_in_parent(cursor->row);
     const atom_u64 *parent = index_row(index, in_class, row_parent(cursor->row));
     const atom_u64 *word = index_row(index, in_class, cursor->row);
@@ -97,6 +98,7 @@ static bool fill_if_vacant(struct index *index, uint32_t node, uint64_t word)
 uint32_t index_occupy(struct index *index, uint64_t word, index_class_fn *class_of,
                       const void *context)
 {
+    expects(word != 0);
     uint32_t node;
     struct cursor cursor = cursor_start(index, INDEX_VACANT);
     while (cursor_next(&cursor, index, INDEX_VACANT, &node)) {

@@ -21,7 +21,7 @@
 #define ALLOC_INDEX_H
 
 #include "alloc/store/size_class.h"
-#include "atomics/atomic.h"
+#include "atomics/sync.h"
 
 enum {
     INDEX_VACANT = 0, /* the class of a node whose word is 0 */
@@ -110,7 +110,10 @@ ALWAYS_INLINE void hint_set(atom_u64 *word, uint64_t mask)
     }
 }
 
-/* Returns what hint_clear() needs, or 0. One try is enough: a stale bit costs only time. */
+/*
+ * Begins to clear a bit. Returns the word for hint_clear(), or 0 if the bit is clear or the word
+ * changed. One try is enough, since a stale bit costs only time.
+ */
 ALWAYS_INLINE uint64_t hint_flag(atom_u64 *word, uint64_t mask)
 {
     uint64_t old = atom_load(word, SEQ_CST);
@@ -125,9 +128,10 @@ ALWAYS_INLINE void hint_clear(atom_u64 *word, uint64_t flagged, uint64_t mask)
     }
 }
 
-/* Call it after the write that put the node in the class. */
+/* Sets a node's bit in a class. Call it after the write that put the node in that class. */
 ALWAYS_INLINE void index_hint(struct index *index, unsigned in_class, uint32_t node)
 {
+    expects(in_class < CLASS_SLAB_END);
     size_t row = node / ROW_NODES;
     atom_u64 *word = index_row(index, in_class, row);
     uint64_t old = atom_load(word, RELAXED);

@@ -31,6 +31,7 @@ static bool install_leaf(struct map *map, size_t index)
 
 bool map_prepare(struct map *map, uintptr_t base, size_t length)
 {
+    expects(base + length <= ADDRESS_LIMIT);
     for (size_t index = base / LEAF_BYTES; index * LEAF_BYTES < base + length; index++) {
         if (!map_leaf(map, index * LEAF_BYTES) && !install_leaf(map, index)) {
             return false;
@@ -62,6 +63,7 @@ bool map_overlaps(const struct map *map, uintptr_t base, size_t length)
 
 void map_insert(struct map *map, uintptr_t base, size_t length, struct pool *pool)
 {
+    expects(base % PAGE_BYTES == 0 && length % PAGE_BYTES == 0);
     uintptr_t end = base + length;
     for (uintptr_t at = base; at < end;) {
         struct leaf *leaf = map_leaf(map, at);
@@ -105,9 +107,10 @@ uint64_t map_read_side(const struct map *map, enum side_table table, uintptr_t a
 
 #define DISCARD(table, first, count) vm_discard(&(table)[first], (count) * sizeof *(table))
 
-/* The range lies in one leaf. */
+/* Gives back the memory of the entries for a range that lies in one leaf. */
 static void discard_entries(struct leaf *leaf, uintptr_t at, size_t bytes)
 {
+    expects(at % LEAF_BYTES + bytes <= LEAF_BYTES);
     size_t page = leaf_page(at);
     size_t pages = bytes / PAGE_BYTES;
     vm_discard(leaf_state(leaf, at), bytes / BLOCK_MIN);

@@ -39,15 +39,14 @@ static inline bool state_has(uint8_t state, uint8_t mark)
 /*
  * A page's entry, which only the page's holder writes. Its shape is one of these (span.h):
  *
- *     SHAPE_CLASSED, a byte each of class and blocks, 12 bits of pages    a span that has a class
- *     SHAPE_BARE, 2 bits of marks, 28 bits of pages less one              a live block of
- * CLASS_NONE any smaller number                                  pages back to a slab's first, or
- * else stale
+ *     a span that has a class       SHAPE_CLASSED, 8 bits of class, 8 of blocks, 12 of pages
+ *     a live block of CLASS_NONE    SHAPE_BARE, 2 bits of marks, 28 bits of pages less one
+ *     any other page                how many pages back its slab starts; this may be stale
  */
 struct page {
     _Atomic uint32_t shape;
-    _Atomic uint32_t
-        node; /* holes.h: of the hole that ends or starts here, or a span's `cut_from` */
+    /* The node of the hole that ends or starts here, or a span's `cut_from` (holes.h). */
+    _Atomic uint32_t node;
 };
 
 #define SHAPE_CLASSED (UINT32_C(1) << 31)
@@ -182,13 +181,13 @@ static inline struct pool *leaf_pool(const struct leaf *leaf, uintptr_t address)
     return pool ? pool : atom_load(&leaf->page_pools[leaf_page(address)], ACQUIRE);
 }
 
-/* For an address that the caller holds. */
+/* The pool of an address that the caller holds. */
 static inline struct pool *map_pool_of_held(const struct map *map, uintptr_t address)
 {
     return leaf_pool(map_leaf(map, address), address);
 }
 
-/* For any address. */
+/* The pool of any address, or NULL. */
 static inline struct pool *map_pool(const struct map *map, uintptr_t address)
 {
     struct leaf *leaf = address < ADDRESS_LIMIT ? map_leaf(map, address) : NULL;

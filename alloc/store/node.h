@@ -62,10 +62,11 @@ ALWAYS_INLINE struct hole hole_of_node(const struct nodes *nodes, uint32_t numbe
 
 static inline uint64_t run_word(struct run run)
 {
+    expects(run.first < run.end);
     return run.first << LENGTH_BITS | (run_length(run) - 1);
 }
 
-/* For a word that is not 0. */
+/* The pages in a hole, whose word must not be 0. */
 static inline size_t word_length(uint64_t word)
 {
     return (word & low_bits(LENGTH_BITS)) + 1;

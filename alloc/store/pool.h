@@ -54,9 +54,10 @@ static inline size_t run_length(struct run run)
     return run.end - run.first;
 }
 
-/* For two runs that touch. */
+/* The run that two touching runs make together. */
 static inline struct run run_joined(struct run a, struct run b)
 {
+    expects(a.end == b.first || b.end == a.first);
     return (struct run){min_size(a.first, b.first), max_size(a.end, b.end)};
 }
 

@@ -6,8 +6,7 @@ enum {
     RETIRED_MAX = 1024
 };
 
-/* Where a walk to the ids above `id` may begin: at a finger's pool if that is listed, else first.
- */
+/* Where a walk to the ids above `id` begins: at the finger's pool if usable, else the head. */
 static _Atomic uintptr_t *start_for(const struct pool_list *list, const _Atomic uintptr_t *finger,
                                     uint64_t id)
 {
@@ -24,6 +23,7 @@ static _Atomic uintptr_t *start_for(const struct pool_list *list, const _Atomic 
 static _Atomic uintptr_t *sweep(struct pool_list *list, _Atomic uintptr_t *link, uint64_t id,
                                 uintptr_t *current)
 {
+    expects(sync_is_reading());
     for (;;) {
         *current = atom_load(link, SEQ_CST);
         if (*current & POOL_REMOVED) {
@@ -45,6 +45,7 @@ static _Atomic uintptr_t *sweep(struct pool_list *list, _Atomic uintptr_t *link,
 
 void pool_list_insert(struct pool_list *list, struct pool *pool)
 {
+    expects(pool->region.id != 0);
     uint64_t id = pool->region.id;
     _Atomic uintptr_t *link;
     uintptr_t next;
@@ -99,6 +100,7 @@ size_t pool_list_longest(const struct pool_list *list, bool with_headroom)
 
 void pool_list_retire(struct pool_list *list, struct pool *pool)
 {
+    expects(atom_load(&pool->next, SEQ_CST) & POOL_REMOVED);
     atom_add(&list->retired_count, 1);
     struct pool *top = atom_load(&list->retired, RELAXED);
     do {

@@ -45,7 +45,7 @@ bool shard_enter(struct shards *shards, struct shard *shard)
     }
 }
 
-/* A node that is dirty already stays where it is. */
+/* A node that is dirty already is not pushed again. */
 void shards_mark_dirty(struct shards *shards, uint32_t number)
 {
     struct node *node = node_at(&shards->nodes, number);
@@ -216,8 +216,7 @@ static struct hole gather(struct shards *shards, struct shard *shard, unsigned i
             return found;
         }
     }
-    /* Most ceilings for other alignments stay, or searches that take turns would each walk it all.
-     */
+    /* Keep most ceilings for other alignments, or alternating searches would each walk the list. */
     unsigned shift = first_bit(alignment);
     for (size_t turn = 0; first_passed != 0 && first_passed != number; turn++) {
         struct node *node = node_at(nodes, first_passed);

@@ -75,7 +75,7 @@ void shards_mark_dirty(struct shards *shards, uint32_t number);
 /* Relists the dirty nodes of each shard that has no editor. Returns whether there were any. */
 bool shards_relist_dirty(struct shards *shards);
 
-/* For shard_try_enter(). */
+/* Relists a shard's dirty nodes. The caller has just become its editor. */
 void shard_relist_dirty(struct shards *shards, struct shard *shard);
 
 ALWAYS_INLINE bool shard_try_enter(struct shards *shards, struct shard *shard)
@@ -119,7 +119,7 @@ static inline bool editor_rules_out(uint64_t word, size_t pages)
     return word & EDITOR_STALL && (word & EDITOR_STALL) / 2 <= pages;
 }
 
-/* Returns whether to go on. */
+/* A visitor of holes. It returns whether the visit should go on. */
 typedef bool hole_visit_fn(void *context, struct hole hole);
 
 /*
@@ -130,7 +130,7 @@ typedef bool hole_visit_fn(void *context, struct hole hole);
 bool shard_scan(const struct shards *shards, const struct shard *shard, uint64_t editor,
                 size_t least, hole_visit_fn *visit, void *context);
 
-/* The calls from here on are for the editor. Their stores release, for shard_scan(). */
+/* The functions from here on are for the editor. Their stores release, for shard_scan(). */
 
 static inline bool shard_has_node(const struct shard *shard, const struct node *node)
 {
@@ -152,7 +152,7 @@ ALWAYS_INLINE unsigned shard_next_class(const struct shard *shard, unsigned from
     return from + first_bit(bits);
 }
 
-/* Call it before a hole of that length appears. It rounds up, so the summary seldom changes. */
+/* Raises `longest` before a hole of `pages` appears. It rounds up, so that it seldom writes. */
 ALWAYS_INLINE void shard_raise(struct shard *shard, size_t pages)
 {
     if (unlikely(pages > atom_load(&shard->longest, RELAXED))) {
@@ -161,7 +161,7 @@ ALWAYS_INLINE void shard_raise(struct shard *shard, size_t pages)
     }
 }
 
-/* For when the list of `top_class` has become empty. */
+/* Lowers `longest`, once the list of `top_class` has become empty. */
 void shard_lower(struct shard *shard);
 
 ALWAYS_INLINE void shard_count_pages(struct shard *shard, struct node *node, size_t pages)
@@ -188,6 +188,7 @@ ALWAYS_INLINE uint32_t *shard_back_link(struct shards *shards, struct shard *sha
 ALWAYS_INLINE void shard_list(struct shards *shards, struct shard *shard, uint32_t number,
                               struct node *node, unsigned hole_class)
 {
+    expects(hole_class != 0 && hole_class < HOLE_CLASSES);
     uint32_t head = atom_load(&shard->lists[hole_class].head, RELAXED);
     node->previous = 0;
     node->ceiling = 0;
@@ -199,7 +200,7 @@ ALWAYS_INLINE void shard_list(struct shards *shards, struct shard *shard, uint32
     atom_store(&shard->lists[hole_class].head, number, RELEASE);
 }
 
-/* Returns whether that emptied the list of `top_class`. */
+/* Takes a node out of its list. Returns whether that emptied the list of `top_class`. */
 ALWAYS_INLINE bool shard_unlist(struct shards *shards, struct shard *shard, uint32_t number,
                                 const struct node *node)
 {
@@ -218,11 +219,10 @@ ALWAYS_INLINE bool shard_unlist(struct shards *shards, struct shard *shard, uint
     return emptied & (hole_class == shard->top_class);
 }
 
-/* For shard_relist(). */
+/* Gives NODE_BATCH of a shard's spare nodes back, for other shards to use. */
 void shard_return_spares(struct shards *shards, struct shard *shard);
 
-/* Brings a listed node's place up to date with `word`, which is its run, or was since it last grew.
- */
+/* Moves a listed node to the list for `word`, which is its run, or was since it last grew. */
 ALWAYS_INLINE void shard_relist(struct shards *shards, struct shard *shard, uint32_t number,
                                 struct node *node, uint64_t word, bool grown)
 {
@@ -250,7 +250,7 @@ ALWAYS_INLINE void shard_relist(struct shards *shards, struct shard *shard, uint
     }
 }
 
-/* For a shard that has no spare node. Returns whether its new ones have never been used. */
+/* Gets spare nodes for a shard that has none. Returns whether they have never been used. */
 bool shard_get_spares(struct shards *shards, struct shard *shard);
 
 /* A node that has no hole and is in no list. */
@@ -284,9 +284,9 @@ ALWAYS_INLINE struct hole shard_peek(const struct shards *shards, const struct s
 }
 
 /*
- * The same from all the holes. Searches with one alignment take amortised constant time. If none
- * has room, its word is 0, and
- * `*most` is a length below `least` that none exceeds.
+ * Like shard_peek(), but searches all the holes, in amortised constant time for one alignment. If
+ * no hole has room, the result's word is 0, and `*most` is a length below `least` that none
+ * exceeds.
  */
 struct hole shard_find(struct shards *shards, struct shard *shard, size_t least, size_t alignment,
                        size_t *most);

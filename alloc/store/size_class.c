@@ -1,5 +1,7 @@
 #include "alloc/store/size_class.h"
 
+#include "atomics/sync.h"
+
 #define SLAB_BYTES (64 * KIB) /* or one unit, if that is more */
 #define BATCH_BYTES_MAX MIB
 
@@ -7,7 +9,7 @@ enum {
     EXACT_WASTE_SHARE = 64
 };
 
-/* Of any size, 64 blocks leave nothing over. */
+/* The blocks in a unit (size_class.h). The loop ends by 64, which fill whole pages at any size. */
 static size_t unit_blocks(size_t size)
 {
     for (size_t blocks = 1;; blocks++) {
@@ -20,6 +22,7 @@ static size_t unit_blocks(size_t size)
 
 static struct size_class describe(size_t size)
 {
+    expects(size != 0 && size % BLOCK_MIN == 0);
     size_t unit = unit_blocks(size);
     size_t batch_bytes = size % PAGE_BYTES != 0
                              ? SLAB_BYTES
@@ -32,6 +35,8 @@ static struct size_class describe(size_t size)
 void classes_init(struct classes *classes, size_t bytes_max,
                   const size_t exact_sizes[RMH_EXACT_SIZES_MAX])
 {
+    expects(count_bits(bytes_max) == 1 && bytes_max >= SLAB_BLOCK_MAX &&
+            bytes_max <= CLASS_BYTES_MAX);
     classes->bytes_max = bytes_max;
     struct size_class *next = &classes->all[CLASS_NONE + 1];
     for (size_t last = 0; last < bytes_max; last = next++->size) {

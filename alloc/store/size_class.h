@@ -27,8 +27,7 @@ enum {
     SLAB_BLOCKS_MAX = WORD_BITS,
 };
 
-/* A *unit* is the fewest blocks that fill whole pages, or for an exact size, all but 1/64 of them.
- */
+/* A *unit* is the fewest blocks that fill whole pages; at an exact size, all but 1/64 of them. */
 struct size_class {
     uint32_t size; /* 0 for CLASS_NONE, and past the last class */
     uint16_t unit_pages;
@@ -76,7 +75,7 @@ static inline bool size_is_standard(size_t size)
     return standard_size(standard_class(size)) == size;
 }
 
-/* For a size from 1 to `bytes_max`. */
+/* The smallest class that holds `size`, which is from 1 to `bytes_max`. */
 static inline unsigned class_of_size(const struct classes *classes, size_t size)
 {
     unsigned size_class = standard_class(size);

@@ -29,7 +29,7 @@ static void move(struct slabs *slabs, uint32_t node, unsigned old_class)
     index_move(&slabs->index, node, old_class, class_of_word, slabs->map);
 }
 
-/* Relaxed at both ends: only the owner of one of the slab's blocks reads it. */
+/* Relaxed at both ends: only the holder of one of the slab's blocks reads it. */
 static _Atomic uint32_t *node_of(const struct slabs *slabs, uintptr_t base)
 {
     return &map_leaf(slabs->map, base)->slab_nodes[leaf_page(base)];
@@ -73,6 +73,7 @@ static uint64_t take_bits(atom_u64 *word, uint64_t *left, size_t keep)
 bool slab_take(struct slabs *slabs, unsigned size_class, size_t keep, struct batch *batch,
                struct op *op)
 {
+    expects(size_class != CLASS_NONE && size_class < CLASS_SLAB_END);
     struct index *index = &slabs->index;
     struct cursor cursor = cursor_start(&slabs->index, size_class);
     for (uint32_t node; cursor_next(&cursor, index, size_class, &node);) {

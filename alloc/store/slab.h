@@ -29,7 +29,7 @@ struct batch {
     unsigned size_class;
 };
 
-/* For zeroed slabs. */
+/* Sets up zeroed slabs. */
 void slabs_init(struct slabs *slabs, struct map *map);
 
 /* Makes sure of the nodes for that many pages in all. */
@@ -59,7 +59,7 @@ bool slab_take(struct slabs *slabs, unsigned size_class, size_t keep, struct bat
 /* Gives blocks back. Returns whether that retired the slab, whose pages the caller then holds. */
 bool slab_release(struct slabs *slabs, struct span span, uint64_t bits, struct op *op);
 
-/* It stops counting at `enough`. */
+/* Counts the free blocks in a class's slabs, and stops once it has `enough`. */
 size_t slabs_free_blocks(struct slabs *slabs, unsigned size_class, size_t enough);
 
 /* For quiet slabs: whether a search would come to this one. */

@@ -24,6 +24,7 @@ struct span span_around(const struct map *map, uintptr_t address)
 
 bool span_mark(struct map *map, uintptr_t address, uint8_t mark)
 {
+    expects(mark == BLOCK_SHARED || mark == BLOCK_TAGGED);
     _Atomic uint32_t *entry = &map_page(map, address / PAGE_BYTES)->shape;
     uint32_t shape = address % PAGE_BYTES == 0 ? atom_load(entry, RELAXED) : 0;
     while (shape & SHAPE_BARE) {
@@ -42,6 +43,7 @@ bool span_mark(struct map *map, uintptr_t address, uint8_t mark)
 
 struct span span_create(struct map *map, struct run run, uint32_t cut_from, unsigned size_class)
 {
+    expects(size_class != CLASS_NONE && run_length(run) <= 0xFFF);
     uint32_t pages = (uint32_t)run_length(run);
     uint32_t blocks =
         pages * (uint32_t)PAGE_BYTES / (uint32_t)class_size(&map->classes, size_class);

@@ -69,7 +69,7 @@ static struct way bare_pages(const struct request *request)
                         CLASS_NONE};
 }
 
-/* In whole units. */
+/* The way that wastes least: whole units of the class, or bare pages if there is no class. */
 static struct way best_way(const struct request *request)
 {
     unsigned size_class = request->size_class;
@@ -142,6 +142,7 @@ static void release_in(struct arena *arena, const struct pool *pool, struct span
 
 void store_release(struct store *store, struct span span, uint64_t bits, struct op *op)
 {
+    expects(span.blocks != 0 && bits != 0);
     const struct pool *pool = map_pool_of_held(&store->map, span.base);
     release_in(store_arena(store, pool->kind), pool, span, bits, op);
 }
@@ -199,6 +200,7 @@ __attribute__((noinline)) static enum found take_with_class(struct arena *arena,
 enum found store_take(struct arena *arena, const struct request *request, struct batch *batch,
                       struct op *op)
 {
+    expects(request->size != 0 && request->keep != 0);
     return request->size_class == CLASS_NONE
                ? take_from_hole(arena, bare_pages(request), 1, batch, op)
                : take_with_class(arena, request, batch, op);
@@ -333,7 +335,7 @@ static void *const *release_slab(struct store *store, size_t size, void *const *
     return entry;
 }
 
-/* The same for blocks of whole pages that touch. */
+/* Gives back the blocks of whole pages at the start of a list that touch. Returns the next. */
 static void *const *release_run(struct store *store, size_t size, void *const *entry,
                                 void *const *end, struct op *op)
 {
@@ -361,6 +363,7 @@ static void *const *release_run(struct store *store, size_t size, void *const *e
 void store_release_blocks(struct store *store, unsigned size_class, void *const *entry,
                           size_t count, struct op *op)
 {
+    expects(size_class != CLASS_NONE && count != 0);
     size_t size = class_size(&store->map.classes, size_class);
     for (void *const *end = entry + count; entry < end;) {
         entry = size % PAGE_BYTES != 0 ? release_slab(store, size, entry, end, op)

@@ -1,9 +1,9 @@
 /*
- * The store: the memory that all threads share, in holes and slabs. Every call is lock-free.
+ * The store: the memory that all threads share, in holes and slabs. Every function is lock-free.
  *
- * Holes and slabs are indexed across all pools, so no call walks the pools. A shard's shortest hole
- * that will do is used first, which leaves empty pools for last, and lets those with few blocks
- * drain.
+ * Holes and slabs are indexed across all pools, so no search walks the pools. A shard's shortest
+ * hole that will do is used first, which leaves empty pools for last, and lets those with few
+ * blocks drain.
  */
 #ifndef ALLOC_STORE_H
 #define ALLOC_STORE_H
@@ -36,11 +36,11 @@ struct request {
     size_t keep;        /* the most blocks to take, at least 1 */
 };
 
-/* For a zeroed store. The rest is as for classes_init(). */
+/* Sets up a zeroed store. The other arguments are those of classes_init(). */
 void store_init(struct store *store, size_t class_bytes_max, const size_t *exact_sizes);
 void store_destroy(struct store *store);
 
-/* Of everything but the struct itself. */
+/* The store's metadata that is in memory, not counting the struct itself. */
 size_t store_resident_bytes(const struct store *store);
 
 static inline struct arena *store_arena(const struct store *store, enum pool_kind kind)
@@ -126,7 +126,7 @@ void store_forget(struct store *store, const struct pool *pool);
 void store_add(struct store *store, struct pool *pool, const struct request *request,
                struct batch *batch, struct op *op);
 
-/* A place in a walk over one pool, which meets every span that is there throughout. */
+/* A position in a walk over one pool, which meets every span that is there throughout. */
 struct piece {
     struct run run;
     struct span span; /* has no blocks if the piece is a hole */
@@ -142,9 +142,10 @@ bool store_first_piece(const struct store *store, struct run pages, struct piece
 /* Moves on to the next span or hole, if there is one. The first follows a zeroed piece. */
 bool store_next_piece(const struct store *store, const struct pool *pool, struct piece *piece);
 
-/* Needs a read section. */
+/* Whether a pool is one hole. Needs a read section. */
 static inline bool store_pool_is_empty(const struct pool *pool)
 {
+    expects(sync_is_reading());
     return hole_starting_at(pool->holes, pool->pages.first, 0).word == run_word(pool->pages);
 }
 

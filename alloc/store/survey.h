@@ -9,7 +9,7 @@ static inline size_t survey_hole_bytes(struct arena *arena)
     return holes_total(&arena->holes).pages * PAGE_BYTES;
 }
 
-/* It takes time in proportion to the slabs that have free blocks. */
+/* The free bytes in slabs. It takes time in proportion to the slabs that have free blocks. */
 size_t survey_slab_bytes(struct arena *arena);
 
 /*
@@ -36,7 +36,7 @@ size_t survey_spare_blocks(struct arena *arena, const struct request *request, s
 /* The longest block with that alignment for which there is room. It stops looking at `enough`. */
 size_t survey_longest(struct arena *arena, size_t alignment, size_t enough);
 
-/* No less than `count` blocks could hold, if all but one had `least` bytes. */
+/* An upper bound on what `count` blocks could hold, if all but one have at least `least` bytes. */
 size_t survey_most_bytes(struct arena *arena, size_t count, size_t least);
 
 #endif

@@ -9,7 +9,7 @@
 
 bool advertised_is_current(const struct advertised *advertised, const rmh_heap_t *heap)
 {
-    return atom_load(&heap->pools.registrations, SEQ_CST) == advertised->watermark &&
+    return atom_load(&heap->pools.last_pool_id, SEQ_CST) == advertised->watermark &&
            atom_load(&heap->pools.retirements, SEQ_CST) == advertised->retirements;
 }
 
@@ -99,7 +99,7 @@ static rmh_status_t write_added(struct advertised *advertised, const rmh_heap_t 
 {
     /* In this order, equal counts mean that the walk below meets every such pool that is left. */
     uint64_t publications = atom_load(&heap->pools.publications, SEQ_CST);
-    uint64_t registrations = atom_load(&heap->pools.registrations, SEQ_CST);
+    uint64_t registrations = atom_load(&heap->pools.last_pool_id, SEQ_CST);
     rmh_status_t status = RMH_OK;
     sync_read_begin();
     FOR_EACH_POOL (pool, &heap->store.pools) {

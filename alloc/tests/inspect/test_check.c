@@ -264,8 +264,8 @@ static void every_event_has_a_counter_with_a_name_of_its_own(void **state)
 {
     struct scene *scene = *state;
     for (size_t index = 0; index < COUNTERS; index++) {
-        scene->cache->counters.events[index] = index;
-        scene->heap->caches.shared_counters.events[index] = 1000;
+        scene->cache->counters.counts[index] = index;
+        scene->heap->caches.shared_counters.counts[index] = 1000;
     }
     uint64_t count;
     for (size_t index = 0; index < COUNTERS; index++) {

@@ -7,7 +7,7 @@
 #include "support/fixture.h"
 
 static const char *const settings[] = {"RMH_INITIAL_BYTES", "RMH_MAX_BYTES", "RMH_MAX_POOL_BYTES",
-                                       "RMH_CACHE_BYTES"};
+                                       "RMH_CACHE_BYTES", "RMH_MAX_CACHED_SIZE"};
 
 static void set_only(const char *name, const char *value)
 {
@@ -182,7 +182,8 @@ static void counts_take_no_unit(void **state)
 static bool is_cached(rmh_config_t config, size_t size)
 {
     fake_provider_t fake;
-    rmh_heap_t *heap = heap_open(&fake, config);
+    rmh_heap_t *heap;
+    assert_ok(create(&fake, config, &heap));
     void *block = rmh_alloc(heap, size);
     assert_non_null(block);
     assert_ok(rmh_free(heap, block));
@@ -206,7 +207,7 @@ static void max_cached_size_is_the_largest_block_in_a_cache(void **state)
     assert_true(is_cached(CONFIG(.cache_bytes = 32 * MIB), 4 * MIB));
     assert_false(is_cached(CONFIG(.max_cached_size = MIB, .flags = RMH_NO_CACHE), MIB));
 
-    setenv("RMH_MAX_CACHED_SIZE", "1M", 1);
+    set_only("RMH_MAX_CACHED_SIZE", "1M");
     assert_true(is_cached(CONFIG(), MIB));
     assert_false(is_cached(CONFIG(.max_cached_size = 512 * KIB), MIB));
     static const char *const refused[] = {"32K", "100K", "8M"};
