@@ -21,7 +21,8 @@ static void tell_watches(void)
     errno = error_number;
 }
 
-/* A child runs its handlers oldest first, and the program's own may touch blocks or map memory. */
+/* Installed early, so that in a child it runs before the program's handlers, which may use blocks.
+ */
 __attribute__((constructor(101))) static void install_handler(void)
 {
     pthread_atfork(NULL, NULL, tell_watches);
@@ -29,6 +30,7 @@ __attribute__((constructor(101))) static void install_handler(void)
 
 void fork_watch(struct fork_watch *watch, void (*in_child)(void *), void *holder)
 {
+    expects(in_child && !watch->in_child);
     sync_lock();
     *watch = (struct fork_watch){in_child, holder, watches, &watches};
     if (watches) {
@@ -44,6 +46,7 @@ void fork_unwatch(struct fork_watch *watch)
         return;
     }
     sync_lock();
+    expects(*watch->link == watch);
     *watch->link = watch->next;
     if (watch->next) {
         watch->next->link = watch->link;
@@ -63,7 +66,7 @@ static bool is_private(const rmh_region_t *region)
            syscall(SYS_madvise, region->base, region->length, MADV_KEEPONFORK) == 0;
 }
 
-/* By bare system calls, since UCX's hooks on the C library's functions take a lock. */
+/* Uses bare system calls: a hook on mmap, such as UCX's, may take a lock that the parent held. */
 void fork_replace(const rmh_region_t *region, bool is_ours)
 {
     if (region->length == 0 || (!is_ours && is_private(region))) {
@@ -71,7 +74,7 @@ void fork_replace(const rmh_region_t *region, bool is_ours)
     }
     long flags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
     long access = PROT_READ | PROT_WRITE;
-    /* Where overcommitting is forbidden, a fault in the child is better than a write that shows. */
+    /* If the kernel refuses the memory, unmap: the child must never write to the parent's pages. */
     if (syscall(SYS_mmap, region->base, region->length, access, flags, -1L, 0L) == -1) {
         syscall(SYS_munmap, region->base, region->length);
     }

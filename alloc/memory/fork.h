@@ -1,8 +1,8 @@
 /*
  * Fork: what keeps a child's writes and calls away from its parent's memory and registrations.
  *
- * Whatever holds regions is watched. In a child, before fork() returns, its function puts private
- * memory at their addresses and cuts it off from their provider. Nothing is copied.
+ * Each holder of regions has a watch. In a child, before fork() returns, the watch's function maps
+ * private memory over those regions and disowns their provider. Nothing is copied.
  */
 #ifndef ALLOC_FORK_H
 #define ALLOC_FORK_H
@@ -25,8 +25,8 @@ void fork_unwatch(struct fork_watch *watch);
 void fork_withhold(const rmh_region_t *region);
 
 /*
- * For a child: maps zeros over the region. One that the library has not mapped, so that `is_ours`
- * is false, stays as it is if all of it is the child's private copy.
+ * In a child, maps zeros over the region. `is_ours` says that the library mapped it. Any other
+ * region is left alone if it is all private memory, since the child then has its own copy.
  */
 void fork_replace(const rmh_region_t *region, bool is_ours);
 

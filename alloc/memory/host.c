@@ -4,6 +4,7 @@
 #include "alloc/memory/fork.h"
 #include "alloc/memory/pages.h"
 #include "atomics/bits.h"
+#include "atomics/sync.h"
 
 #include <sys/mman.h>
 
@@ -11,7 +12,7 @@
 #define RANGE_MIN GIB
 #define RANGE_MAX (256 * GIB)
 
-/* Pools of mixed lengths leave gaps between them. */
+/* The range is this many times the cap, since pools of mixed lengths leave gaps. */
 enum {
     RANGE_PER_CAP = 4
 };
@@ -28,6 +29,7 @@ static size_t bitmap_bytes(size_t length)
 
 void range_open(struct range *range, size_t max_bytes)
 {
+    expects(!range->start);
     size_t length = round_up(min_size(max_bytes * RANGE_PER_CAP, RANGE_MAX), RANGE_MIN);
     atom_u64 *bitmap = vm_reserve(bitmap_bytes(length));
     if (!bitmap) {
@@ -52,6 +54,8 @@ void range_close(struct range *range)
 
 static void range_give_back(struct range *range, void *start, size_t length)
 {
+    expects((char *)start >= range->start &&
+            (char *)start + length <= range->start + range->length);
     /* Mapping over it drops pages, binding and advice in one step, and never opens a hole. */
     if (mmap(start, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
         MAP_FAILED) {
@@ -91,7 +95,7 @@ static bool map_huge(const struct placement *asked, rmh_region_t *region)
         return false;
     }
     uint64_t bound = bind_if_asked(asked, start, region->length);
-    /* The kernel reserves huge pages without regard to nodes, so ours may still have none. */
+    /* Fault them in now: the kernel reserves huge pages on any node, and ours may have none. */
     if (!pages_populate(start, region->length)) {
         munmap(start, region->length);
         return false;
@@ -103,6 +107,7 @@ static bool map_huge(const struct placement *asked, rmh_region_t *region)
 
 bool host_map(const struct placement *asked, struct range *range, rmh_region_t *region)
 {
+    expects(region->length != 0 && !region->cookie);
     size_t length = region->length;
     void *start = range_commit(range, length);
     if (!start && asked->flags & RMH_PLACE_HUGE && map_huge(asked, region)) {
@@ -132,6 +137,7 @@ static bool replace(const rmh_region_t *region, int protection)
 
 bool host_map_at(rmh_region_t *region)
 {
+    expects(region->base && !region->cookie);
     if (!replace(region, PROT_READ | PROT_WRITE)) {
         return false;
     }
@@ -163,6 +169,7 @@ void host_finish(const struct placement *asked, rmh_region_t *region)
 
 void host_unmap(struct range *range, const rmh_region_t *region)
 {
+    expects(!region->cookie || region->cookie == region->base);
     if (region->placement & RMH_PLACE_EXPANDABLE) {
         range_give_back(range, region->cookie, region->length);
     } else if (region->cookie) {

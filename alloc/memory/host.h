@@ -27,8 +27,8 @@ void range_close(struct range *range);
 bool host_map(const struct placement *asked, struct range *range, rmh_region_t *region);
 
 /*
- * Gives a region of the host's the placements that need no mapping of its own: lazy and no_dump.
- * Withholds the heap's own mapping from forked children.
+ * The last step for any host region: confirms RMH_PLACE_LAZY and applies RMH_PLACE_NO_DUMP, if
+ * asked. If the library mapped the region, it also withholds it from forked children.
  */
 void host_finish(const struct placement *asked, rmh_region_t *region);
 
@@ -38,7 +38,7 @@ bool host_map_at(rmh_region_t *region);
 /* Takes back what host_map_at() did, if anything, and leaves the addresses reserved. */
 void host_abandon_at(const rmh_region_t *region);
 
-/* Does nothing unless the region is the heap's own mapping. */
+/* Unmaps a region that the library mapped, or returns it to the range. Ignores any other. */
 void host_unmap(struct range *range, const rmh_region_t *region);
 
 #endif

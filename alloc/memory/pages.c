@@ -1,6 +1,7 @@
 #include "alloc/memory/pages.h"
 
 #include "alloc/base/vm.h"
+#include "atomics/sync.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -12,6 +13,7 @@
 
 void *pages_map(size_t length, int protection)
 {
+    expects(length % vm_page_size() == 0);
     char *wide = mmap(NULL, length + HUGE_PAGE, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (wide == MAP_FAILED) {
         return NULL;
@@ -53,6 +55,7 @@ bool pages_are_writable(void *start, size_t length)
 
 bool pages_populate(void *start, size_t length)
 {
+    expects((uintptr_t)start % vm_page_size() == 0);
 #ifdef MADV_POPULATE_WRITE
     int result = madvise(start, length, MADV_POPULATE_WRITE);
     if (result == 0 || errno != EINVAL) {
@@ -62,7 +65,7 @@ bool pages_populate(void *start, size_t length)
     return pages_are_writable(start, length);
 }
 
-/* One touch brings in a whole 2 MiB only if it is one page. */
+/* Touches one byte in every 2 MiB. The whole range is then resident only if its pages are huge. */
 bool pages_make_huge(void *start, size_t length)
 {
     return length % HUGE_PAGE == 0 && madvise(start, length, MADV_HUGEPAGE) == 0 &&
@@ -121,5 +124,6 @@ bool nodes_bind_thread(uint64_t nodes, struct node_policy *earlier)
 
 void nodes_restore_thread(const struct node_policy *earlier)
 {
+    expects(numa.set_mempolicy);
     numa.set_mempolicy(earlier->mode, earlier->nodes, BITS_OF(earlier->nodes));
 }

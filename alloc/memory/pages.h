@@ -25,7 +25,7 @@ void *pages_map(size_t length, int protection);
 /* Reserved huge pages, or NULL. */
 void *pages_map_huge(size_t length);
 
-/* Whether the CPU can write them, which it finds out by overwriting a byte of each. */
+/* Whether the CPU can write the pages. It overwrites one byte of each to find out. */
 bool pages_are_writable(void *start, size_t length);
 
 /* Faults every page in. Where a touch would raise SIGBUS, it returns false. */
@@ -51,8 +51,9 @@ bool nodes_bind_thread(uint64_t nodes, struct node_policy *earlier);
 void nodes_restore_thread(const struct node_policy *earlier);
 
 /*
- * A requeue of no waiters only compares the word. Unlike a pipe it takes no descriptor, and unlike
- * process_vm_readv no sandbox forbids it.
+ * Whether the CPU can read an address. The kernel tries, so a bad address raises no signal.
+ * A futex requeue of no waiters only reads the word. Unlike a pipe it takes no descriptor, and
+ * unlike process_vm_readv no sandbox forbids it.
  */
 static inline bool cpu_can_read(const void *address)
 {

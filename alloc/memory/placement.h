@@ -17,7 +17,8 @@ struct placement {
     bool host_fallback; /* RMH_HOST_FALLBACK */
 };
 
-/* Completes the three fields of `config` from each other and the environment, and checks them. */
+/* Completes `placement` and `numa_nodes` from the environment, and checks them and `memory_type`.
+ */
 rmh_status_t placement_resolve(rmh_config_t *config);
 
 /* What pool lengths should be multiples of, or 0 for the page size. */
@@ -26,13 +27,13 @@ size_t placement_granularity(const rmh_config_t *config);
 /* Fails if the placement names a device that the host may not stand in for. */
 rmh_status_t placement_allow_host(const struct placement *asked, size_t length, bool device_exists);
 
-/* Fails if the region lacks RMH_PLACE_NO_DUMP, or under a strict placement any flag, as asked. */
+/* Fails if the region lacks a flag that was asked for: RMH_PLACE_NO_DUMP always, any if strict. */
 rmh_status_t placement_enforce(const struct placement *asked, const rmh_region_t *region);
 
-/* With the calling thread's node, if it asks for NUMA and names none. */
+/* Returns a copy. If it asks for NUMA and names no node, the copy names this thread's. */
 struct placement placement_here(const struct placement *asked);
 
-/* After further registrations: takes RMH_PLACE_LAZY from a region that one of them has pinned. */
+/* Clears RMH_PLACE_LAZY if a registration has pinned the region, and then fails if strict. */
 rmh_status_t placement_confirm_lazy(uint64_t asked, rmh_region_t *region);
 
 #endif

@@ -38,7 +38,7 @@ static rmh_status_t adopt(void *opaque, rmh_region_t *region)
     return RMH_OK;
 }
 
-/* An adopted range may be a device's. */
+/* Whether the CPU can use the block. Our own mappings pass; an adopted range may be a device's. */
 static bool is_touchable(const rmh_block_t *block)
 {
     return block->region->cookie == block->region->base || cpu_can_read(block->address);

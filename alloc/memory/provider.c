@@ -3,11 +3,13 @@
 #include "alloc/memory/pages.h"
 #include "alloc/store/map.h"
 #include "atomics/bits.h"
+#include "atomics/sync.h"
 
 #include <sys/resource.h>
 
 rmh_status_t provider_fail(rmh_status_t status, size_t length, const char *cause)
 {
+    expects(status != RMH_OK && cause);
     if (status != RMH_ERR_REGISTER) {
         return fail(status, "cannot get {size} for a pool ({text}): free memory, or ask for less",
                     length, cause);
@@ -56,6 +58,7 @@ static rmh_status_t explain(rmh_status_t status, size_t length, struct cause cau
 
 rmh_status_t provider_acquire(const rmh_provider_t *provider, size_t length, rmh_region_t *region)
 {
+    expects(length != 0 && length <= ADDRESS_LIMIT);
     struct cause cause;
     struct callback callback = callback_enter();
     rmh_status_t status = provider->acquire(provider->context, length, region);
@@ -83,6 +86,7 @@ rmh_status_t provider_check_type(const rmh_region_t *region)
 
 rmh_status_t provider_adopt(const rmh_provider_t *provider, rmh_region_t *region)
 {
+    expects(provider->adopt);
     const rmh_region_t asked = *region;
     struct cause cause;
     struct callback callback = callback_enter();
@@ -113,6 +117,7 @@ rmh_status_t provider_zero(const rmh_provider_t *provider, const rmh_block_t *bl
     if (from >= to) {
         return RMH_OK;
     }
+    expects(provider->zero && to <= block->size);
     rmh_block_t part = {(char *)block->address + from, block->size - from, block->region};
     struct cause cause;
     struct callback callback = callback_enter();
@@ -126,6 +131,7 @@ rmh_status_t provider_zero(const rmh_provider_t *provider, const rmh_block_t *bl
 rmh_status_t provider_copy(const rmh_provider_t *provider, const rmh_block_t *to,
                            const rmh_block_t *from, size_t length)
 {
+    expects(provider->copy && length <= to->size && length <= from->size);
     struct cause cause;
     struct callback callback = callback_enter();
     rmh_status_t status = provider->copy(provider->context, to, from, length);
@@ -145,6 +151,7 @@ void provider_release(const rmh_provider_t *provider, const rmh_region_t *region
 static rmh_status_t attach_one(const struct settings *settings, size_t index,
                                const rmh_region_t *region, rmh_keys_t *keys)
 {
+    expects(index < settings->registration_count);
     const rmh_registration_t *registration = &settings->registrations[index];
     *keys = (rmh_keys_t){.remote_base = (uintptr_t)region->base};
     struct callback callback = callback_enter();
@@ -181,6 +188,7 @@ rmh_status_t registrations_attach(const struct settings *settings, uint64_t chos
 void registrations_detach(const struct settings *settings, uint64_t chosen,
                           const rmh_region_t *region)
 {
+    expects(region->key_count <= settings->registration_count);
     struct callback callback = callback_enter();
     for (size_t i = region->key_count; i-- > 0;) {
         const rmh_registration_t *registration = &settings->registrations[i];

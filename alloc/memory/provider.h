@@ -12,6 +12,10 @@
 
 #include <rmaheap.h>
 
+/*
+ * What is saved around a call into a provider, a registration or a transport. Cancellation is off
+ * during the call, since a cancelled thread would keep its permit and its share of the cap.
+ */
 struct callback {
     struct failure earlier;
     int cancel_state;
@@ -25,8 +29,8 @@ static inline struct callback callback_enter(void)
 }
 
 /*
- * Returns whether the call has failed and still needs a sentence, which the library's own callbacks
- * give themselves. `cause` is then what it has told rmh_fail, or zero.
+ * Returns true if the callback failed and the caller must record the error; the library's own
+ * callbacks record theirs. `cause` is then what the callback passed to rmh_fail, or zero.
  */
 static inline bool callback_leave(struct callback callback, rmh_status_t status,
                                   struct cause *cause)
@@ -39,7 +43,7 @@ static inline bool callback_leave(struct callback callback, rmh_status_t status,
     return status != RMH_OK && (cause->text || !error_get().sentence);
 }
 
-/* After a call that cannot fail. */
+/* Ends a callback that returns no status. */
 static inline void callback_leave_void(struct callback callback)
 {
     callback_leave(callback, RMH_OK, &(struct cause){0});
@@ -54,9 +58,11 @@ rmh_status_t provider_check_type(const rmh_region_t *region);
 /* Registers the region's range, which stays as it is. The provider must have the hook. */
 rmh_status_t provider_adopt(const rmh_provider_t *provider, rmh_region_t *region);
 
-/* The first zeroes [from, to) of a block. The provider must have these hooks too. */
+/* Zeroes the bytes [from, to) of a block. The provider must have the hook. */
 rmh_status_t provider_zero(const rmh_provider_t *provider, const rmh_block_t *block, size_t from,
                            size_t to);
+
+/* Copies the first `length` bytes of a block. The provider must have the hook. */
 rmh_status_t provider_copy(const rmh_provider_t *provider, const rmh_block_t *to,
                            const rmh_block_t *from, size_t length);
 
@@ -65,11 +71,11 @@ void provider_release(const rmh_provider_t *provider, const rmh_region_t *region
 /* Records that `length` bytes could not be registered. `cause` is a static string. */
 rmh_status_t provider_fail(rmh_status_t status, size_t length, const char *cause);
 
-/* Makes the zeroed `keys` the region's. `chosen` has a bit for each registration to ask. */
+/* Attaches each registration whose bit is in `chosen`. The zeroed `keys` become the region's. */
 rmh_status_t registrations_attach(const struct settings *settings, uint64_t chosen,
                                   rmh_region_t *region, rmh_keys_t *keys);
 
-/* In the opposite order. */
+/* Detaches the chosen registrations, the last one first. */
 void registrations_detach(const struct settings *settings, uint64_t chosen,
                           const rmh_region_t *region);
 

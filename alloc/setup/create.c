@@ -1,4 +1,5 @@
-/* The life of a heap, and of a thread's place in it. */
+/* Creating and destroying a heap, and attaching a thread to it. A failed creation leaves nothing.
+ */
 #include "alloc/backends/ucx/provider.h"
 #include "alloc/base/vm.h"
 #include "alloc/blocks/block.h"
@@ -7,6 +8,7 @@
 #include "alloc/memory/provider.h"
 #include "alloc/pools/growth.h"
 #include "alloc/setup/settings.h"
+#include "atomics/sync.h"
 
 #include <sys/random.h>
 #include <unistd.h>
@@ -21,7 +23,7 @@ static uint64_t make_heap_id(const rmh_heap_t *heap)
     return id != 0 ? id : 1;
 }
 
-/* The list has every pool with a live block: a pool joins it before its first, and leaves empty. */
+/* Cuts a child off from the parent's pools. Every pool that has a live block is on the list. */
 static void in_forked_child(void *opaque)
 {
     rmh_heap_t *heap = opaque;
@@ -38,9 +40,10 @@ static void in_forked_child(void *opaque)
     settings->on_event = NULL;
 }
 
-/* No other call is running, and no thread can reach the heap any more. */
+/* Frees a heap, even a half-made one. No other call may be running, or start later. */
 static void dismantle(rmh_heap_t *heap)
 {
+    expects(heap->process == getpid());
     fork_unwatch(&heap->fork);
     for (struct pool *pool = pool_list_follow(&heap->store.pools.first), *next; pool; pool = next) {
         next = pool_list_follow(&pool->next);
@@ -111,6 +114,8 @@ static rmh_status_t open_source(struct source *source, struct settings *settings
 
 static rmh_status_t register_initial_bytes(rmh_heap_t *heap)
 {
+    expects(heap->settings.initial_bytes + heap->settings.headroom_bytes <=
+            heap->settings.max_bytes);
     rmh_status_t status = growth_start(&heap->pools, heap->settings.headroom_bytes, POOL_HEADROOM);
     return status == RMH_OK
                ? growth_start(&heap->pools, heap->settings.initial_bytes, POOL_ORDINARY)

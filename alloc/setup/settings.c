@@ -6,6 +6,7 @@
 #include "alloc/base/vm.h"
 #include "alloc/memory/placement.h"
 #include "alloc/store/map.h"
+#include "atomics/sync.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -136,13 +137,13 @@ static size_t pool_unit(size_t granularity)
     return granularity ? granularity * (page >> first_bit(granularity | page)) : page;
 }
 
-/* A cap of 0 means none. */
+/* The lower of two caps, where 0 means no cap. */
 static size_t least_cap(size_t a, size_t b)
 {
     return a != 0 && b != 0 ? min_size(a, b) : max_size(a, b);
 }
 
-/* Lowers the config's max_pool_bytes to what they all can take. */
+/* Copies and checks the registrations, and lowers max_pool_bytes to their least max_length. */
 static rmh_status_t read_registrations(rmh_config_t *config, struct settings *settings)
 {
     size_t count = config->registration_count;
@@ -176,10 +177,12 @@ static rmh_status_t read_registrations(rmh_config_t *config, struct settings *se
     return RMH_OK;
 }
 
-/* A cap of 0 means `most`. */
+/* Sets `cap` to `asked`, limited to `most` and rounded down to `unit`. Asking for 0 gives `most`.
+ */
 static rmh_status_t resolve_cap(const char *name, size_t asked, size_t most, size_t unit,
                                 size_t *cap)
 {
+    expects(unit != 0);
     size_t bytes = asked ? min_size(asked, most) : most;
     if (bytes < unit) {
         return fail(RMH_ERR_INVALID, "{text} is {size}, but the smallest pool is {size}: raise it",
@@ -189,9 +192,10 @@ static rmh_status_t resolve_cap(const char *name, size_t asked, size_t most, siz
     return RMH_OK;
 }
 
-/* A fixed heap is one that starts at its cap. */
+/* Under RMH_FIXED the heap starts at its cap, so this makes initial_bytes and max_bytes equal. */
 static rmh_status_t resolve_fixed(const rmh_config_t *config, struct settings *settings)
 {
+    expects(config->flags & RMH_FIXED);
     if (config->flags & RMH_RECYCLE_POOLS) {
         return fail(RMH_ERR_INVALID, "both RMH_FIXED and RMH_RECYCLE_POOLS are set: choose one");
     }
@@ -208,6 +212,8 @@ static rmh_status_t resolve_fixed(const rmh_config_t *config, struct settings *s
 
 static rmh_status_t check_max_pools(const struct settings *settings)
 {
+    expects(settings->max_pool_bytes >= settings->pool_unit &&
+            settings->max_pool_bytes % settings->pool_unit == 0);
     size_t needed = divide_up(settings->headroom_bytes, settings->max_pool_bytes) +
                     max_size(divide_up(settings->initial_bytes, settings->max_pool_bytes), 1);
     if (settings->max_pools != 0 && settings->max_pools < needed) {
@@ -219,9 +225,10 @@ static rmh_status_t check_max_pools(const struct settings *settings)
     return RMH_OK;
 }
 
-/* Sets the headroom aside, so that the other sizes speak of the rest. */
+/* Resolves the headroom, and limits the pool, initial and spare sizes to the rest of the cap. */
 static rmh_status_t resolve_capacity(const rmh_config_t *config, struct settings *settings)
 {
+    expects(settings->initial_bytes <= settings->max_bytes);
     settings->headroom_bytes =
         round_up(min_size(config->headroom_bytes, ADDRESS_LIMIT), settings->pool_unit);
     rmh_status_t status = config->flags & RMH_FIXED ? resolve_fixed(config, settings) : RMH_OK;

@@ -9,7 +9,7 @@
 #include "alloc/backends/ucx/provider.h"
 #include "alloc/base/error.h"
 
-/* A refusal looks at no argument, except to clear a result. */
+/* Each function below ignores its arguments, except to clear a result. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
 

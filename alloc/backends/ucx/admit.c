@@ -17,7 +17,7 @@ static struct shm_reservation reservation_open(const char *directory)
     return (struct shm_reservation){open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
 }
 
-/* The kernel names any one lock in a range, so narrow the range until none is below the last. */
+/* Finds the first reservation from `from` on. The kernel names any one, so narrow the range. */
 static bool find_lowest(struct shm_reservation reservation, off_t from, struct flock *lowest)
 {
     bool found = false;
@@ -38,6 +38,7 @@ static bool find_lowest(struct shm_reservation reservation, off_t from, struct f
 /* Reserves `length` bytes, and returns the sum of all other reservations. */
 static size_t reservation_make(struct shm_reservation reservation, size_t length)
 {
+    expects(length != 0);
     uint64_t thread = (uint64_t)syscall(SYS_gettid);
     uint64_t random = (sync_now() ^ thread << 40) * UINT64_C(0x9e3779b97f4a7c15);
     struct flock lock = {
@@ -80,7 +81,7 @@ static const char *place_of(const char *domain, const char *order)
     return !named || (any && any < named) ? any : named;
 }
 
-/* UCX tells a context's transports only as text, in words such as "posix/memory". */
+/* UCX lists a context's transports only as text, in words such as "posix/memory". */
 rmh_status_t ucx_shm_read_order(struct ucp_context *context, enum shm_order *found)
 {
     char *text = NULL;
@@ -106,8 +107,10 @@ rmh_status_t ucx_shm_read_order(struct ucp_context *context, enum shm_order *fou
 
 static enum answer judge(enum shm_order order, size_t length, size_t others)
 {
+    expects(order != SHM_NO_FILE);
     if (order == SHM_SYSTEM_V_THEN_FILE) {
-        /* First, since even a trial segment could take what another reservation counts on. */
+        /* Check this first: even a trial segment could take room that another thread has reserved.
+         */
         if (others != 0 && !shm_system_v_has_room(length + others)) {
             return LATER;
         }

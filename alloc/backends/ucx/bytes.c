@@ -5,15 +5,16 @@
 #include "alloc/backends/ucx/pool.h"
 #include "alloc/base/error.h"
 #include "alloc/memory/pages.h"
+#include "atomics/sync.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
-/* Not the host's memory, and no more is known. */
+/* The type of memory that the CPU cannot read and that UCX has no handle for. */
 #define FOREIGN_MEMORY UINT64_MAX
 
-/* The handle is asked, since a range that the caller registered has not stated its type. */
+/* Asks UCX's handle for the type, since the caller may have adopted a range without stating it. */
 static uint64_t type_of(const rmh_block_t *block)
 {
     ucp_mem_attr_t mapped = {.field_mask = UCP_MEM_ATTR_FIELD_MEM_TYPE};
@@ -23,7 +24,8 @@ static uint64_t type_of(const rmh_block_t *block)
     return cpu_can_read(block->address) ? UCS_MEMORY_TYPE_HOST : FOREIGN_MEMORY;
 }
 
-/* UCX's older protocols, the only ones in common use before 1.16, put with memcpy. */
+/* False if UCX puts with memcpy whatever the type, as it does before 1.16 or on its old protocols.
+ */
 static bool puts_heed_memory_types(void)
 {
     const char *newer = getenv("UCX_PROTO_ENABLE");
@@ -73,6 +75,7 @@ static rmh_status_t transfer(const struct source *source, const rmh_block_t *to,
 static rmh_status_t write_device(const struct source *source, const rmh_block_t *to,
                                  const rmh_block_t *from, size_t length)
 {
+    expects(length <= to->size && (!from || length <= from->size));
     uint64_t written = type_of(to);
     uint64_t read = from ? type_of(from) : UCS_MEMORY_TYPE_HOST;
     rmh_status_t status = check_transfer(written, length);

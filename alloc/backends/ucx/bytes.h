@@ -12,7 +12,7 @@
 rmh_status_t ucx_copy(void *opaque, const rmh_block_t *to, const rmh_block_t *from, size_t length);
 rmh_status_t ucx_zero(void *opaque, const rmh_block_t *block, size_t length);
 
-/* A NULL `from` writes zeros. The bytes have arrived when it returns. */
+/* Writes through a UCX transfer to this process, and waits for it. A NULL `from` writes zeros. */
 ucs_status_t ucx_loop_write(ucp_context_h context, const rmh_block_t *to, const void *from,
                             size_t length);
 

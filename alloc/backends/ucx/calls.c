@@ -1,6 +1,7 @@
 #include "alloc/backends/ucx/calls.h"
 
 #include "alloc/base/error.h"
+#include "atomics/sync.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -17,8 +18,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static ucm_global_config_t *events; /* UCX's settings of memory events, once it is loaded */
 
 /*
- * UCX patches in ucm_library_init, which acts only the first time. Its own call comes as libucs
- * loads, so an earlier call with the events off prevents the patch and needs no setenv.
+ * Keeps UCX from patching munmap. It patches in ucm_library_init, which acts only the first time
+ * and which libucs calls as it loads. So this calls it earlier, with the memory events off.
  */
 static bool forestall_patch(void)
 {
@@ -37,7 +38,7 @@ static bool open_ucp(void)
     return dlopen("libucp.so.0", RTLD_LAZY | RTLD_GLOBAL) != NULL;
 }
 
-/* Keeps the program's signal handlers, which would have replaced those of a linked UCX. */
+/* Loads UCX, and then restores any signal handler of the program's that UCX has replaced. */
 static bool open_keeping_handlers(void)
 {
     static const int taken[] = {SIGHUP, SIGILL, SIGBUS, SIGFPE, SIGSEGV};
@@ -67,7 +68,7 @@ static ucm_global_config_t *load(void)
     }
     ucm_global_config_t *settings = dlsym(RTLD_DEFAULT, "ucm_global_opts");
     if (settings && stop_events) {
-        settings->enable_events = 0; /* Loading has reset it, and a cache would patch on demand. */
+        settings->enable_events = 0; /* Loading turned them on again; a cache would patch. */
     }
     return settings;
 }
@@ -156,7 +157,7 @@ static void *find(const char *name)
 #define FIND(result, name, ...) ucx.name = (__typeof__(name) *)find(#name);
 static void find_all(void)
 {
-    ucx_load(); /* The caller's UCX may be in a plugin's scope alone. */
+    ucx_load(); /* Makes UCX global, in case only a plugin has loaded it. */
     FUNCTIONS(FIND)
 }
 
@@ -192,6 +193,7 @@ rmh_status_t ucx_calls_open(void)
     static result to_##name(PARAMETERS_##count(__VA_ARGS__))                                       \
     {                                                                                              \
         pthread_once(&once, find_all);                                                             \
+        expects(ucx.name);                                                                         \
         return ucx.name(ARGUMENTS_##count);                                                        \
     }                                                                                              \
     __attribute__((weak, visibility("hidden"), alias("to_" #name))) __typeof__(to_##name)(name);

@@ -9,6 +9,7 @@
 #include "alloc/base/error.h"
 #include "alloc/base/vm.h"
 #include "atomics/bits.h"
+#include "atomics/sync.h"
 
 enum {
     ATTACH_GLOBAL = 1 /* CU_MEM_ATTACH_GLOBAL */
@@ -45,12 +46,13 @@ static rmh_status_t fail_in_cuda(size_t length, int result)
 
 static int allocate(uint64_t type, size_t length, uint64_t *address)
 {
+    expects(is_cuda_memory(type) && cuda_driver());
     const struct cuda_driver *cuda = cuda_driver();
     return type == UCS_MEMORY_TYPE_CUDA ? cuda->allocate(address, length)
                                         : cuda->allocate_managed(address, length, ATTACH_GLOBAL);
 }
 
-/* The driver does not round, and only the pages of the pool are registered. */
+/* Allocates through CUDA's driver, which unlike UCX does not round up, and registers the pool. */
 static rmh_status_t map_own(ucp_context_h context, uint64_t type, rmh_region_t *region)
 {
     size_t page = vm_page_size();
@@ -75,6 +77,7 @@ static rmh_status_t map_own(ucp_context_h context, uint64_t type, rmh_region_t *
 
 rmh_status_t ucx_device_map(struct source *source, rmh_region_t *region)
 {
+    expects(!region->base && ucx_has_device(source));
     uint64_t type = type_asked(&source->placement);
     struct cuda_visit visit = {0};
     int result = is_cuda_memory(type) ? cuda_enter_home(&ucx_of(source)->cuda, &visit) : 0;
@@ -84,7 +87,7 @@ rmh_status_t ucx_device_map(struct source *source, rmh_region_t *region)
     }
     ucs_status_t mapped = ucx_map(ucx_of(source)->context, 0, (ucs_memory_type_t)type, region);
     rmh_status_t status = RMH_OK;
-    /* UCX says "no memory" whatever kept it from allocating, and the driver says what did. */
+    /* UCX reports any failure as "no memory", so ask the driver, which gives the real cause. */
     if (is_cuda_memory(type) && (mapped == UNSUITABLE || mapped == UCS_ERR_NO_MEMORY)) {
         status = map_own(ucx_of(source)->context, type, region);
     } else if (mapped == UNSUITABLE) {
@@ -102,6 +105,7 @@ rmh_status_t ucx_device_map(struct source *source, rmh_region_t *region)
 
 void ucx_device_unmap(ucp_context_h context, const rmh_region_t *region)
 {
+    expects(region->memory_type != UCS_MEMORY_TYPE_HOST);
     struct cuda_visit visit = {0};
     if (is_cuda_memory(region->memory_type)) {
         cuda_enter_context_of(region->base, &visit);

@@ -7,6 +7,7 @@
 #include "alloc/backends/ucx/pool.h"
 #include "alloc/backends/ucx/shm.h"
 #include "alloc/base/error.h"
+#include "alloc/base/vm.h"
 #include "alloc/memory/fork.h"
 #include "alloc/memory/pages.h"
 #include "atomics/sync.h"
@@ -59,9 +60,10 @@ static bool find_mapping(const void *address, struct mapping *mapping)
     return found;
 }
 
-/* Counts the attachments last, when no other user can add one. */
+/* Makes a segment the owner's alone. False if another process had attached it by then. */
 static bool close_segment(int segment)
 {
+    expects(segment >= 0);
     struct shmid_ds state;
     if (shmctl(segment, IPC_STAT, &state) != 0) {
         return false;
@@ -83,7 +85,7 @@ static bool access_restrict(uint64_t placement, rmh_region_t *region)
     if (!find_mapping(region->base, &mapping)) {
         return false;
     }
-    /* UCX's private memory may be malloc's, which would keep the advice after the pool has gone. */
+    /* Not private memory: it may be malloc's, which would stay withheld after the pool has gone. */
     if (mapping.is_shared) {
         fork_withhold(region);
     }
@@ -94,13 +96,14 @@ static bool access_restrict(uint64_t placement, rmh_region_t *region)
     return placement & RMH_PLACE_GROUP || close_segment(mapping.segment);
 }
 
-/* UCX was not asked, for want of shared memory. */
+/* A status of our own: shared memory lacks room, so UCX was not asked to allocate. */
 #define NO_ROOM UCS_ERR_LAST
 
-/* UCX's memory could not be kept from other users, and is still mapped. */
+/* A status of our own: the region is mapped, but could not be closed to other users. */
 #define EXPOSED UCS_ERR_REJECTED
 
-/* A child that is forked as a segment is made has it attached, like any other user's process. */
+/* A child forked while UCX makes a segment has it attached, so the segment is EXPOSED: try again.
+ */
 enum {
     TRIES_FOR_A_SEGMENT = 3
 };
@@ -111,7 +114,8 @@ static ucs_status_t allocate(const struct ucx *ucx, uint64_t placement, rmh_regi
     if (!ucx_shm_admit(ucx->shm_order, region->length, &reservation)) {
         return NO_ROOM;
     }
-    /* At a given address there is no second try, so the lock makes fork() wait. */
+    /* An allocation at a given address cannot be retried, so hold the lock that fork() waits for.
+     */
     if (placement & PLACE_AT_BASE) {
         sync_lock();
     }
@@ -128,6 +132,7 @@ static ucs_status_t allocate(const struct ucx *ucx, uint64_t placement, rmh_regi
 
 static ucs_status_t give_back(ucp_context_h context, rmh_region_t *region)
 {
+    expects(!region->rkey);
     ucx_unmap(context, region->memh);
     *region = (rmh_region_t){.length = region->length};
     return UNSUITABLE;
@@ -149,7 +154,7 @@ static ucs_status_t allocate_anywhere(const struct ucx *ucx, uint64_t placement,
 static ucs_status_t map_allocated(const struct ucx *ucx, const struct placement *asked,
                                   rmh_region_t *region)
 {
-    /* A NIC pins pages as UCX allocates them, and then they cannot move. */
+    /* Bind the thread first: a NIC pins pages as UCX allocates them, and then they cannot move. */
     struct node_policy earlier;
     bool steered = nodes_bind_thread(asked->numa_nodes, &earlier);
     ucs_status_t status = allocate_anywhere(ucx, asked->flags, region);
@@ -160,7 +165,7 @@ static ucs_status_t map_allocated(const struct ucx *ucx, const struct placement 
         return status;
     }
     bool bound = steered && nodes_bind(region->base, region->length, asked->numa_nodes);
-    /* UCX may have taken huge pages, of which the nodes may have none: find out now. */
+    /* Fault bound pages in now: UCX may have taken huge pages, and the nodes may have none. */
     bool populate = steered || asked->flags & RMH_PLACE_PREFAULT;
     if (bound != steered || (populate && !pages_populate(region->base, region->length))) {
         return give_back(ucx->context, region);
@@ -172,6 +177,7 @@ static ucs_status_t map_allocated(const struct ucx *ucx, const struct placement 
 rmh_status_t ucx_host_map(struct source *source, const struct placement *asked,
                           rmh_region_t *region)
 {
+    expects(!region->base && !region->memh);
     bool lazy = asked->flags & RMH_PLACE_LAZY;
     bool own =
         asked->flags & (PLACE_ANY_HUGE | RMH_PLACE_EXPANDABLE) || (lazy && asked->numa_nodes);
@@ -193,6 +199,7 @@ rmh_status_t ucx_host_map(struct source *source, const struct placement *asked,
 
 rmh_status_t ucx_host_map_at(const struct ucx *ucx, uint64_t asked, rmh_region_t *region)
 {
+    expects(region->base && (uintptr_t)region->base % vm_page_size() == 0);
     ucs_status_t status = allocate(ucx, asked | PLACE_AT_BASE, region);
     if (status == EXPOSED) {
         return fail(RMH_ERR_UNSUPPORTED,

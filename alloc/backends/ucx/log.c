@@ -1,4 +1,5 @@
 #include "alloc/backends/ucx/log.h"
+#include "atomics/sync.h"
 
 #include <pthread.h>
 #include <stdarg.h>
@@ -34,6 +35,7 @@ static void install(void)
 
 void ucx_log_hold(struct ucx_log *log)
 {
+    expects(log != holding);
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, install);
     log->first[0] = '\0';
@@ -43,5 +45,6 @@ void ucx_log_hold(struct ucx_log *log)
 
 void ucx_log_resume(void)
 {
+    expects(holding);
     holding = holding->outer;
 }

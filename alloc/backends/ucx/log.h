@@ -11,7 +11,7 @@ struct ucx_log {
     struct ucx_log *outer;
 };
 
-/* Pairs of these may nest. */
+/* This thread's UCX messages are held back from the first call to the second. Pairs may nest. */
 void ucx_log_hold(struct ucx_log *log);
 void ucx_log_resume(void);
 

@@ -31,6 +31,7 @@ static ucs_status_t connect_to_itself(struct loop *loop)
 static ucs_status_t put(const struct loop *loop, const rmh_block_t *to, const char *from,
                         size_t length)
 {
+    expects(length <= to->size);
     static char zeros[64 << 10];
     ucp_rkey_h key;
     ucs_status_t status = ucp_ep_rkey_unpack(loop->endpoint, to->region->rkey, &key);

@@ -5,6 +5,7 @@
 #include "alloc/base/vm.h"
 #include "alloc/memory/provider.h"
 #include "atomics/bits.h"
+#include "atomics/sync.h"
 
 #include <stdbool.h>
 #include <stdlib.h>
@@ -15,7 +16,8 @@
 #define LARGEST_PAGE ((size_t)64 << 10)
 #define ALL_ADDRESSES ((size_t)1 << 56)
 
-/* UCX does not say whether a context has a cache, so one that has none gets this name. */
+/* UCX does not tell whether a context has a cache, so we give this name to one that we open
+ * without. */
 #define UNCACHED "rmaheap-uncached"
 
 static bool has_verbs_device(void)
@@ -36,7 +38,7 @@ static bool has_verbs_device(void)
     return found;
 }
 
-/* Without its memory events UCX can have no cache, and would fail if it were told to have one. */
+/* The user's variable counts only if UCX's memory events are on: without them, a cache fails. */
 static bool user_chooses(const char *variable)
 {
     return ucx_has_events() && getenv(variable);
@@ -75,7 +77,8 @@ static bool may_have_cache(ucp_context_h context)
                                 strcmp(attributes.name, UNCACHED) != 0);
 }
 
-/* UCX stops hearing of unmaps when another library, such as libfabric, patches munmap after it. */
+/* Empties the caches if UCX no longer hears of unmaps, as when libfabric has patched munmap after
+ * it. */
 static void drop_stale_entries(ucp_context_h context)
 {
     if (may_have_cache(context) && ucm_test_events(UCM_EVENT_VM_UNMAPPED) != UCS_OK) {
@@ -84,8 +87,8 @@ static void drop_stale_entries(ucp_context_h context)
 }
 
 /*
- * A cache acts on the unmaps that it was told of only at its next miss. This causes one, with a
- * page that holds nothing. The cache acts before it registers that page, so a failure does no harm.
+ * A cache drops unmapped ranges only at its next miss. This causes a miss by mapping a spare page.
+ * The cache drops them before it registers that page, so a failure to register does no harm.
  */
 static void cause_miss(ucp_context_h context)
 {
@@ -109,6 +112,7 @@ static void cause_miss(ucp_context_h context)
 }
 
 /*
+ * Removes a handle's range from the caches, so that ucp_mem_unmap unpins it and revokes its key.
  * Telling UCX that the range is unmapped works whoever has patched munmap, and also for a range
  * that stays mapped. A registration that is in use leaves the cache, and ends with its last handle.
  */
@@ -123,6 +127,7 @@ static void evict_from_caches(ucp_context_h context, ucp_mem_h memh)
 
 rmh_status_t ucx_fail_to_map(size_t length, ucs_status_t cause)
 {
+    expects(cause != UCS_OK);
     rmh_status_t status = cause == UCS_ERR_NO_MEMORY ? RMH_ERR_NO_MEMORY : RMH_ERR_REGISTER;
     return provider_fail(status, length, ucs_status_string(cause));
 }
@@ -130,6 +135,8 @@ rmh_status_t ucx_fail_to_map(size_t length, ucs_status_t cause)
 ucs_status_t ucx_map(ucp_context_h context, uint64_t placement, ucs_memory_type_t type,
                      rmh_region_t *region)
 {
+    expects(region->length != 0 && !region->memh);
+    expects(region->base || !(placement & PLACE_AT_BASE));
     bool allocate = !region->base || placement & PLACE_AT_BASE;
     ucp_mem_map_params_t params = {
         .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
@@ -169,6 +176,7 @@ ucs_status_t ucx_map(ucp_context_h context, uint64_t placement, ucs_memory_type_
 
 void ucx_unmap(ucp_context_h context, ucp_mem_h memh)
 {
+    expects(memh);
     evict_from_caches(context, memh);
     ucp_mem_unmap(context, memh);
 }

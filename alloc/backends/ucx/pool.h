@@ -30,8 +30,8 @@ rmh_status_t ucx_host_map(struct source *source, const struct placement *asked,
                           rmh_region_t *region);
 
 /*
- * The same over the addresses at the region's `base`, which the caller has reserved. If the region
- * has a `memh` after a failure, the caller must release it.
+ * Maps host memory over the addresses at the region's `base`, which the caller has reserved. If the
+ * region has a `memh` after a failure, the caller must release it.
  */
 rmh_status_t ucx_host_map_at(const struct ucx *ucx, uint64_t asked, rmh_region_t *region);
 
@@ -49,7 +49,7 @@ bool ucx_has_device(const struct source *source);
 /* Fills in a region that has only its length. RMH_ERR_NO_MEMORY means that the device lacks it. */
 rmh_status_t ucx_device_map(struct source *source, rmh_region_t *region);
 
-/* For any region whose memory type is not the host's. */
+/* Unmaps a region whose memory type is not the host's, and frees what CUDA allocated for it. */
 void ucx_device_unmap(ucp_context_h context, const rmh_region_t *region);
 
 #endif

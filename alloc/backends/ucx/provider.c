@@ -7,6 +7,7 @@
 #include "alloc/backends/ucx/pool.h"
 #include "alloc/base/error.h"
 #include "alloc/memory/host.h"
+#include "atomics/sync.h"
 
 #include <stdlib.h>
 #include <ucp/api/ucp.h>
@@ -36,6 +37,7 @@ void ucx_release(void *opaque, const rmh_region_t *region)
 /* Packs the key of a mapped region. After a failure the region is still mapped. */
 static rmh_status_t pack(ucp_context_h context, rmh_region_t *region)
 {
+    expects(region->memh && !region->rkey);
     struct cuda_visit visit = {0};
     if (is_cuda_memory(region->memory_type)) {
         cuda_enter_context_of(region->base, &visit);
@@ -116,6 +118,7 @@ static rmh_status_t acquire_ring(struct source *source, void *address, size_t le
 
 rmh_status_t ucx_register(struct ucp_context *context, rmh_region_t *region)
 {
+    expects(context && region->base);
     *region = (rmh_region_t){.base = region->base,
                              .length = region->length,
                              .id = region->id,

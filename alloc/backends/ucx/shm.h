@@ -15,10 +15,10 @@
 /* With less than this free in the directory, UCX from 1.14 allocates nothing there. */
 #define SHM_FLOOR ((size_t)16 << 20)
 
-/* /dev/shm, unless UCX is told otherwise. */
+/* The directory of UCX's posix transport: /dev/shm, unless UCX_POSIX_DIR names another. */
 const char *shm_directory(void);
 
-/* All of these are SIZE_MAX if it has no limit, and 0 if it cannot be seen. */
+/* Each field is SIZE_MAX if the directory has no limit, and 0 if it cannot be read. */
 struct shm_space {
     size_t size;
     size_t free;
@@ -27,7 +27,8 @@ struct shm_space {
 
 struct shm_space shm_space(void);
 
-/* What can be written there now: the spare space, as far as there is memory behind it. */
+/* The bytes that a pool can take in the directory now: its spare space, or the free memory if less.
+ */
 size_t shm_writable(void);
 
 /* Whether kernel.shmall has room for `length` bytes more. */
@@ -43,9 +44,10 @@ bool shm_system_v_grants(size_t length);
  * other.
  */
 struct shm_reservation {
-    int directory; /* or -1, and then it sees no others and none see it */
+    int directory; /* -1 if it is not open: then nothing is reserved */
 };
 
+/* Withdraws the reservation and closes its directory. */
 void shm_reservation_close(struct shm_reservation reservation);
 
 /* The kinds of shared memory that a context tries, in order, before it takes private memory. */
@@ -62,7 +64,7 @@ rmh_status_t ucx_shm_read_order(struct ucp_context *context, enum shm_order *fou
  * reservations. */
 bool ucx_shm_admit(enum shm_order order, size_t length, struct shm_reservation *reservation);
 
-/* For a pool that was not admitted, and cannot have private memory either. */
+/* Records that a pool was not admitted, and could not have private memory either. */
 rmh_status_t ucx_shm_fail(size_t length);
 
 #endif
