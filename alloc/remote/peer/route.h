@@ -1,5 +1,5 @@
 /*
- * Route: a table's way to the owner, by a UCX endpoint (remote/ucx) or by the caller's transport.
+ * Route: a table's way to the owner, by a UCX endpoint (backends/ucx) or by another transport.
  * The table and the borrower keep the rules, and a route only opens keys and writes words.
  */
 #ifndef ALLOC_ROUTE_H
