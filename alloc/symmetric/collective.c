@@ -4,11 +4,13 @@
  */
 #include "alloc/base/error.h"
 #include "alloc/symmetric/symmetric.h"
+#include "atomics/sync.h"
 
 #include <string.h>
 
 static rmh_status_t check_room(const rmh_symmetric_t *symmetric, size_t bytes)
 {
+    expects(symmetric->bytes <= symmetric->max_bytes);
     if (bytes > symmetric->max_bytes - symmetric->bytes) {
         return fail(bytes > symmetric->max_bytes ? RMH_ERR_TOO_BIG : RMH_ERR_FULL,
                     "cannot grow the symmetric heap by {size}: it has {size} of the {size} that "
@@ -33,7 +35,8 @@ static void undo(rmh_symmetric_t *symmetric, struct segment *segment, size_t len
     bool was_mapped = segment->region.memh;
     segment_disconnect(segment, &symmetric->group);
     segment_close(segment, &symmetric->ucx);
-    /* A mapping that UCX refused has left either a hole or, more often, the reservation as it was.
+    /* If UCX refused the mapping, the reservation is usually intact, and a failed mend then loses
+     * nothing.
      */
     if (!reservation_mend(&symmetric->reservation, symmetric->bytes, length) && was_mapped) {
         symmetric->lost_bytes = length;
@@ -73,8 +76,8 @@ rmh_status_t rmh_symmetric_grow(rmh_symmetric_t *symmetric, size_t bytes)
     if (!symmetric) {
         return fail_null("rmh_symmetric_grow", "symmetric");
     }
-    rmh_status_t status =
-        symmetric_enter(symmetric, (struct vote){.call = CALL_GROW, .arguments = {bytes}});
+    rmh_status_t status = symmetric_enter(
+        symmetric, (struct vote){.collective = COLLECTIVE_GROW, .arguments = {bytes}});
     return status == RMH_OK ? symmetric_grow(symmetric, bytes) : status;
 }
 
@@ -101,7 +104,8 @@ static rmh_status_t check_request(const rmh_symmetric_t *symmetric, size_t size,
     return RMH_OK;
 }
 
-/* Only the planner knows whether a block is live, and fills in `block`. */
+/* Checks that a collective block starts at `address`. Only rank 0, which has the planner, can tell
+ * whether it is live, and only there is `block` filled in. */
 static rmh_status_t find(const rmh_symmetric_t *symmetric, void *address, rmh_block_t *block)
 {
     if (rmh_symmetric_offset(symmetric, address) >= symmetric->bytes) {
@@ -124,6 +128,7 @@ static rmh_status_t announce(rmh_symmetric_t *symmetric, rmh_status_t status, rm
     const uint64_t *planned = symmetric->group.votes[0].values;
     *block = (rmh_block_t){0};
     if (status == RMH_OK && planned[1] != 0) {
+        expects(planned[0] + planned[1] <= symmetric->bytes);
         size_t segment = symmetric->segment_of_grain[planned[0] / GRAIN];
         *block = (rmh_block_t){symmetric->reservation.start + planned[0], planned[1],
                                &symmetric->segments[segment].region};
@@ -182,10 +187,12 @@ static rmh_status_t try_to_resize(rmh_symmetric_t *symmetric, void *address, siz
     return announce(symmetric, RMH_OK, block);
 }
 
-/* Ends with a vote, so that no rank writes to a copy that its owner is still filling. */
+/* Copies and zeroes a new block. Ends with a vote, so that no rank writes to a copy that its owner
+ * is still filling. */
 static rmh_status_t fill(rmh_symmetric_t *symmetric, const rmh_block_t *block,
                          const rmh_block_t *old, size_t size, unsigned flags)
 {
+    expects(block->address && size <= block->size);
     size_t kept = min_size(size, old->size);
     if (old->address && old->address != block->address) {
         memcpy(block->address, old->address, kept);
@@ -199,8 +206,9 @@ static rmh_status_t fill(rmh_symmetric_t *symmetric, const rmh_block_t *block,
     return group_agree(&symmetric->group, RMH_OK);
 }
 
-static rmh_status_t reallocate(rmh_symmetric_t *symmetric, enum collective call, void *address,
-                               size_t size, size_t alignment, unsigned flags, rmh_block_t *block)
+static rmh_status_t reallocate(rmh_symmetric_t *symmetric, enum collective collective,
+                               void *address, size_t size, size_t alignment, unsigned flags,
+                               rmh_block_t *block)
 {
     struct failure earlier = error_get();
     rmh_block_t old = {0};
@@ -209,7 +217,7 @@ static rmh_status_t reallocate(rmh_symmetric_t *symmetric, enum collective call,
         status = find(symmetric, address, &old);
     }
     uint64_t offset = rmh_symmetric_offset(symmetric, address);
-    status = symmetric_enter(symmetric, (struct vote){.call = call,
+    status = symmetric_enter(symmetric, (struct vote){.collective = collective,
                                                       .arguments = {offset, size, alignment, flags},
                                                       .status = status,
                                                       .values = {old.size}});
@@ -235,15 +243,16 @@ static rmh_status_t reallocate(rmh_symmetric_t *symmetric, enum collective call,
 rmh_status_t rmh_symmetric_alloc(rmh_symmetric_t *symmetric, size_t size, size_t alignment,
                                  unsigned flags, rmh_block_t *block)
 {
-    return symmetric ? reallocate(symmetric, CALL_ALLOC, NULL, size, alignment, flags, block)
+    return symmetric ? reallocate(symmetric, COLLECTIVE_ALLOC, NULL, size, alignment, flags, block)
                      : fail_null("rmh_symmetric_alloc", "symmetric");
 }
 
 rmh_status_t rmh_symmetric_realloc(rmh_symmetric_t *symmetric, void *address, size_t size,
                                    size_t alignment, unsigned flags, rmh_block_t *block)
 {
-    return symmetric ? reallocate(symmetric, CALL_REALLOC, address, size, alignment, flags, block)
-                     : fail_null("rmh_symmetric_realloc", "symmetric");
+    return symmetric
+               ? reallocate(symmetric, COLLECTIVE_REALLOC, address, size, alignment, flags, block)
+               : fail_null("rmh_symmetric_realloc", "symmetric");
 }
 
 rmh_status_t rmh_symmetric_free(rmh_symmetric_t *symmetric, void *address)
@@ -252,7 +261,7 @@ rmh_status_t rmh_symmetric_free(rmh_symmetric_t *symmetric, void *address)
         return fail_null("rmh_symmetric_free", "symmetric");
     }
     rmh_block_t block;
-    struct vote vote = {.call = CALL_FREE,
+    struct vote vote = {.collective = COLLECTIVE_FREE,
                         .arguments = {rmh_symmetric_offset(symmetric, address)},
                         .status = address ? find(symmetric, address, &block) : RMH_OK};
     rmh_status_t status = symmetric_enter(symmetric, vote);

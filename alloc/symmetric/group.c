@@ -3,6 +3,7 @@
 #include "alloc/backends/ucx/calls.h"
 #include "alloc/base/error.h"
 #include "atomics/bits.h"
+#include "atomics/sync.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +19,7 @@ _Static_assert(sizeof(struct vote) <= REASON_BYTES, "votes and reasons share a t
 
 void *group_table(const struct group *group, size_t item_bytes, rmh_status_t *status)
 {
+    expects(group->ranks > 0);
     void *table = calloc((size_t)group->ranks, item_bytes);
     if (!table) {
         *status =
@@ -71,7 +73,7 @@ static rmh_status_t check_alike(const struct vote *first, const struct vote *oth
                     "rmaheap on both",
                     rank);
     }
-    if (other->call != first->call) {
+    if (other->collective != first->collective) {
         return fail(RMH_ERR_INVALID,
                     "ranks 0 and {count} made different collective calls: make them in one order",
                     rank);
@@ -90,6 +92,7 @@ static rmh_status_t check_alike(const struct vote *first, const struct vote *oth
 /* Makes one rank's failure every rank's. */
 static rmh_status_t share_failure(struct group *group, int rank, const char *my_reason)
 {
+    expects(group->votes[rank].status != RMH_OK);
     rmh_status_t failure = (rmh_status_t)group->votes[rank].status;
     char *reasons = (char *)group->votes;
     rmh_status_t status = gather(group, my_reason, reasons, REASON_BYTES);
@@ -102,6 +105,7 @@ static rmh_status_t share_failure(struct group *group, int rank, const char *my_
 
 rmh_status_t group_vote(struct group *group, struct vote vote)
 {
+    expects(group->votes);
     char reason[REASON_BYTES] = "";
     if (vote.status != RMH_OK) {
         snprintf(reason, sizeof reason, "%s", rmh_last_error());
@@ -156,6 +160,7 @@ static rmh_status_t check(ucs_status_t status, const char *action)
 static rmh_status_t connect_all(struct endpoints *endpoints, const struct group *group,
                                 struct messages addresses)
 {
+    expects(endpoints->worker && !endpoints->endpoints);
     rmh_status_t status = RMH_OK;
     endpoints->endpoints = group_table(group, sizeof(ucp_ep_h), &status);
     for (int rank = 0; rank < group->ranks && status == RMH_OK; rank++) {
@@ -195,6 +200,7 @@ rmh_status_t endpoints_open(struct endpoints *endpoints, struct group *group,
 
 rmh_status_t endpoints_flush(const struct endpoints *endpoints)
 {
+    expects(endpoints->worker);
     const ucp_request_param_t defaults = {0};
     return check(ucx_finish(endpoints->worker, ucp_worker_flush_nbx(endpoints->worker, &defaults)),
                  "complete this rank's transfers");

@@ -10,20 +10,20 @@
 #include <rmaheap_symmetric.h>
 
 enum collective {
-    CALL_CREATE = 1,
-    CALL_DESTROY,
-    CALL_ALLOC,
-    CALL_REALLOC,
-    CALL_FREE,
-    CALL_GROW,
-    CALL_BARRIER,
+    COLLECTIVE_CREATE = 1,
+    COLLECTIVE_DESTROY,
+    COLLECTIVE_ALLOC,
+    COLLECTIVE_REALLOC,
+    COLLECTIVE_FREE,
+    COLLECTIVE_GROW,
+    COLLECTIVE_BARRIER,
 };
 
 /* The wire format. A rank with another byte order shows as one with another version. */
 struct vote {
     uint64_t version;
-    uint64_t call;         /* must be the same on every rank; 0 in a call's later steps */
-    uint64_t arguments[7]; /* so must these */
+    uint64_t collective;   /* must be the same on every rank; 0 in a call's later steps */
+    uint64_t arguments[7]; /* must be the same on every rank */
     uint64_t status;
     uint64_t values[2]; /* for the other ranks to read */
 };
@@ -47,7 +47,8 @@ struct messages {
 rmh_status_t group_open(struct group *group, const rmh_symmetric_config_t *config);
 void group_close(struct group *group);
 
-/* RMH_ERR_INVALID if ranks differ, or else the status and sentence of the first that failed. */
+/* Collective. Returns RMH_ERR_INVALID if the ranks differ in call or arguments, and otherwise the
+ * status and error message of the first rank that failed, if any did. */
 rmh_status_t group_vote(struct group *group, struct vote vote);
 
 static inline rmh_status_t group_agree(struct group *group, rmh_status_t status)
@@ -64,7 +65,7 @@ static inline const void *message_from(struct messages all, int rank)
     return all.bytes + (size_t)rank * all.stride;
 }
 
-/* Zeroed memory with an item for each rank. If there is none, sets `status`. */
+/* Zeroed memory with an item for each rank. On failure, returns NULL and sets `status`. */
 void *group_table(const struct group *group, size_t item_bytes, rmh_status_t *status);
 
 /* Endpoints: this rank's worker, and its endpoint to every rank, itself included. */
@@ -74,7 +75,7 @@ struct endpoints {
     struct ucp_ep **endpoints;
 };
 
-/* Collective, and so is closing, which must follow even a failure. */
+/* Both are collective. Close the endpoints even if opening them has failed. */
 rmh_status_t endpoints_open(struct endpoints *endpoints, struct group *group,
                             struct ucp_context *context);
 void endpoints_close(struct endpoints *endpoints, struct group *group);

@@ -4,6 +4,7 @@
 #include "alloc/backends/ucx/provider.h"
 #include "alloc/base/error.h"
 #include "alloc/memory/pages.h"
+#include "atomics/sync.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -15,7 +16,8 @@ enum {
 
 _Static_assert(HUGE_PAGE % RMH_SYMMETRIC_GRAIN == 0, "pages_map aligns the reservation");
 
-/* A hint and not MAP_FIXED, so that it replaces nothing. */
+/* Reserves exactly these addresses, or fails. It gives mmap a hint, since MAP_FIXED could replace a
+ * mapping. */
 static bool reserve_at(char *start, size_t length)
 {
     void *got = mmap(start, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -34,6 +36,7 @@ static void abandon(struct reservation *reservation)
 /* `start` may be NULL, for anywhere. Each vote's first value is that rank's start. */
 static rmh_status_t open_at(struct reservation *reservation, struct group *group, char *start)
 {
+    expects(!reservation->start);
     size_t length = reservation->length;
     rmh_status_t status = RMH_OK;
     if (start && reserve_at(start, length)) {
@@ -82,6 +85,7 @@ static rmh_status_t move_to_one_address(struct reservation *reservation, struct 
 rmh_status_t reservation_open(struct reservation *reservation, struct group *group, size_t length,
                               void *address, bool same)
 {
+    expects(length % RMH_SYMMETRIC_GRAIN == 0);
     *reservation = (struct reservation){.length = length};
     rmh_status_t status = open_at(reservation, group, address);
     return status == RMH_OK && same && !address ? move_to_one_address(reservation, group) : status;
@@ -89,6 +93,7 @@ rmh_status_t reservation_open(struct reservation *reservation, struct group *gro
 
 bool reservation_mend(const struct reservation *reservation, size_t offset, size_t length)
 {
+    expects(offset + length <= reservation->length);
     return reserve_at(reservation->start + offset, length);
 }
 
@@ -116,6 +121,7 @@ static rmh_status_t unpack(ucp_ep_h endpoint, const void *key, rmh_target_t *tar
 static rmh_status_t exchange_keys(struct segment *segment, struct group *group,
                                   const struct endpoints *endpoints)
 {
+    expects(segment->targets);
     struct messages keys;
     rmh_status_t status =
         group_exchange(group, RMH_OK, segment->region.rkey, segment->region.rkey_length, &keys);
@@ -135,6 +141,7 @@ rmh_status_t segment_open(struct segment *segment, struct group *group,
                           const struct endpoints *endpoints, struct source *ucx, void *address,
                           size_t length)
 {
+    expects((uintptr_t)address % RMH_SYMMETRIC_GRAIN == 0 && length % RMH_SYMMETRIC_GRAIN == 0);
     rmh_status_t status = RMH_OK;
     *segment = (struct segment){.targets = group_table(group, sizeof(rmh_target_t), &status)};
     if (status == RMH_OK) {

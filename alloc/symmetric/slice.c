@@ -1,5 +1,6 @@
 /* Slices: an ordinary heap on each rank's own stretch, and the means to lend its blocks. */
 #include "alloc/symmetric/symmetric.h"
+#include "atomics/sync.h"
 
 #include <stdlib.h>
 
@@ -11,15 +12,17 @@ static rmh_status_t open_heap(rmh_symmetric_t *symmetric)
                            .max_bytes = symmetric->slice_bytes,
                            .flags = RMH_IGNORE_ENV,
                            .placement = symmetric->ucx.placement.flags &
-                                        RMH_PLACE_GROUP}; /* for its rings */
+                                        RMH_PLACE_GROUP}; /* applies to its rings */
     rmh_status_t status = rmh_heap_create(&config, &symmetric->slice);
     return status == RMH_OK ? rmh_adopt(symmetric->slice, &symmetric->slices.region, RMH_REGISTERED)
                             : status;
 }
 
-/* Every rank greets the one that is `distance` after it. */
+/* Collective. Each rank adds the rank `distance` after it as a peer, and sends it the first news.
+ */
 static rmh_status_t greet(rmh_symmetric_t *symmetric, int distance, size_t max_loans)
 {
+    expects(distance >= 0 && distance < symmetric->group.ranks);
     struct group *group = &symmetric->group;
     int to = (group->rank + distance) % group->ranks;
     int from = (group->rank + group->ranks - distance) % group->ranks;
@@ -46,6 +49,7 @@ static rmh_status_t greet(rmh_symmetric_t *symmetric, int distance, size_t max_l
 
 rmh_status_t slice_open(rmh_symmetric_t *symmetric, size_t max_loans)
 {
+    expects(symmetric->slice_bytes != 0 && !symmetric->slice);
     struct group *group = &symmetric->group;
     char *address = symmetric->reservation.start + slice_offset(symmetric, group->rank);
     rmh_status_t status = segment_open(&symmetric->slices, group, &symmetric->endpoints,

@@ -3,6 +3,7 @@
 
 #include "alloc/base/error.h"
 #include "alloc/base/sized.h"
+#include "atomics/sync.h"
 
 #include <stdlib.h>
 
@@ -66,7 +67,8 @@ static void destroy_heaps(rmh_symmetric_t *symmetric)
     }
 }
 
-/* Segments unmap their own addresses, which may be someone else's by the time the rest goes. */
+/* Unmaps the reservation around the segments, and then the segments. No address is unmapped twice,
+ * since another mapping may take it in between. */
 static void release_memory(rmh_symmetric_t *symmetric)
 {
     const struct reservation *reservation = &symmetric->reservation;
@@ -89,7 +91,7 @@ static void in_forked_child(void *opaque)
     }
 }
 
-/* Local. */
+/* Frees what this rank holds, without talking to the others. */
 static void discard(rmh_symmetric_t *symmetric)
 {
     if (symmetric) {
@@ -102,9 +104,10 @@ static void discard(rmh_symmetric_t *symmetric)
     }
 }
 
-/* Collective. */
+/* Collective. Disconnects from the other ranks, and then discards the heap. */
 static void dismantle(rmh_symmetric_t *symmetric)
 {
+    expects(!symmetric->is_inherited);
     slice_disconnect(symmetric);
     for (size_t i = 0; i < symmetric->segment_count; i++) {
         segment_disconnect(&symmetric->segments[i], &symmetric->group);
@@ -140,7 +143,7 @@ static rmh_status_t create(const rmh_symmetric_config_t *config, struct group gr
     rmh_status_t status =
         symmetric ? check_config(config) : fail_null("rmh_symmetric_create", "symmetric");
     rmh_status_t prepared = status == RMH_OK ? prepare(config, &made) : status;
-    struct vote vote = {.call = CALL_CREATE,
+    struct vote vote = {.collective = COLLECTIVE_CREATE,
                         .arguments = {config->initial_bytes, config->max_bytes, config->slice_bytes,
                                       config->max_loans, (uintptr_t)config->address, config->flags,
                                       config->placement},
@@ -204,7 +207,7 @@ rmh_status_t rmh_symmetric_destroy(rmh_symmetric_t *symmetric, unsigned flags)
     if (symmetric->is_inherited) {
         return RMH_OK;
     }
-    struct vote vote = {.call = CALL_DESTROY, .arguments = {flags}};
+    struct vote vote = {.collective = COLLECTIVE_DESTROY, .arguments = {flags}};
     if (flags & ~(unsigned)RMH_FORCE) {
         vote.status = fail(RMH_ERR_INVALID, "rmh_symmetric_destroy takes no flag but RMH_FORCE");
     }
@@ -223,6 +226,6 @@ rmh_status_t rmh_symmetric_destroy(rmh_symmetric_t *symmetric, unsigned flags)
 
 rmh_status_t rmh_symmetric_barrier(rmh_symmetric_t *symmetric)
 {
-    return symmetric ? symmetric_enter(symmetric, (struct vote){.call = CALL_BARRIER})
+    return symmetric ? symmetric_enter(symmetric, (struct vote){.collective = COLLECTIVE_BARRIER})
                      : fail_null("rmh_symmetric_barrier", "symmetric");
 }

@@ -33,8 +33,8 @@ struct rmh_symmetric {
 
     /* The collective part, from offset 0 to max_bytes. */
     size_t max_bytes;
-    size_t bytes;      /* that the segments cover, from offset 0 */
-    size_t lost_bytes; /* after those, that a failed growth could not put back in the reservation */
+    size_t bytes;        /* that the segments cover, from offset 0 */
+    size_t lost_bytes;   /* that follow `bytes`, and that a failed growth lost to another mapping */
     rmh_heap_t *planner; /* on rank 0 only */
     uint8_t *segment_of_grain;
     size_t segment_count;

@@ -2,6 +2,7 @@
 
 #include "alloc/backends/cuda/driver.h"
 #include "atomics/bits.h"
+#include "atomics/sync.h"
 
 #include <unistd.h>
 
@@ -41,6 +42,7 @@ void cuda_home_close(struct cuda_home *home)
 int cuda_default_device(int *device)
 {
     const struct cuda_driver *cuda = cuda_driver();
+    expects(cuda);
     if (cuda->current_device(device) == 0) {
         return 0;
     }
@@ -82,6 +84,7 @@ static int choose_home(const struct cuda_driver *cuda, struct cuda_home *home)
 
 int cuda_enter_home(struct cuda_home *home, struct cuda_visit *visit)
 {
+    expects(!visit->entered);
     const struct cuda_driver *cuda = cuda_driver();
     cuda_relax(visit);
     int result = atom_load(&home->context, SEQ_CST) ? 0 : choose_home(cuda, home);
@@ -94,6 +97,7 @@ int cuda_enter_home(struct cuda_home *home, struct cuda_visit *visit)
 
 int cuda_enter_primary(int device, struct cuda_visit *visit)
 {
+    expects(!visit->entered && !visit->retained);
     const struct cuda_driver *cuda = cuda_driver();
     cuda_relax(visit);
     void *context;
@@ -107,6 +111,7 @@ int cuda_enter_primary(int device, struct cuda_visit *visit)
 
 void cuda_enter_context_of(const void *address, struct cuda_visit *visit)
 {
+    expects(!visit->entered);
     const struct cuda_driver *cuda = cuda_driver();
     cuda_relax(visit);
     int ordinal;

@@ -20,19 +20,19 @@ struct cuda_home {
     int device;
 };
 
-/* Starts zeroed, and is left even after a failure to enter. */
+/* A visit starts zeroed, and needs cuda_leave() even after a failure to enter. */
 struct cuda_visit {
     bool relaxed;
     int earlier_mode; /* of capture, if `relaxed` */
     bool entered;
-    bool retained; /* as in a home */
+    bool retained; /* it holds a reference to the primary context of `device` */
     int device;
 };
 
 /* For a home that no other thread knows yet: chooses this thread's context, if it has one. */
 void cuda_home_open(struct cuda_home *home);
 
-/* Leaves it zeroed. */
+/* Drops the home's reference to its context, if it has one, and zeroes the home. */
 void cuda_home_close(struct cuda_home *home);
 
 /* The next three return a CUresult, and need cuda_driver(). */
@@ -45,7 +45,8 @@ int cuda_enter_home(struct cuda_home *home, struct cuda_visit *visit);
 
 int cuda_enter_primary(int device, struct cuda_visit *visit);
 
-/* Enters the context that owns `address`. Only relaxes if CUDA does not know the address. */
+/* Enters the context that owns `address`. If CUDA does not know the address, it only relaxes the
+ * capture mode. */
 void cuda_enter_context_of(const void *address, struct cuda_visit *visit);
 
 /* Relaxes the capture mode, and enters no context. Does nothing without a driver. */

@@ -11,6 +11,7 @@
 
 #include "alloc/backends/cuda/context.h"
 #include "alloc/backends/cuda/driver.h"
+#include "atomics/sync.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -35,6 +36,7 @@ static struct pin *stale;
 /* The primary context of `device` must be current. Returns a CUresult. */
 static int pin_make(const rmh_region_t *region, int device, unsigned flags, struct pin **made)
 {
+    expects(region->memory_type == 0);
     const struct cuda_driver *cuda = cuda_driver();
     struct pin *pin = malloc(sizeof *pin);
     void *context;
@@ -51,7 +53,7 @@ static int pin_make(const rmh_region_t *region, int device, unsigned flags, stru
     return 0;
 }
 
-/* Frees `pin` if it returns true. */
+/* Returns whether the driver has ended the pin, and if so frees `pin`. */
 static bool try_to_end(struct pin *pin)
 {
     const struct cuda_driver *cuda = cuda_driver();
@@ -105,6 +107,7 @@ enum {
 
 static rmh_status_t fail_to_pin(int result)
 {
+    expects(result != 0);
     switch (result) {
     case CUDA_OUT_OF_MEMORY:
     case CUDA_OPERATING_SYSTEM:
@@ -135,6 +138,7 @@ static rmh_status_t fail_to_pin(int result)
 
 static rmh_status_t fail_to_enter(int result)
 {
+    expects(result != 0);
     return rmh_fail(RMH_ERR_UNSUPPORTED,
                     result == CUDA_NOT_INITIALIZED
                         ? "CUDA does not work in a forked child; exec, or fork before CUDA starts"
@@ -205,7 +209,7 @@ static void detach(const rmh_registration_t *self, const rmh_region_t *region,
                    const rmh_keys_t *keys)
 {
     (void)region;
-    /* Leaving it drops the pool's reference. */
+    /* cuda_leave() drops the pool's reference to the primary context. */
     struct cuda_visit visit = {.retained = true, .device = (int)self->arguments[DEVICE]};
     cuda_relax(&visit);
     pin_end(keys->handle);

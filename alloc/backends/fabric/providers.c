@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "atomics/sync.h"
+
 /* A layered provider's name starts with that of the one that registers, as in "verbs;ofi_rxm". */
 static bool is(const struct fi_info *info, const char *provider)
 {
@@ -85,6 +87,7 @@ static rmh_status_t refuse_wider_access(struct fid_domain *domain, uint64_t flag
 rmh_status_t provider_secure_keys(struct fid_domain *domain, const struct fi_info *info,
                                   uint64_t access)
 {
+    expects(access != 0);
     /* A cached key of cxi outlives fi_close and has all access. Regions enabled later get none. */
     if (is(info, "cxi") && info->domain_attr->mr_mode & (FI_MR_PROV_KEY | ABI_MR_BASIC) &&
         fi_control(&domain->fid, ABI_CXI_SET_PROV_KEY_CACHE, &(bool){false}) != 0) {

@@ -2,8 +2,8 @@
  * Where libfabric's providers register otherwise than their fi_info says. A provider that is not
  * named in providers.c is taken at its word.
  */
-#ifndef KINDS_FABRIC_PROVIDERS_H
-#define KINDS_FABRIC_PROVIDERS_H
+#ifndef ALLOC_FABRIC_PROVIDERS_H
+#define ALLOC_FABRIC_PROVIDERS_H
 
 #include <rmaheap.h>
 

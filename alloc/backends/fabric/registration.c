@@ -4,6 +4,7 @@
 #include "abi.h"
 #include "alloc/backends/cuda/context.h"
 #include "alloc/backends/cuda/driver.h"
+#include "atomics/sync.h"
 #include "providers.h"
 
 #include <errno.h>
@@ -42,6 +43,7 @@ static int register_dmabuf(struct fid_domain *domain, struct padded_attr request
 static int gpu_register(struct fid_domain *domain, const struct fi_mr_attr *request, uint64_t flags,
                         bool try_dmabuf, struct fid_mr **mr)
 {
+    expects(request->iov_count == 1);
     const struct cuda_driver *cuda = cuda_driver();
     void *base = request->mr_iov->iov_base;
     struct padded_attr padded = {.attr = *request};
@@ -53,7 +55,8 @@ static int gpu_register(struct fid_domain *domain, const struct fi_mr_attr *requ
     struct cuda_visit visit = {0};
     cuda_enter_context_of(base, &visit);
     int result = try_dmabuf ? register_dmabuf(domain, padded, flags, mr) : -FI_ENOSYS;
-    /* A range that does not fit stays at that error, so that the heap reports the right cause. */
+    /* Try again by address, except after FI_ENOMEM, which a second error would hide from the heap.
+     */
     if (result != 0 && result != -FI_ENOMEM) {
         result = fi_mr_regattr(domain, &padded.attr, flags, mr);
     }
@@ -126,6 +129,7 @@ static struct outcome enable(const rmh_registration_t *self, struct fid_mr *mr)
 {
     uint32_t mode = arguments_of(self).mode;
     if (mode & FI_MR_ENDPOINT) {
+        expects(arguments_of(self).endpoint);
         int result = fi_mr_bind(mr, &arguments_of(self).endpoint->fid, 0);
         if (result != 0) {
             return (struct outcome){result, "fi_mr_bind failed; give an enabled endpoint of the "
@@ -139,6 +143,7 @@ static struct outcome enable(const rmh_registration_t *self, struct fid_mr *mr)
 static int register_region(const rmh_registration_t *self, const rmh_region_t *region, uint64_t key,
                            struct fid_mr **mr)
 {
+    expects(region->memory_type <= MEMORY_OF_CUDA);
     struct arguments arguments = arguments_of(self);
     uint64_t access = access_to(self, region);
     if (region->memory_type == 0) {
@@ -166,10 +171,12 @@ static struct outcome open_with_key(const rmh_registration_t *self, const rmh_re
     return outcome;
 }
 
-/* The keys have their top bit set. All ones is left out, since it can mean FI_KEY_NOTAVAIL. */
+/* Registers with the next unused key whose top bit is set. The key of all ones is skipped, since it
+ * can mean FI_KEY_NOTAVAIL. */
 static struct outcome open_with_next_key(const rmh_registration_t *self, const rmh_region_t *region,
                                          struct fid_mr **mr)
 {
+    expects(arguments_of(self).key_bytes >= 1 && arguments_of(self).key_bytes <= sizeof(uint64_t));
     uint64_t lowest = UINT64_C(1) << (8 * arguments_of(self).key_bytes - 1);
     uint64_t count = lowest - 1;
     uint64_t first = atomic_fetch_add(&keys_tried, 1);
@@ -190,9 +197,11 @@ static struct outcome open_with_next_key(const rmh_registration_t *self, const r
                                         "larger mr_key_size, or lower RMH_MAX_POOLS"};
 }
 
-/* A kernel or a mapping that cannot do this is left to the provider, which faults as it pins. */
+/* Faults the region in. If the kernel or the mapping cannot do that, the provider faults the pages
+ * as it pins them. */
 static rmh_status_t back_with_pages(const rmh_region_t *region)
 {
+    expects(region->memory_type == 0);
 #ifdef MADV_POPULATE_WRITE
     if (madvise(region->base, region->length, MADV_POPULATE_WRITE) != 0 && errno == ENOMEM) {
         return rmh_fail(RMH_ERR_NO_MEMORY,
@@ -257,6 +266,7 @@ static rmh_status_t attach(const rmh_registration_t *self, const rmh_region_t *r
 static void detach(const rmh_registration_t *self, const rmh_region_t *region,
                    const rmh_keys_t *keys)
 {
+    expects(keys->handle);
     (void)self;
     (void)region;
     struct fid_mr *mr = keys->handle;

@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
+#include "atomics/sync.h"
+
 struct path {
     struct fid_ep *endpoint;
     fi_addr_t owner;
@@ -28,7 +30,8 @@ static bool completes_on_delivery(const struct fi_info *info)
     return info->tx_attr->op_flags & (FI_DELIVERY_COMPLETE | FI_COMMIT_COMPLETE);
 }
 
-/* Completions go to the caller, so we could never tell when to reuse a context or a buffer. */
+/* A fenced write must need no context and no registered buffer: its completion goes to the caller,
+ * so the library could never tell when to reuse them. */
 static bool can_fence(const struct fi_info *info)
 {
     return info->caps & FI_FENCE && !(info->domain_attr->mr_mode & FI_MR_LOCAL) &&
@@ -53,6 +56,7 @@ static size_t longest_injected_write(struct fid_ep *endpoint, const struct fi_in
 
 static ssize_t write_fenced(const struct path *path, uint64_t address, uint64_t key, uint64_t word)
 {
+    expects(path->fenced);
     struct fi_msg_rma message = {
         .msg_iov = &(struct iovec){&word, sizeof word},
         .desc = &(void *){NULL},

@@ -1,4 +1,5 @@
 #include "alloc/backends/ucx/route.h"
+#include "atomics/sync.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -30,6 +31,7 @@ ucs_status_t connection_state(const struct connection *connection)
  */
 bool connection_keeps_order(const struct connection *connection)
 {
+    expects(connection_state(connection) == UCS_OK);
     char *text = NULL;
     size_t length;
     FILE *stream = open_memstream(&text, &length);

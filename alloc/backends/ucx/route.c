@@ -6,6 +6,7 @@
 #include "alloc/backends/ucx/calls.h"
 #include "alloc/backends/ucx/log.h"
 #include "alloc/base/error.h"
+#include "atomics/sync.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,8 +21,9 @@ static rmh_status_t fail_to_copy(void)
     return fail(RMH_ERR_NO_MEMORY, "cannot copy the owner's key: free memory");
 }
 
-static rmh_status_t unpack(struct key *key, const struct connection *connection)
+static rmh_status_t unpack(struct unpacked_key *key, const struct connection *connection)
 {
+    expects(key->packed);
     unsigned char *padded = calloc(key->packed_length + KEY_PADDING, 1);
     if (!padded) {
         return fail_to_copy();
@@ -32,7 +34,7 @@ static rmh_status_t unpack(struct key *key, const struct connection *connection)
     ucx_log_hold(&log);
     ucs_status_t status = ucp_ep_rkey_unpack(connection->endpoint, padded, &rkey);
     if (status == UCS_OK) {
-        key->rkey = rkey;
+        key->handle = rkey;
         key->pointer = ucx_cpu_pointer(rkey, key->base);
     }
     ucx_log_resume();
@@ -46,7 +48,7 @@ static rmh_status_t unpack(struct key *key, const struct connection *connection)
     return RMH_OK;
 }
 
-rmh_status_t key_settle(struct key *key, const struct connection *connection)
+rmh_status_t key_settle(struct unpacked_key *key, const struct connection *connection)
 {
     if (!key->packed) {
         return RMH_OK;
@@ -69,22 +71,23 @@ rmh_status_t key_settle(struct key *key, const struct connection *connection)
     return status;
 }
 
-rmh_status_t key_make_usable(struct key *key, const struct connection *connection)
+rmh_status_t key_make_usable(struct unpacked_key *key, const struct connection *connection)
 {
     /* From 1.16, a key is tied to the transports that it was unpacked for. */
     if (connection_state(connection) != UCS_INPROGRESS || ucx_is_at_least(1, 16)) {
         return key_settle(key, connection);
     }
-    rmh_status_t status = key->rkey ? RMH_OK : unpack(key, connection);
-    key->early = key->rkey;
+    rmh_status_t status = key->handle ? RMH_OK : unpack(key, connection);
+    key->early = key->handle;
     return status;
 }
 
-rmh_status_t key_open(struct key *key, const struct connection *connection,
+rmh_status_t key_open(struct unpacked_key *key, const struct connection *connection,
                       const struct listed_key *listed)
 {
+    expects(listed->packed_length != 0);
     size_t length = listed->packed_length;
-    *key = (struct key){
+    *key = (struct unpacked_key){
         .base = listed->remote_base, .packed = malloc(length), .packed_length = length};
     if (!key->packed) {
         return fail_to_copy();
@@ -94,18 +97,18 @@ rmh_status_t key_open(struct key *key, const struct connection *connection,
         connection_state(connection) == UCS_OK ? key_settle(key, connection) : RMH_OK;
     if (status != RMH_OK) {
         key_close(key);
-        *key = (struct key){0};
+        *key = (struct unpacked_key){0};
     }
     return status;
 }
 
-void key_close(const struct key *key)
+void key_close(const struct unpacked_key *key)
 {
-    if (key->early && key->early != key->rkey) {
+    if (key->early && key->early != key->handle) {
         ucp_rkey_destroy(key->early);
     }
-    if (key->rkey) {
-        ucp_rkey_destroy(key->rkey);
+    if (key->handle) {
+        ucp_rkey_destroy(key->handle);
     }
     free(key->packed);
 }
@@ -120,14 +123,15 @@ static const struct connection *connection_of(const struct route *route)
     return &((const struct ucx_route *)route)->connection;
 }
 
-static rmh_status_t open_state(struct route *route, const struct listed_key *listed,
-                               struct key *key)
+static rmh_status_t open_key(struct route *route, const struct listed_key *listed,
+                             struct unpacked_key *key)
 {
     return listed->packed_length != 0 ? key_open(key, connection_of(route), listed) : RMH_OK;
 }
 
-static rmh_status_t use_key(struct route *route, struct key *key)
+static rmh_status_t use_key(struct route *route, struct unpacked_key *key)
 {
+    expects(key->packed);
     return key_make_usable(key, connection_of(route));
 }
 
@@ -161,7 +165,7 @@ static rmh_status_t create(const char *call, ucp_worker_h worker, ucp_ep_h endpo
         return fail_to_create_table();
     }
     *made = (struct ucx_route){
-        {registration, RMH_KIND_UCX, open_state, use_key, key_close, open_writer, close_route},
+        {registration, RMH_KIND_UCX, open_key, use_key, key_close, open_writer, close_route},
         connection_open(endpoint)};
     rmh_status_t status = table_create(&made->route, remote);
     if (status != RMH_OK) {

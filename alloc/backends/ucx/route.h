@@ -42,15 +42,16 @@ bool connection_keeps_order(const struct connection *connection);
  */
 
 /* The packed bytes are untrusted. After a failure the key is zeroed. */
-rmh_status_t key_open(struct key *key, const struct connection *connection,
+rmh_status_t key_open(struct unpacked_key *key, const struct connection *connection,
                       const struct listed_key *listed);
-void key_close(const struct key *key);
+void key_close(const struct unpacked_key *key);
 
-/* Makes `rkey` final, or returns RMH_ERR_AGAIN while the connection connects. */
-rmh_status_t key_settle(struct key *key, const struct connection *connection);
+/* Makes `handle` final, or returns RMH_ERR_AGAIN while the connection connects. */
+rmh_status_t key_settle(struct unpacked_key *key, const struct connection *connection);
 
-/* The same, but meanwhile gives an `rkey` that is only slow, where UCX has such a thing. */
-rmh_status_t key_make_usable(struct key *key, const struct connection *connection);
+/* As key_settle(), but before UCX 1.16 a connecting endpoint gets an early handle, which works but
+ * may be slow. */
+rmh_status_t key_make_usable(struct unpacked_key *key, const struct connection *connection);
 
 /*
  * The writer of a ring over UCX: one put, or one store where UCX can map the ring.

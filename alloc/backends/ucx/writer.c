@@ -2,8 +2,9 @@
 
 #include "alloc/base/vm.h"
 #include "atomics/atomic.h"
+#include "atomics/sync.h"
 
-/* How words reach the ring; see the header. */
+/* How words reach the ring; route.h says when each way waits. */
 enum way {
     WAY_UNKNOWN, /* until the connection has connected */
     WAY_STORE,
@@ -33,13 +34,14 @@ struct ucx_writer {
     size_t mapped_bytes;
     const struct connection *connection; /* only until it is closed */
     ucp_ep_h endpoint;
-    struct key key;
+    struct unpacked_key key;
     enum way way;
     struct letter letters[];
 };
 
 static void let_go(struct ucx_writer *writer)
 {
+    expects(atom_load(&writer->users, SEQ_CST) != 0);
     if (atom_sub(&writer->users, UINT64_C(1)) == 1) {
         key_close(&writer->key);
         vm_release(writer, writer->mapped_bytes);
@@ -53,7 +55,8 @@ static void close_writer(struct writer *base)
     let_go(writer);
 }
 
-/* For a request that holds the writer until `ended`, or the call of started(), lets it go. */
+/* Parameters for a request, which holds a reference to the writer. `ended` drops it, or started()
+ * does if the request ends at once. */
 static ucp_request_param_t on_behalf_of(struct letter *letter, ucp_send_nbx_callback_t ended)
 {
     atom_add(&letter->writer->users, 1);
@@ -73,7 +76,8 @@ static ucs_status_t started(struct ucx_writer *writer, ucs_status_ptr_t request)
     return UCS_PTR_STATUS(request);
 }
 
-/* A put that fails later has lost its endpoint, of which UCX tells the application. */
+/* Ignores the status: a put fails this late only if its endpoint has, and UCX reports that to the
+ * application. */
 static void put_ended(void *request, ucs_status_t status, void *letter)
 {
     (void)status;
@@ -81,7 +85,7 @@ static void put_ended(void *request, ucs_status_t status, void *letter)
     let_go(((struct letter *)letter)->writer);
 }
 
-/* Does nothing if the letter has arrived and been used again since `seen`. */
+/* Sets the letter's progress, unless the letter has arrived and been used again since `seen`. */
 static void advance(struct letter *letter, uint64_t seen, enum progress progress)
 {
     atom_cas(&letter->progress, &seen, seen - seen % NEXT_USE + progress);
@@ -89,6 +93,7 @@ static void advance(struct letter *letter, uint64_t seen, enum progress progress
 
 static ucs_status_t send_letter(struct letter *letter)
 {
+    expects(letter->writer->way != WAY_UNKNOWN);
     uint64_t seen = atom_load(&letter->progress, SEQ_CST);
     struct ucx_writer *writer = letter->writer;
     size_t index = (size_t)(letter - writer->letters);
@@ -100,14 +105,15 @@ static ucs_status_t send_letter(struct letter *letter)
         ucp_request_param_t params = on_behalf_of(letter, put_ended);
         status = started(writer, ucp_put_nbx(writer->endpoint, &letter->word, sizeof letter->word,
                                              writer->key.base + index * sizeof letter->word,
-                                             writer->key.rkey, &params));
+                                             writer->key.handle, &params));
         status = status == UCS_INPROGRESS ? UCS_OK : status;
     }
     advance(letter, seen, status == UCS_OK ? WRITTEN : FLUSHED);
     return status;
 }
 
-/* Once the table is gone, the endpoint may be closing, and take no put. */
+/* Sends the letter that waited for this flush. No put is made after the table is destroyed, since
+ * the endpoint may be closing. */
 static void flush_ended(void *request, ucs_status_t status, void *opaque)
 {
     struct letter *letter = opaque;
@@ -121,7 +127,8 @@ static void flush_ended(void *request, ucs_status_t status, void *opaque)
     let_go(writer);
 }
 
-/* UCS_INPROGRESS: it is sent when the flush ends. */
+/* Sends the letter behind earlier transfers. UCS_INPROGRESS means that flush_ended() will send it.
+ */
 static ucs_status_t send_in_order(struct letter *letter)
 {
     struct ucx_writer *writer = letter->writer;
@@ -167,6 +174,8 @@ static rmh_status_t write_word(struct writer *base, size_t index, uint64_t word,
     if (chosen != RMH_OK) {
         return chosen;
     }
+    expects(atom_equals(&writer->closed, 0) &&
+            sizeof *writer + (index + 1) * sizeof(struct letter) <= writer->mapped_bytes);
     struct letter *letter = &writer->letters[index];
     letter->writer = writer;
     letter->word = word;

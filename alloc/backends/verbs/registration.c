@@ -2,6 +2,7 @@
 #include <rmaheap_verbs.h>
 
 #include "alloc/backends/cuda/context.h"
+#include "atomics/sync.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -12,7 +13,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* What the kernel counts against RLIMIT_MEMLOCK; or `otherwise`, without /proc. */
+/* The bytes that the kernel counts against RLIMIT_MEMLOCK, or `otherwise` if /proc does not say. */
 static uint64_t pinned_bytes(uint64_t otherwise)
 {
     static const char FIELD[] = "VmPin:";
@@ -37,7 +38,8 @@ static bool exceeds_memlock(size_t length)
            pinned_bytes(limit.rlim_cur) + length > limit.rlim_cur;
 }
 
-/* bnxt_re gives EIO for a region that does not fit, and the kernel gives it once a device is gone.
+/* Whether the error means that the region does not fit. EIO does on bnxt_re, but it also means that
+ * the device is gone, so a query tells the two apart.
  */
 static bool lacks_room(struct ibv_context *device, int error)
 {
@@ -117,6 +119,8 @@ enum {
 static int register_dmabuf(struct ibv_pd *pd, const rmh_region_t *region, uint64_t iova,
                            unsigned access, struct ibv_mr **mr)
 {
+    expects(region->memory_type == CUDA_MEMORY);
+    expects(!(access & IBV_ACCESS_ON_DEMAND));
     void *found = dlsym(RTLD_DEFAULT, "ibv_reg_dmabuf_mr"); /* rdma-core has it from 34 on */
     int descriptor = found ? cuda_dmabuf_open(region->base, region->length) : -1;
     if (descriptor < 0) {
@@ -136,6 +140,7 @@ static int register_dmabuf(struct ibv_pd *pd, const rmh_region_t *region, uint64
 static rmh_status_t region_register(struct ibv_pd *pd, const rmh_region_t *region, uint64_t iova,
                                     unsigned access, struct ibv_mr **mr)
 {
+    expects(!(access & IBV_ACCESS_ZERO_BASED));
     *mr = NULL;
     int dmabuf_error = EOPNOTSUPP;
     if (region->memory_type == CUDA_MEMORY) {
@@ -173,7 +178,7 @@ static unsigned access_for(const rmh_region_t *region, unsigned asked)
     if (region->is_ring) {
         return RING_ACCESS;
     }
-    /* That flag is a promise, which a pool that has fallen back to other pages would break. */
+    /* IBV_ACCESS_HUGETLB promises huge pages, so clear it for a pool that did not get them. */
     return region->placement & RMH_PLACE_HUGE ? asked : asked & ~(unsigned)IBV_ACCESS_HUGETLB;
 }
 
@@ -200,6 +205,7 @@ static rmh_status_t attach(const rmh_registration_t *self, const rmh_region_t *r
 static void detach(const rmh_registration_t *self, const rmh_region_t *region,
                    const rmh_keys_t *keys)
 {
+    expects(keys->handle);
     (void)self, (void)region;
     ibv_dereg_mr(keys->handle);
 }
@@ -235,7 +241,7 @@ static rmh_status_t check_device(const struct ibv_device_attr_ex *device, unsign
         return rmh_fail(RMH_ERR_UNSUPPORTED,
                         "the device has no on-demand paging: clear IBV_ACCESS_ON_DEMAND", 0);
     }
-    /* It accepts a base of 0, and then finds every offset out of bounds. */
+    /* siw accepts a base of 0, and then finds every offset out of bounds. */
     if (access & IBV_ACCESS_ZERO_BASED && device->orig_attr.vendor_id == SIW_VENDOR) {
         return rmh_fail(RMH_ERR_UNSUPPORTED,
                         "siw's keys take only virtual addresses: clear IBV_ACCESS_ZERO_BASED", 0);

@@ -10,6 +10,8 @@
 #include <rmaheap_verbs.h>
 #include <stdlib.h>
 
+#include "atomics/sync.h"
+
 struct sender {
     struct ibv_qp *qp;
     uint64_t wr_id;
@@ -26,11 +28,11 @@ static rmh_status_t query(struct ibv_qp *qp, int mask, struct ibv_qp_attr *attri
                  : RMH_OK;
 }
 
-/* Drivers need not refuse a request that comes too early. */
+/* Fails unless the queue pair can send. A driver may accept a request before then, and lose it. */
 static rmh_status_t check_connected(struct ibv_qp *qp)
 {
     struct ibv_qp_attr now = {.qp_state = qp->state};
-    /* That copy lags if it was the kernel that made the connection. */
+    /* qp->state is out of date if the kernel made the connection, so ask unless it says RTS. */
     rmh_status_t status = now.qp_state == IBV_QPS_RTS ? RMH_OK : query(qp, IBV_QP_STATE, &now);
     if (status != RMH_OK || now.qp_state == IBV_QPS_RTS || now.qp_state == IBV_QPS_SQD) {
         return status;
@@ -46,6 +48,7 @@ static rmh_status_t check_connected(struct ibv_qp *qp)
 static rmh_status_t write_word(void *context, uint64_t address, uint64_t key, uint64_t word)
 {
     const struct sender *sender = context;
+    expects(sender->qp->qp_type == IBV_QPT_RC);
     rmh_status_t status = check_connected(sender->qp);
     if (status != RMH_OK) {
         return status;
@@ -73,7 +76,8 @@ static rmh_status_t write_word(void *context, uint64_t address, uint64_t key, ui
                  : RMH_OK;
 }
 
-/* A driver may answer ENOMEM to a request that can never fit, which would pass for a full queue. */
+/* Refuses a queue pair that can never post a free. Its driver might answer ENOMEM each time, which
+ * write_word() would take for a full queue. */
 static rmh_status_t check_suitable(struct ibv_qp *qp)
 {
     if (qp->qp_type != IBV_QPT_RC) {

@@ -4,6 +4,7 @@
 #include "alloc/core/notice.h"
 #include "alloc/pools/trim.h"
 #include "alloc/remote/wire/news.h"
+#include "atomics/sync.h"
 
 #include <stdlib.h>
 
@@ -31,7 +32,7 @@ static rmh_status_t write_retired(struct advertised *advertised, const rmh_heap_
     return RMH_OK;
 }
 
-/* Where the pool is, or would go. */
+/* The index of the pool with that id, or the index at which to insert it. */
 static size_t position_of(const struct advertised *advertised, uint64_t id)
 {
     size_t low = 0;
@@ -63,6 +64,7 @@ static bool make_space(struct advertised *advertised)
 static rmh_status_t write_if_new(struct advertised *advertised, const struct settings *settings,
                                  struct pool *pool, struct news_writer *writer)
 {
+    expects(pool->region.id > advertised->watermark);
     const rmh_region_t *region = &pool->region;
     size_t at = position_of(advertised, region->id);
     if (at < advertised->count && advertised->pools[at].pool == pool) {
@@ -81,7 +83,7 @@ static rmh_status_t write_if_new(struct advertised *advertised, const struct set
     if (!make_space(advertised)) {
         return fail(RMH_ERR_NO_MEMORY, "cannot record the pools that a peer knows: free memory");
     }
-    /* Without a reference, a release may be freeing the packed keys. */
+    /* Read the keys only under a reference: a pool that is already retired may be freeing them. */
     if (!pool_ref_take(pool)) {
         return RMH_OK;
     }
@@ -97,7 +99,8 @@ static rmh_status_t write_if_new(struct advertised *advertised, const struct set
 static rmh_status_t write_added(struct advertised *advertised, const rmh_heap_t *heap,
                                 struct news_writer *writer)
 {
-    /* In this order, equal counts mean that the walk below meets every such pool that is left. */
+    /* If the counts are equal when read in this order, every pool that has an id is listed or gone,
+     * so the walk below misses none. */
     uint64_t publications = atom_load(&heap->pools.publications, SEQ_CST);
     uint64_t registrations = atom_load(&heap->pools.last_pool_id, SEQ_CST);
     rmh_status_t status = RMH_OK;
@@ -118,6 +121,7 @@ static rmh_status_t write_added(struct advertised *advertised, const rmh_heap_t 
 rmh_status_t advertised_write(struct advertised *advertised, rmh_heap_t *heap, uint64_t sequence,
                               struct news_writer *writer)
 {
+    expects(sequence != 0);
     rmh_status_t status = write_retired(advertised, heap, sequence, writer);
     return status == RMH_OK ? write_added(advertised, heap, writer) : status;
 }
@@ -135,6 +139,7 @@ void advertised_acknowledge(struct advertised *advertised, rmh_heap_t *heap, uin
     for (size_t i = 0; i < advertised->count; i++) {
         struct advertised_pool entry = advertised->pools[i];
         if (entry.retired_in != 0 && entry.retired_in <= sequence) {
+            expects(pool_is_retired(entry.pool));
             released |= pool_ref_drop(&heap->pools, entry.pool);
         } else {
             advertised->pools[kept++] = entry;

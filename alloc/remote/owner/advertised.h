@@ -2,11 +2,11 @@
  * Advertised pools: the pools that one peer has been told of, each under a reference
  * (pools/trim.h).
  *
- * - A reference is taken before the key is written, and ends when the peer acknowledges the news
- * that retired the pool, or is dropped. So a key is good for as long as the peer may use it.
+ * - A reference is taken before the key is written. It ends when the peer is dropped, or
+ *   acknowledges the pool's retirement. So a key is good for as long as the peer may use it.
  * - A pool that is retired before a peer is told of it is never mentioned to that peer.
  * - Pools get their ids before they are listed, so they can be listed out of order. The watermark
- *   moves only to a moment when none was in between, and only once all listed pools are told.
+ *   moves only when every pool that has an id is listed or gone, and all listed ones are sent.
  */
 #ifndef ALLOC_ADVERTISED_H
 #define ALLOC_ADVERTISED_H
@@ -16,20 +16,20 @@
 
 struct advertised_pool {
     struct pool *pool;
-    uint64_t retired_in; /* the sequence of the news that said so, or 0 */
+    uint64_t retired_in; /* the sequence of the news that retired it, or 0 */
 };
 
 /* Starts zeroed, but for `chosen`. */
 struct advertised {
-    uint64_t chosen; /* the registrations whose keys it is sent, as for keys_write() */
+    uint64_t chosen;               /* a bit for each key that the peer is sent (news.h) */
     struct advertised_pool *pools; /* by id */
     size_t count;
     size_t capacity;
-    uint64_t watermark;
-    uint64_t retirements; /* of the heap's, those that have been looked for */
+    uint64_t watermark;   /* each pool with an id up to this has been sent, or is gone */
+    uint64_t retirements; /* the heap's count of them, when they were last all sent */
 };
 
-/* If so, advertised_write() would write nothing. */
+/* True if no pool has been added or retired since advertised_write() last finished. */
 bool advertised_is_current(const struct advertised *advertised, const rmh_heap_t *heap);
 
 /* Writes what fits, as message `sequence`. On a failure, what was written must still be sent. */

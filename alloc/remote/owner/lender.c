@@ -11,11 +11,11 @@
 enum {
     TAKEN = 1,     /* it has a ring, or is getting one */
     OPEN = 2,      /* collectors may use the ring */
-    ABANDONED = 4, /* closed around a collector; the ring is still to be released */
+    ABANDONED = 4, /* shut; the table is to be closed once no collector is inside */
     VISITOR = 8,
 };
 
-/* Stays listed until the heap ends, and is used again, so collectors need no read section. */
+/* A lender is reused, and stays listed until the heap ends, so collectors need no read section. */
 struct lender {
     atom_u64 gate;
     struct lender *next;
@@ -30,10 +30,11 @@ static struct lender *first_lender(const rmh_heap_t *heap)
 
 static void leave(struct lender *lender)
 {
+    expects(atom_load(&lender->gate, SEQ_CST) >= VISITOR);
     atom_sub(&lender->gate, (uint64_t)VISITOR);
 }
 
-/* After true, the caller may use the table until it leaves. */
+/* Returns whether the gate was open. If so, the caller may use the table until it calls leave(). */
 static bool enter(struct lender *lender)
 {
     if (!(atom_load(&lender->gate, SEQ_CST) & OPEN)) {
@@ -82,6 +83,7 @@ size_t rmh_collect(rmh_heap_t *heap)
     return freed;
 }
 
+/* Closes the table of each abandoned lender whose collectors have all left. */
 static void release_abandoned(rmh_heap_t *heap)
 {
     for (struct lender *lender = first_lender(heap); lender; lender = lender->next) {
@@ -134,6 +136,7 @@ rmh_status_t lender_open(rmh_heap_t *heap, uint64_t chosen, size_t max_loans,
         return fail(RMH_ERR_INVALID, "max_loans is {count}: the limit is {count}", max_loans,
                     RING_LOANS_MAX);
     }
+    expects(owner_of(heap));
     release_abandoned(heap);
     struct loan_table *table;
     rmh_status_t status = loan_table_open(heap, chosen, max_loans, &table);
@@ -155,7 +158,9 @@ void lender_close(struct lender *lender)
     if (!lender) {
         return;
     }
-    /* From here on, what the peer has freed is out of every collector's sight. */
+    expects((atom_load(&lender->gate, SEQ_CST) & (OPEN | ABANDONED)) == OPEN);
+    /* Once the gate shuts, no collector can find the peer's frees. Count them as in flight until
+     * they are taken back, so that nobody reports a full heap meanwhile. */
     struct op op = cache_set_op(&lender->heap->caches, NULL);
     in_flight_begin(&op, ANY_BYTES);
     atom_sub(&lender->gate, (uint64_t)OPEN);

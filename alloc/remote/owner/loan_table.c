@@ -29,17 +29,17 @@ struct loan_table {
     struct ring ring;
     struct ring_memory *memory;
     rmh_region_t region; /* the memory's, with the keys below */
-    uint64_t chosen;     /* the registrations that the ring has */
+    uint64_t chosen;     /* a bit for each key that the peer is sent */
     rmh_keys_t keys[RMH_REGISTRATIONS_MAX];
 
-    /* For the peer's thread alone. */
+    /* Only the thread that is calling on this rmh_peer_t writes these three. */
     uint32_t slots_used;
-    uint64_t idle; /* a link to slots that can be lent */
-    atom_u64 lent; /* which others may read */
+    uint64_t idle; /* the first slot that can be lent again, plus 1; or 0 */
+    atom_u64 lent; /* loans made so far; any thread may read it */
 
-    _Alignas(CACHE_LINE) atom_u64 head;
-    atom_u64 settled;  /* of the entries before the head */
-    atom_u64 returned; /* a link to slots whose loans have ended */
+    _Alignas(CACHE_LINE) atom_u64 head; /* the position of the next entry to claim */
+    atom_u64 settled;                   /* how many claimed entries have been acted on */
+    atom_u64 returned;                  /* like `idle`, for the slots that collectors give back */
     atom_u64 frees;
     atom_u64 refused;
     atom_u64 refused_word; /* the garbage that was counted last */
@@ -48,10 +48,11 @@ struct loan_table {
 
 static uint64_t read_word(const struct loan_table *table, size_t index)
 {
+    expects(index < ring_bytes(&table->ring) / sizeof(uint64_t));
     return atom_load((const atom_u64 *)table->region.base + index, SEQ_CST);
 }
 
-/* Whether the entry names the slot's loan, or if it has none, the next. */
+/* Whether the entry names the slot's current loan or, if the slot is not lent, its next one. */
 static bool is_due(const struct loan_table *table, struct ring_entry entry, uint64_t state)
 {
     return entry.generation == ring_generation(&table->ring, state / NUMBER + !(state & LENT));
@@ -59,6 +60,7 @@ static bool is_due(const struct loan_table *table, struct ring_entry entry, uint
 
 static void return_slot(struct loan_table *table, uint32_t slot)
 {
+    expects(slot < table->ring.max_loans);
     uint64_t link = atom_load(&table->returned, RELAXED);
     do {
         atom_store(&table->loans[slot].value, link, RELAXED);
@@ -68,6 +70,7 @@ static void return_slot(struct loan_table *table, uint32_t slot)
 /* Acts on an entry that this thread has claimed. Returns the block whose loan ended, or NULL. */
 static void *settle(struct loan_table *table, struct ring_entry entry)
 {
+    expects(entry.slot < table->ring.max_loans);
     struct loan *loan = &table->loans[entry.slot];
     for (uint64_t state = atom_load(&loan->state, SEQ_CST); is_due(table, entry, state);) {
         if (!atom_cas(&loan->state, &state, state & LENT ? state - LENT : state + NUMBER)) {
@@ -85,7 +88,7 @@ static void *settle(struct loan_table *table, struct ring_entry entry)
     return NULL;
 }
 
-/* Returns false once the ring has nothing more. */
+/* Tries to claim and settle the entry at the head. Returns false if no valid entry is there. */
 static bool collect_one(struct loan_table *table, struct cache *cache, struct op *op, size_t *freed)
 {
     uint64_t head = atom_load(&table->head, SEQ_CST);
@@ -128,11 +131,11 @@ static size_t loan_table_bytes(size_t max_loans)
     return sizeof(struct loan_table) + max_loans * sizeof(struct loan);
 }
 
+/* Attaches the chosen registrations. The provider's key came with the ring's memory. */
 static rmh_status_t attach_ring(const struct settings *settings, struct loan_table *table)
 {
     rmh_region_t *region = &table->region;
-    rmh_status_t status =
-        table->chosen ? registrations_attach(settings, table->chosen, region, table->keys) : RMH_OK;
+    rmh_status_t status = registrations_attach(settings, table->chosen, region, table->keys);
     size_t key_length = status == RMH_OK ? keys_write(settings, table->chosen, region, NULL) : 0;
     if (key_length > NEWS_KEY_MAX) {
         registrations_detach(settings, table->chosen, region);
@@ -163,6 +166,7 @@ static rmh_status_t register_ring(rmh_heap_t *heap, struct loan_table *table)
 rmh_status_t loan_table_open(rmh_heap_t *heap, uint64_t chosen, size_t max_loans,
                              struct loan_table **opened)
 {
+    expects(max_loans != 0 && max_loans <= RING_LOANS_MAX);
     struct loan_table *table = vm_reserve(loan_table_bytes(max_loans));
     if (!table) {
         return fail_to_map(loan_table_bytes(max_loans), "loans");
@@ -223,6 +227,7 @@ static bool has_slot(struct loan_table *table)
 
 static uint32_t take_slot(struct loan_table *table)
 {
+    expects(table->idle != 0 || table->slots_used < table->ring.max_loans);
     if (table->idle == 0) {
         return table->slots_used++;
     }
@@ -243,6 +248,8 @@ static bool is_settled(struct loan_table *table)
     return settled == atom_load(&table->head, SEQ_CST);
 }
 
+/* Makes sure that a slot is free. RMH_ERR_FULL is given only if no collector is about to free one.
+ */
 static rmh_status_t find_slot(struct loan_table *table)
 {
     if (has_slot(table)) {
@@ -287,7 +294,9 @@ rmh_status_t loan_table_lend(struct loan_table *table, void *address, uint32_t *
     *slot = take_slot(table);
     atom_store(&table->lent, atom_load(&table->lent, RELAXED) + 1, RELAXED);
     struct loan *loan = &table->loans[*slot];
-    atom_store(&loan->value, (uintptr_t)address, RELAXED); /* both published by the next line */
+    expects(!(atom_load(&loan->state, SEQ_CST) & LENT));
+    atom_store(&loan->value, (uintptr_t)address,
+               RELAXED); /* the add below publishes this and `lent` */
     *generation = ring_generation(&table->ring, atom_add(&loan->state, NUMBER + LENT) / NUMBER + 1);
     notice_tell_of_loan(table->heap);
     return RMH_OK;

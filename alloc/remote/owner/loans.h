@@ -4,9 +4,9 @@
  *
  * The table of loans is the truth, and the peer cannot reach it. A loan is a slot and that slot's
  * generation, and ends by one CAS, so it ends once. Any number of threads may collect at once: each
- * claims one entry by moving the ring's head, so one that stops holds back one block and nobody
- * waits for it. It does so inside an in-flight section (call.h), so the heap is not called full
- * meanwhile.
+ * claims one entry by moving the ring's head, so a stalled collector holds back one block and
+ * nobody waits for it. It claims inside an in-flight section (op.h), so the heap is not called
+ * full meanwhile.
  *
  * A loan owns the reference that it was given, and takes a spare one. So if the owner frees a lent
  * block by mistake, the block stays out of use until the loan ends, and is then freed once. After
@@ -33,19 +33,20 @@ struct loan_table;
 rmh_status_t loan_table_open(rmh_heap_t *heap, uint64_t chosen, size_t max_loans,
                              struct loan_table **opened);
 
-/* Reads no more than the peer could have freed when it began, however fast the peer writes. */
+/* Returns the number of blocks freed. Reads at most max_loans entries, so that it ends however fast
+ * the peer writes. */
 size_t loan_table_collect(struct loan_table *table, struct cache *cache);
 
-/* Frees what is on loan. Collection may overlap this, but not the close. */
+/* Frees what is on loan. A collection may overlap this call, but not loan_table_close(). */
 void loan_table_take_back(struct loan_table *table);
 void loan_table_close(struct loan_table *table);
 
 /* The calls from here on also take NULL, as a table with no loans to give. */
 
-/* Any thread may ask. */
+/* Whether any loan has not been collected yet. Any thread may call it. */
 bool loan_table_has_loans(const struct loan_table *table);
 
-/* The bytes for borrower_open(), of which a NULL table has none. */
+/* The handshake tells the peer of its ring, in the first news. A NULL table has none. */
 size_t loan_table_handshake_bytes(const struct loan_table *table);
 void loan_table_write_handshake(const struct loan_table *table, unsigned char *handshake);
 
@@ -63,18 +64,18 @@ void loan_table_stats(const struct loan_table *table, rmh_peer_stats_t *stats);
  * Lenders: the heap's list of open loan tables, from which any thread may collect.
  *
  * Collectors count themselves in and out at a lender's gate, and a table is closed only once its
- * gate is shut and empty. One that stops inside delays that close, and nothing else.
+ * gate is shut and empty. A collector that stalls inside delays that close, and nothing else.
  */
 
 /* NULL is a lender with no loans to give, and every call takes it. */
 struct lender;
 
-/* For the heap's extension. */
+/* These three are the heap's extension (owner.h), and act on all its lenders. */
 size_t lenders_collect(rmh_heap_t *heap, struct cache *cache);
 bool lenders_have_loans(rmh_heap_t *heap);
 void lenders_destroy(rmh_heap_t *heap);
 
-/* After owner_open(). Gives NULL if `max_loans` is 0. The ring gets the `chosen` registrations. */
+/* Needs owner_open(). Gives NULL if `max_loans` is 0. The ring gets the `chosen` keys (news.h). */
 rmh_status_t lender_open(rmh_heap_t *heap, uint64_t chosen, size_t max_loans,
                          struct lender **lender);
 

@@ -7,11 +7,11 @@
 struct owner_state {
     struct extension extension; /* first, so that the heap's pointer leads here */
     _Atomic(struct lender *) lenders;
-    atom_u64 rings; /* made so far */
+    atom_u64 rings; /* how many have been made; it gives each its salt */
     /* These three are under sync_lock(). */
     uint64_t last_peer_id;
     struct rmh_peer *peers;
-    struct ring_memory *resting; /* the latest first */
+    struct ring_memory *resting; /* closed rings that await reuse, the latest first */
 };
 
 static inline struct owner_state *owner_of(const rmh_heap_t *heap)

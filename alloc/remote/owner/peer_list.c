@@ -5,7 +5,7 @@
  * An acknowledgement counts if it names this heap, this peer and a message that was sent and not
  * yet acknowledged; any other is refused, counted, and changes nothing. No call waits for the peer.
  *
- * Dropping a peer stands for all its acknowledgements. The application must first be sure that the
+ * Dropping a peer acknowledges all its news. The application must first be sure that the
  * peer can no longer read or write its loans. It may still write to its ring (ring_memory.h).
  */
 #include "alloc/base/sized.h"
@@ -18,6 +18,7 @@
 #include "alloc/remote/owner/owner.h"
 #include "alloc/remote/owner/ring_memory.h"
 #include "alloc/remote/wire/wire.h"
+#include "atomics/sync.h"
 
 #include <stdlib.h>
 
@@ -67,6 +68,7 @@ rmh_status_t owner_open(rmh_heap_t *heap)
 
 static void enrol(rmh_peer_t *peer)
 {
+    expects(!peer->link);
     struct owner_state *owner = owner_of(peer->heap);
     sync_lock();
     peer->sent = (struct message_id){peer->heap->id, ++owner->last_peer_id, 0};
@@ -79,7 +81,7 @@ static void enrol(rmh_peer_t *peer)
     sync_unlock();
 }
 
-/* `chosen` is as for keys_write(). */
+/* `chosen` has a bit for each key that the peer is to be sent (news.h). */
 static rmh_status_t add_peer(rmh_heap_t *heap, uint64_t chosen, size_t max_loans, rmh_peer_t **peer)
 {
     rmh_peer_t *made = calloc(1, sizeof *made);
@@ -131,7 +133,7 @@ rmh_status_t rmh_peer_add(rmh_heap_t *heap, size_t max_loans, rmh_peer_t **peer)
     *peer = NULL;
     return heap->settings.flags & RMH_NO_UCX
                ? rmh_peer_add_with(heap, RMH_ALL_REGISTRATIONS, max_loans, peer)
-               : add_peer(heap, 0, max_loans, peer);
+               : add_peer(heap, bit(PROVIDER_KEY), max_loans, peer);
 }
 
 void rmh_peer_drop(rmh_peer_t *peer)
@@ -140,6 +142,7 @@ void rmh_peer_drop(rmh_peer_t *peer)
         return;
     }
     sync_lock();
+    expects(*peer->link == peer);
     *peer->link = peer->next;
     if (peer->next) {
         peer->next->link = peer->link;
@@ -166,7 +169,8 @@ rmh_status_t rmh_peer_news(rmh_peer_t *peer, void *buffer, size_t capacity, size
     if (!first && advertised_is_current(&peer->advertised, peer->heap)) {
         return RMH_OK;
     }
-    struct news_writer writer = news_begin(buffer, capacity, peer->advertised.chosen ? 2 : 1);
+    struct news_writer writer =
+        news_begin(buffer, capacity, news_version_for(peer->advertised.chosen));
     size_t handshake_bytes = first ? loan_table_handshake_bytes(lender_table(peer->lender)) : 0;
     if (!news_has_room(&writer, handshake_bytes)) {
         return news_fail_no_room(&writer);
@@ -183,7 +187,8 @@ rmh_status_t rmh_peer_news(rmh_peer_t *peer, void *buffer, size_t capacity, size
         (status != RMH_OK || !first)) {
         return status;
     }
-    /* If something stopped this message short, the next call meets it again. */
+    /* Send what was written. If a failure cut the message short, the next call reports that
+     * failure. */
     error_set(earlier);
     peer->sent.sequence++;
     *length = news_finish(&writer, peer->sent, peer->advertised.watermark);
@@ -192,6 +197,7 @@ rmh_status_t rmh_peer_news(rmh_peer_t *peer, void *buffer, size_t capacity, size
 
 static rmh_status_t check_ack(const rmh_peer_t *peer, struct message_id message_id)
 {
+    expects(peer->acknowledged <= peer->sent.sequence);
     if (message_id.heap_id != peer->sent.heap_id || message_id.peer_id != peer->sent.peer_id) {
         return fail(RMH_ERR_INVALID, "the acknowledgement answers news for another {text}",
                     message_id.heap_id != peer->sent.heap_id ? "heap" : "peer");
@@ -226,8 +232,8 @@ rmh_status_t rmh_peer_acknowledge(rmh_peer_t *peer, const void *ack, size_t leng
     return slow_end(&slow, RMH_OK);
 }
 
-/* The table may collect its own ring. The notice then waits for the end, since it may drop the
- * peer. */
+/* Begins a call that may collect the peer's ring. Any room notice is put off until slow_end(),
+ * because its callback may drop this peer. */
 static void begin_on_loans(struct slow *slow, const rmh_peer_t *peer)
 {
     slow_begin(slow, peer->heap, thread_find_cache(&peer->heap->caches));

@@ -11,7 +11,8 @@
 #define SPACE_MIN (4 * MIB)
 #define SPACE_MAX (1024 * GIB)
 
-/* The kernel fills the address space from the top, so it does not come down to here. */
+/* Where the space starts if it can. The kernel maps from the top down, so its own choices lie far
+ * above. */
 #define SECLUDED_START (64 * GIB)
 
 /* The kernel keeps this much free below a mapping that grows down, or more with larger pages. */
@@ -56,9 +57,11 @@ static char *map_blank(char *start, size_t length, int flags)
     return start;
 }
 
-/* Mapping over a range also frees its page tables and joins its mappings, and opens no hole. */
+/* Empties a range by mapping over it. That frees its page tables and joins its mappings, and the
+ * range stays writable throughout. */
 static void blank(char *start, const char *end)
 {
+    expects(start <= end);
     size_t length = (size_t)(end - start);
     if (length != 0 && !map_blank(start, length, MAP_FIXED)) {
         vm_discard(start, length);
@@ -67,6 +70,7 @@ static void blank(char *start, const char *end)
 
 static void blank_gap_after(const struct ring_cut *cut)
 {
+    expects(sync_is_locked());
     if (!cut->ends_range) {
         blank(cut->end, cut->next->start);
     }
@@ -74,6 +78,7 @@ static void blank_gap_after(const struct ring_cut *cut)
 
 static void insert_after(struct ring_cut *previous, struct ring_cut *cut)
 {
+    expects(sync_is_locked());
     cut->previous = previous;
     cut->next = previous->next;
     previous->next = cut->next->previous = cut;
@@ -100,9 +105,11 @@ static size_t left_by_limits(void)
                              left_of(limit_on(RLIMIT_DATA), "/proc/self/status", "VmData:")));
 }
 
-/* Unless it `must`, the space grows only within its limits. */
+/* Adds a range of at least `least` bytes. Without `must`, it keeps within SPACE_MAX and
+ * SHARE_OF_LIMIT. */
 static bool add_range(size_t least, bool must)
 {
+    expects(sync_is_locked());
     size_t length = round_up(max_size(least, space.bytes), SPACE_MIN);
     bool allowed =
         must || (space.bytes + length <= SPACE_MAX && length <= left_by_limits() / SHARE_OF_LIMIT);
@@ -141,6 +148,7 @@ static bool find_gap(size_t length)
 
 void *ring_space_cut(struct ring_cut *cut, size_t length)
 {
+    expects(length % vm_page_size() == 0);
     size_t page = vm_page_size();
     char *ring = NULL;
     sync_lock();
@@ -160,6 +168,7 @@ void *ring_space_cut(struct ring_cut *cut, size_t length)
 
 void ring_space_give_back(struct ring_cut *cut)
 {
+    expects(cut->start && !cut->ends_range);
     sync_lock();
     struct ring_cut *previous = cut->previous;
     previous->next = cut->next;

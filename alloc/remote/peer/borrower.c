@@ -1,10 +1,11 @@
 #include "alloc/remote/peer/table.h"
 
 #include "alloc/base/vm.h"
+#include "atomics/sync.h"
 
 struct slot {
-    uint64_t freed;      /* how many loans */
-    uint32_t word;       /* of the ring, that the last free took */
+    uint64_t freed;      /* how many of this slot's loans have been freed */
+    uint32_t word;       /* the index of the ring's word that holds the last free */
     uint32_t unanswered; /* frees that were taken with RMH_ERR_AGAIN, and so may be repeated */
 };
 
@@ -24,6 +25,7 @@ static size_t borrower_bytes(const struct ring *ring)
 rmh_status_t borrower_open(struct route *route, const struct ring *ring,
                            const struct listed_key *key, struct borrower **borrower)
 {
+    expects(ring->max_loans != 0);
     struct borrower *made = vm_reserve(borrower_bytes(ring));
     if (!made) {
         return fail_to_map(borrower_bytes(ring), "loans");
@@ -48,6 +50,7 @@ void borrower_close(struct borrower *borrower)
 
 static rmh_status_t free_next(struct borrower *borrower, struct ring_entry entry)
 {
+    expects(entry.slot < borrower->ring.max_loans);
     size_t index = ring_word(&borrower->ring, borrower->tail);
     uint64_t word = ring_encode(&borrower->ring, borrower->tail, entry);
     bool taken;
@@ -89,7 +92,8 @@ rmh_status_t borrower_free(struct borrower *borrower, uint32_t slot, uint32_t ge
     if (known->unanswered == 0) {
         return report_stray(borrower);
     }
-    /* The slot has been lent again only if its earlier frees have arrived. */
+    /* The caller is repeating a free. Only the latest can still be under way: the owner lent the
+     * slot again after each earlier one had arrived. */
     rmh_status_t status = generation == ring_generation(ring, known->freed)
                               ? borrower->writer->repeat(borrower->writer, known->word)
                               : RMH_OK;

@@ -1,6 +1,7 @@
 #include "alloc/remote/peer/table.h"
 
 #include "alloc/base/error.h"
+#include "atomics/sync.h"
 
 #include <stdlib.h>
 
@@ -32,12 +33,15 @@ static rmh_status_t check_retired(const struct directory *old, const struct news
     return RMH_OK;
 }
 
-/* Returns the number of live pools. A retired one that is forgotten early only reads as AGAIN. */
+/* Copies the pools that `next` must still know, and returns how many are live. Retired pools beyond
+ * DIRECTORY_POOLS_MAX are dropped, so their descriptors give RMH_ERR_AGAIN instead of RMH_ERR_STALE
+ * until the watermark passes them. */
 static size_t copy_old(const struct directory *old, const struct news *news, struct directory *next)
 {
+    expects(next->count == 0 && next->size >= 2 * old->count);
     size_t retired = 0;
     for (size_t i = 0; i < old->size; i++) {
-        struct known_pool pool = old->places[i];
+        struct known_pool pool = old->slots[i];
         if (pool.length == 0 || is_retired_by(news, pool.id)) {
             if (pool.id <= next->watermark || retired == DIRECTORY_POOLS_MAX) {
                 continue;
@@ -54,16 +58,17 @@ static size_t copy_old(const struct directory *old, const struct news *news, str
 static rmh_status_t add_new(const struct directory *old, const struct news *news,
                             struct directory *next)
 {
+    expects(2 * (next->count + news->added_count) <= next->size);
     const unsigned char *cursor = news->added;
     for (size_t i = 0; i < news->added_count; i++) {
         struct news_pool pool = news_next_added(&cursor);
-        struct known_pool *place = directory_slot(next, pool.id);
-        if (pool.id <= old->watermark || place->id != 0 ||
+        struct known_pool *slot = directory_slot(next, pool.id);
+        if (pool.id <= old->watermark || slot->id != 0 ||
             (old->size != 0 && directory_slot(old, pool.id)->id != 0)) {
             return fail(RMH_ERR_INVALID, "the news adds pool {count}, which is known or gone",
                         pool.id);
         }
-        *place = (struct known_pool){.id = pool.id, .length = pool.length};
+        *slot = (struct known_pool){.id = pool.id, .length = pool.length};
         next->count++;
     }
     return RMH_OK;
@@ -72,6 +77,7 @@ static rmh_status_t add_new(const struct directory *old, const struct news *news
 rmh_status_t directory_follow(const struct directory *old, const struct news *news,
                               struct directory *next)
 {
+    expects(next != old);
     if (news->watermark < old->watermark) {
         return fail(RMH_ERR_INVALID, "the news moves the watermark back from {count} to {count}",
                     old->watermark, news->watermark);
@@ -84,8 +90,8 @@ rmh_status_t directory_follow(const struct directory *old, const struct news *ne
     while (next->size < 2 * (old->count + news->added_count)) {
         next->size *= 2;
     }
-    next->places = calloc(next->size, sizeof *next->places);
-    if (!next->places) {
+    next->slots = calloc(next->size, sizeof *next->slots);
+    if (!next->slots) {
         return fail(RMH_ERR_NO_MEMORY, "cannot enlarge the table of pools: free memory");
     }
     if (copy_old(old, news, next) + news->added_count > DIRECTORY_POOLS_MAX) {
@@ -103,6 +109,6 @@ rmh_status_t directory_follow(const struct directory *old, const struct news *ne
 
 void directory_destroy(struct directory *directory)
 {
-    free(directory->places);
+    free(directory->slots);
     *directory = (struct directory){0};
 }

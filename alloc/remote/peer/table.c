@@ -14,6 +14,7 @@
 #include "alloc/remote/peer/table.h"
 #include "alloc/remote/wire/wire.h"
 #include "atomics/bits.h"
+#include "atomics/sync.h"
 
 #include <stdlib.h>
 
@@ -26,6 +27,8 @@ struct rmh_remote {
 
 rmh_status_t table_create(struct route *route, rmh_remote_t **remote)
 {
+    expects(route->open_writer && route->close);
+    expects(!route->open_key == !route->close_key);
     *remote = calloc(1, sizeof **remote);
     if (!*remote) {
         return fail_to_create_table();
@@ -49,7 +52,7 @@ void rmh_remote_destroy(rmh_remote_t *remote)
     }
     borrower_close(remote->borrower);
     for (size_t i = 0; i < remote->directory.size; i++) {
-        close_keys(remote->route, &remote->directory.places[i]);
+        close_keys(remote->route, &remote->directory.slots[i]);
     }
     directory_destroy(&remote->directory);
     remote->route->close(remote->route);
@@ -71,42 +74,29 @@ static rmh_status_t check_message_id(struct message_id applied, struct message_i
     return RMH_OK;
 }
 
-/* Finds the route's own key in what the news has for a region. */
-static rmh_status_t pick_key(const struct route *route, const struct news *news,
-                             const struct news_pool *region, struct listed_key *key)
+/* Reads a region's keys, and finds the route's among them. The caller frees `*list` in any case. */
+static rmh_status_t read_keys(const struct route *route, const struct news *news,
+                              const struct news_pool *region, struct key_list **list,
+                              const struct listed_key **key)
 {
-    if (news->version == 1) {
-        *key = (struct listed_key){0, region->base, region->key, region->key_length};
-        return RMH_OK;
-    }
-    if (!keys_are_sound(region->key, region->key_length, region->length)) {
-        return fail(RMH_ERR_INVALID, "the news is malformed: a list of keys is damaged");
-    }
-    if (!keys_find(region->key, region->key_length, route->registration, route->kind, key)) {
+    rmh_status_t status = keys_read(news, region, list);
+    if (status == RMH_OK && !(*key = keys_find(*list, route->registration, route->kind))) {
         return fail(
             RMH_ERR_INVALID,
             "the news has no key of kind {count} for this table's registration: name the index "
             "that it has on the owner, and include it in rmh_peer_add_with",
             route->kind);
     }
-    return RMH_OK;
+    return status;
 }
 
 static rmh_status_t open_pool(struct route *route, const struct news *news,
                               const struct news_pool *added, struct known_pool *pool)
 {
-    struct listed_key key;
-    rmh_status_t status = pick_key(route, news, added, &key);
-    if (status == RMH_OK && news->version != 1) {
-        pool->list = malloc(added->key_length);
-        if (!pool->list) {
-            return fail(RMH_ERR_NO_MEMORY, "cannot copy the keys of a pool: free memory");
-        }
-        pool->list_length = added->key_length;
-        memcpy(pool->list, added->key, added->key_length);
-    }
-    return status == RMH_OK && route->open_state ? route->open_state(route, &key, &pool->key)
-                                                 : status;
+    expects(pool->id == added->id && !pool->list);
+    const struct listed_key *key = NULL;
+    rmh_status_t status = read_keys(route, news, added, &pool->list, &key);
+    return status == RMH_OK && route->open_key ? route->open_key(route, key, &pool->key) : status;
 }
 
 static rmh_status_t open_ring(rmh_remote_t *remote, const struct news *news)
@@ -119,16 +109,22 @@ static rmh_status_t open_ring(rmh_remote_t *remote, const struct news *news)
     struct news_pool region = {0, ring.address, ring_bytes(&ring),
                                news->handshake + RING_HANDSHAKE_BYTES,
                                news->handshake_length - RING_HANDSHAKE_BYTES};
-    struct listed_key key;
-    status = pick_key(remote->route, news, &region, &key);
-    return status == RMH_OK ? borrower_open(remote->route, &ring, &key, &remote->borrower) : status;
+    struct key_list *list;
+    const struct listed_key *key = NULL;
+    status = read_keys(remote->route, news, &region, &list, &key);
+    if (status == RMH_OK) {
+        expects(!remote->borrower); /* only the first news has a handshake */
+        status = borrower_open(remote->route, &ring, key, &remote->borrower);
+    }
+    free(list);
+    return status;
 }
 
 /* Opens the keys of the added pools and of the handshake: all of them, or none. */
 static rmh_status_t open_keys(rmh_remote_t *remote, const struct news *news,
                               const struct directory *next)
 {
-    if (news->version == 1 && remote->route->registration != ANY_REGISTRATION) {
+    if (news_has_only_provider_keys(news) && remote->route->registration != ANY_REGISTRATION) {
         return fail(RMH_ERR_INVALID, "the news has only the key of the heap's own UCX context or "
                                      "provider: the owner must add this peer by rmh_peer_add_with");
     }
@@ -197,10 +193,10 @@ static rmh_status_t fail_before_news(void)
     return fail(RMH_ERR_AGAIN, "the table has had no news yet: apply the owner's first message");
 }
 
-static rmh_status_t fail_absent(const rmh_remote_t *remote, const struct known_pool *place,
+static rmh_status_t fail_absent(const rmh_remote_t *remote, const struct known_pool *slot,
                                 uint64_t id)
 {
-    if (place->id != 0 || id <= remote->directory.watermark) {
+    if (slot->id != 0 || id <= remote->directory.watermark) {
         return fail(RMH_ERR_STALE, "the descriptor names pool {count}, which has been retired", id);
     }
     return fail(RMH_ERR_AGAIN,
@@ -258,16 +254,16 @@ rmh_status_t rmh_resolve(rmh_remote_t *remote, const rmh_descriptor_t *descripto
     if (status != RMH_OK) {
         return status;
     }
-    struct key *key = &part.pool->key;
+    struct unpacked_key *key = &part.pool->key;
     if (key->packed && (status = remote->route->use_key(remote->route, key)) != RMH_OK) {
         return status;
     }
-    if (!key->rkey) {
+    if (!key->handle) {
         return fail(RMH_ERR_UNSUPPORTED, "pool {count} has no key for UCX: {text}", part.pool->id,
-                    remote->route->open_state ? "its provider must give one"
-                                              : "call rmh_resolve_key");
+                    remote->route->open_key ? "its provider must give one"
+                                            : "call rmh_resolve_key");
     }
-    *target = (rmh_target_t){key->base + part.offset, key->rkey,
+    *target = (rmh_target_t){key->base + part.offset, key->handle,
                              key->pointer ? key->pointer + part.offset : NULL, part.length};
     return RMH_OK;
 }
@@ -285,16 +281,16 @@ rmh_status_t rmh_resolve_key(rmh_remote_t *remote, const rmh_descriptor_t *descr
     if (status != RMH_OK) {
         return status;
     }
-    struct listed_key key;
-    if (registration == ANY_REGISTRATION ||
-        !keys_find(part.pool->list, part.pool->list_length, registration, ANY_KIND, &key)) {
+    const struct listed_key *key =
+        registration < PROVIDER_KEY ? keys_find(part.pool->list, registration, ANY_KIND) : NULL;
+    if (!key) {
         return fail(RMH_ERR_INVALID,
                     "the owner has sent no key for registration {count}: it must include it in "
                     "rmh_peer_add_with",
                     registration);
     }
-    *target = (rmh_keyed_target_t){key.remote_base + part.offset, key.remote_key, part.length,
-                                   key.packed_length ? key.packed : NULL, key.packed_length};
+    *target = (rmh_keyed_target_t){key->remote_base + part.offset, key->remote_key, part.length,
+                                   key->packed_length ? key->packed : NULL, key->packed_length};
     return RMH_OK;
 }
 

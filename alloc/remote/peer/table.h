@@ -10,7 +10,7 @@
  *
  * A pool that is absent is gone if its id is within the watermark, and yet to come if it is beyond.
  * So a retired pool needs an entry only until the watermark passes it, and memory follows the live
- * pools. News is applied to a copy, which makes refusing it harmless. Nothing here calls UCX.
+ * pools. News is applied to a copy, so refused news changes nothing.
  */
 
 enum {
@@ -18,28 +18,27 @@ enum {
 };
 
 struct known_pool {
-    uint64_t id;     /* 0 in an empty place */
+    uint64_t id;     /* 0 in an empty slot */
     uint64_t length; /* 0 once it is retired */
-    struct key key;
-    unsigned char *list; /* of all its keys (keys.h), from news of version 2; or NULL */
-    size_t list_length;
+    struct unpacked_key key;
+    struct key_list *list; /* all the keys that the owner has sent */
 };
 
 /* Starts zeroed. */
 struct directory {
-    struct known_pool *places;
+    struct known_pool *slots;
     size_t size; /* a power of two */
     size_t count;
     uint64_t watermark;
 };
 
-/* The place of the pool, or the empty one that it would take. `size` must not be 0. */
+/* The slot of the pool, or the empty one that it would take. `size` must not be 0. */
 static inline struct known_pool *directory_slot(const struct directory *directory, uint64_t id)
 {
     for (uint64_t at = id * UINT64_C(0x9e3779b97f4a7c15) >> 32;; at++) {
-        struct known_pool *place = &directory->places[at & (directory->size - 1)];
-        if (place->id == id || place->id == 0) {
-            return place;
+        struct known_pool *slot = &directory->slots[at & (directory->size - 1)];
+        if (slot->id == id || slot->id == 0) {
+            return slot;
         }
     }
 }
@@ -65,7 +64,7 @@ struct borrower;
 rmh_status_t borrower_open(struct route *route, const struct ring *ring,
                            const struct listed_key *key, struct borrower **borrower);
 
-/* Does not wait. */
+/* Returns at once, even if frees are still under way. */
 void borrower_close(struct borrower *borrower);
 
 rmh_status_t borrower_free(struct borrower *borrower, uint32_t slot, uint32_t generation);

@@ -2,6 +2,7 @@
 #include "alloc/base/sized.h"
 #include "alloc/memory/provider.h"
 #include "alloc/remote/peer/route.h"
+#include "atomics/sync.h"
 
 #include <stdlib.h>
 
@@ -42,6 +43,7 @@ static void close_writer(struct writer *writer)
 static rmh_status_t open_writer(struct route *route, const struct ring *ring,
                                 const struct listed_key *key, struct writer **writer)
 {
+    expects(key->kind == route->kind);
     (void)ring;
     struct transport_route *self = (struct transport_route *)route;
     self->ring_address = key->remote_base;

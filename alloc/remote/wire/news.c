@@ -1,7 +1,9 @@
 #include "alloc/remote/wire/news.h"
 
 #include "alloc/base/error.h"
-#include "atomics/bits.h"
+#include "atomics/sync.h"
+
+#include <stdlib.h>
 
 #define malformed(cause) fail(RMH_ERR_INVALID, "the news is malformed: " cause)
 
@@ -96,6 +98,7 @@ rmh_status_t news_decode(const void *message, size_t length, struct news *news)
 
 struct news_writer news_begin(void *buffer, size_t capacity, unsigned version)
 {
+    expects(version == 1 || version == 2);
     return (struct news_writer){
         .version = version,
         .bytes = buffer,
@@ -112,6 +115,7 @@ rmh_status_t news_fail_no_room(const struct news_writer *writer)
 
 unsigned char *news_put_handshake(struct news_writer *writer, size_t length)
 {
+    expects(writer->length == NEWS_HEADER_BYTES && news_has_room(writer, length));
     writer->length += length;
     writer->handshake_length = (uint32_t)length;
     return writer->bytes + NEWS_HEADER_BYTES;
@@ -119,6 +123,7 @@ unsigned char *news_put_handshake(struct news_writer *writer, size_t length)
 
 void news_put_retired(struct news_writer *writer, uint64_t id)
 {
+    expects(writer->added_count == 0 && news_has_room(writer, NEWS_RETIRED_BYTES));
     wire_put64(writer->bytes + writer->length, id);
     writer->length += NEWS_RETIRED_BYTES;
     writer->retired_count++;
@@ -126,6 +131,7 @@ void news_put_retired(struct news_writer *writer, uint64_t id)
 
 unsigned char *news_put_added(struct news_writer *writer, const struct news_pool *pool)
 {
+    expects(news_has_room(writer, NEWS_ADDED_BYTES + pool->key_length));
     unsigned char *at = writer->bytes + writer->length;
     wire_put64(at, pool->id);
     wire_put64(at + 8, pool->base);
@@ -171,76 +177,106 @@ rmh_status_t ack_decode(const void *ack, size_t length, struct message_id *messa
     return status;
 }
 
-static size_t put_bytes(unsigned char *to, const void *bytes, size_t length)
+/* Gives the provider's key the same shape as a registration's. */
+static struct listed_key key_of_region(const struct settings *settings, const rmh_region_t *region,
+                                       unsigned index)
 {
-    if (to && bytes && length != 0) {
-        memcpy(to, bytes, length);
+    if (index == PROVIDER_KEY) {
+        return (struct listed_key){index,
+                                   RMH_KIND_UCX,
+                                   0,
+                                   (uintptr_t)region->base,
+                                   region->rkey,
+                                   region->rkey ? region->rkey_length : 0};
     }
-    return bytes ? length : 0;
+    expects(index < region->key_count);
+    const rmh_keys_t *keys = &region->keys[index];
+    return (struct listed_key){
+        index,        settings->registrations[index].kind,   keys->remote_key, keys->remote_base,
+        keys->packed, keys->packed ? keys->packed_length : 0};
 }
 
 size_t keys_write(const struct settings *settings, uint64_t chosen, const rmh_region_t *region,
                   unsigned char *to)
 {
-    if (chosen == 0) {
-        return put_bytes(to, region->rkey, region->rkey_length);
-    }
+    expects(chosen == bit(PROVIDER_KEY) || (chosen != 0 && chosen < bit(PROVIDER_KEY)));
+    size_t header = news_version_for(chosen) == 1 ? 0 : KEY_RECORD_BYTES;
     size_t length = 0;
     for (; chosen != 0; chosen &= chosen - 1) {
-        unsigned index = first_bit(chosen);
-        const rmh_keys_t *keys = &region->keys[index];
-        unsigned char *record = to ? to + length : NULL;
-        size_t packed =
-            put_bytes(record ? record + KEY_RECORD_BYTES : NULL, keys->packed, keys->packed_length);
-        if (record) {
-            wire_put32(record, index | (uint32_t)packed << 16);
-            wire_put32(record + 4, settings->registrations[index].kind);
-            wire_put64(record + 8, keys->remote_key);
-            wire_put64(record + 16, keys->remote_base);
+        struct listed_key key = key_of_region(settings, region, first_bit(chosen));
+        if (to && header != 0) {
+            wire_put32(to + length, (uint32_t)(key.index | key.packed_length << 16));
+            wire_put32(to + length + 4, key.kind);
+            wire_put64(to + length + 8, key.remote_key);
+            wire_put64(to + length + 16, key.remote_base);
         }
-        length += KEY_RECORD_BYTES + packed;
+        if (to && key.packed_length != 0) {
+            memcpy(to + length + header, key.packed, key.packed_length);
+        }
+        length += header + key.packed_length;
     }
     return length;
 }
 
-static size_t index_of(const unsigned char *record)
+static struct listed_key key_of_record(const unsigned char *record)
 {
-    return wire_get32(record) & 0xFFFF;
+    return (struct listed_key){wire_get32(record) & 0xFFFF, wire_get32(record + 4),
+                               wire_get64(record + 8),      wire_get64(record + 16),
+                               record + KEY_RECORD_BYTES,   wire_get32(record) >> 16};
 }
 
-static struct listed_key key_of(const unsigned char *record)
+/* The number of records in a region's list of version 2, or 0 if the list is damaged. */
+static size_t count_records(const struct news_pool *region)
 {
-    return (struct listed_key){wire_get64(record + 8), wire_get64(record + 16),
-                               record + KEY_RECORD_BYTES, wire_get32(record) >> 16};
-}
-
-bool keys_are_sound(const unsigned char *list, size_t length, uint64_t region_length)
-{
-    for (size_t at = 0, least = 0; at != length;) {
-        if (!wire_within(at, KEY_RECORD_BYTES, length)) {
-            return false;
+    size_t count = 0;
+    for (size_t at = 0, least = 0; at != region->key_length; count++) {
+        if (!wire_within(at, KEY_RECORD_BYTES, region->key_length)) {
+            return 0;
         }
-        struct listed_key key = key_of(list + at);
-        if (index_of(list + at) < least || wire_get32(list + at + 4) == RMH_KIND_LOCAL ||
-            !wire_within(at + KEY_RECORD_BYTES, key.packed_length, length) ||
-            !wire_within(key.remote_base, region_length, UINT64_MAX)) {
-            return false;
+        struct listed_key key = key_of_record(region->key + at);
+        if (key.index < least || key.kind == RMH_KIND_LOCAL ||
+            !wire_within(at + KEY_RECORD_BYTES, key.packed_length, region->key_length) ||
+            !wire_within(key.remote_base, region->length, UINT64_MAX)) {
+            return 0;
         }
-        least = index_of(list + at) + 1;
+        least = key.index + 1;
         at += KEY_RECORD_BYTES + key.packed_length;
     }
-    return length != 0;
+    return count;
 }
 
-bool keys_find(const unsigned char *list, size_t length, size_t registration, uint32_t kind,
-               struct listed_key *key)
+rmh_status_t keys_read(const struct news *news, const struct news_pool *region,
+                       struct key_list **list)
 {
-    for (size_t at = 0; at != length; at += KEY_RECORD_BYTES + key->packed_length) {
-        *key = key_of(list + at);
-        if ((registration == ANY_REGISTRATION || index_of(list + at) == registration) &&
-            (kind == ANY_KIND || wire_get32(list + at + 4) == kind)) {
-            return true;
+    *list = NULL;
+    size_t count = news->version == 1 ? 1 : count_records(region);
+    if (count == 0) {
+        return malformed("a list of keys is damaged");
+    }
+    struct key_list *made = malloc(sizeof *made + count * sizeof *made->keys + region->key_length);
+    if (!made) {
+        return fail(RMH_ERR_NO_MEMORY, "cannot copy the owner's keys: free memory");
+    }
+    made->count = count;
+    const unsigned char *bytes = memcpy(made->keys + count, region->key, region->key_length);
+    for (size_t i = 0; i < count; i++) {
+        made->keys[i] = news->version == 1
+                            ? (struct listed_key){PROVIDER_KEY, RMH_KIND_UCX, 0,
+                                                  region->base, bytes,        region->key_length}
+                            : key_of_record(bytes);
+        bytes = made->keys[i].packed + made->keys[i].packed_length;
+    }
+    *list = made;
+    return RMH_OK;
+}
+
+const struct listed_key *keys_find(const struct key_list *list, size_t index, uint32_t kind)
+{
+    for (const struct listed_key *key = list->keys; key != list->keys + list->count; key++) {
+        if ((index == ANY_REGISTRATION || key->index == index) &&
+            (kind == ANY_KIND || key->kind == kind)) {
+            return key;
         }
     }
-    return false;
+    return NULL;
 }

@@ -1,40 +1,16 @@
 /*
- * News and acknowledgements as bytes. Nothing here has state or calls UCX.
+ * News and acknowledgements as bytes. docs/remote.md ("Wire formats") gives the layouts.
  *
- * News is a header, the handshake, the retired pools and then the added ones, with no padding:
- *
- *    0  8  tag 'N' and checksum (wire.h)
- *    8  8  id of the heap, not 0
- *   16  8  id of the peer, not 0
- *   24  8  sequence: 1 in a peer's first message, and one more in each that follows
- *   32  8  watermark: every pool with an id up to this has now been added, or is gone for good
- *   40  4  length of the handshake (ring.h), which only the first message has
- *   44  4  number of retired pools
- *   48  4  number of added pools
- *
- * A retired pool is its id in 8 bytes; the ids ascend. An added pool is:
- *
- *    0  8  id, not 0
- *    8  8  address of its base
- *   16  8  length, not 0
- *   24  4  length of its key, at most 2048; 0 if the provider gives no keys
- *   28     the key
- *
- * In version 1 a key, also the handshake's, is what ucp_rkey_pack made. In version 2 it is a list
- * (keys.h). They differ in nothing else.
- *
- * An acknowledgement is 32 bytes, and covers the message that it names and all before it:
- *
- *    0  8  tag 'A' and checksum
- *    8  8  id of the heap
- *   16  8  id of the peer
- *   24  8  sequence
+ * News of version 1 carries the provider's packed key for each region, and version 2 a list of the
+ * registrations' keys. Only this module tells them apart: its callers see lists of keys, in which
+ * the provider's key is one more record.
  */
 #ifndef ALLOC_NEWS_H
 #define ALLOC_NEWS_H
 
 #include "alloc/base/settings.h"
 #include "alloc/remote/wire/wire.h"
+#include "atomics/bits.h"
 
 enum {
     NEWS_HEADER_BYTES = 52,
@@ -83,7 +59,8 @@ static inline uint64_t news_retired(const struct news *news, size_t index)
 /* Reads the added pool at `*cursor`, which starts as `added`, and moves to the next. */
 struct news_pool news_next_added(const unsigned char **cursor);
 
-/* A message being written. Its parts go in in their order, each after news_has_room(). */
+/* A message being written. Put the handshake, then retired pools, then added ones, each after
+ * news_has_room(). */
 struct news_writer {
     unsigned version;
     unsigned char *bytes;
@@ -103,7 +80,7 @@ static inline bool news_has_room(const struct news_writer *writer, size_t bytes)
 
 rmh_status_t news_fail_no_room(const struct news_writer *writer);
 
-/* Returns where the caller is to write it. */
+/* Makes room for the handshake, and returns where the caller is to write it. */
 unsigned char *news_put_handshake(struct news_writer *writer, size_t length);
 
 void news_put_retired(struct news_writer *writer, uint64_t id);
@@ -118,46 +95,53 @@ size_t news_finish(const struct news_writer *writer, struct message_id message_i
 void ack_encode(struct message_id message_id, unsigned char ack[RMH_ACK_BYTES]);
 rmh_status_t ack_decode(const void *ack, size_t length, struct message_id *message_id);
 
-/*
- * A list of keys, as bytes: what news of version 2 has wherever version 1 has a packed UCX key.
- * Its records follow each other with no padding, and their registrations ascend:
- *
- *    0  2  the registration's index in the owner's list
- *    2  2  length of the packed key
- *    4  4  the registration's kind, not 0
- *    8  8  remote key
- *   16  8  the address by which that key knows the region's first byte
- *   24     the packed key
- */
-
 enum {
-    KEY_RECORD_BYTES = 24
+    KEY_RECORD_BYTES = 24, /* without the packed key */
+    PROVIDER_KEY = 63,     /* the index of the key that a region shows as `memh` and `rkey` */
 };
 
-/* For keys_find(): the first registration of its kind, and a registration of any kind. */
+_Static_assert((int)RMH_REGISTRATIONS_MAX <= (int)PROVIDER_KEY,
+               "no registration has the provider's index");
+
+/* Wildcards for keys_find(). */
 #define ANY_REGISTRATION SIZE_MAX
 #define ANY_KIND RMH_KIND_LOCAL
 
-/* The pointer leads into the list. */
 struct listed_key {
+    size_t index; /* of the owner's registration, or PROVIDER_KEY */
+    uint32_t kind;
     uint64_t remote_key;
-    uint64_t remote_base;
+    uint64_t remote_base; /* the address by which the key knows the region's first byte */
     const unsigned char *packed;
     size_t packed_length;
 };
 
-/*
- * What a peer is told of a region, and its length; with a NULL `to`, only the length. `chosen` has
- * a bit for each registration to list. With none, it is the region's own key, as in version 1.
- */
+/* One region's keys. The packed bytes lie in the same allocation, which free() releases. */
+struct key_list {
+    size_t count;
+    struct listed_key keys[];
+};
+
+/* `chosen` has a bit for each key that a peer is sent: the provider's, or some registrations'. */
+static inline unsigned news_version_for(uint64_t chosen)
+{
+    return chosen == bit(PROVIDER_KEY) ? 1 : 2;
+}
+
+static inline bool news_has_only_provider_keys(const struct news *news)
+{
+    return news->version == 1;
+}
+
+/* Writes the `chosen` keys of a region, and returns their length. A NULL `to` only measures. */
 size_t keys_write(const struct settings *settings, uint64_t chosen, const rmh_region_t *region,
                   unsigned char *to);
 
-/* Whether the bytes are a list, of keys for a region of that length. */
-bool keys_are_sound(const unsigned char *list, size_t length, uint64_t region_length);
+/* Checks and copies the keys that `news` has for a pool or ring. A failure leaves `*list` NULL. */
+rmh_status_t keys_read(const struct news *news, const struct news_pool *region,
+                       struct key_list **list);
 
-/* For a sound list. */
-bool keys_find(const unsigned char *list, size_t length, size_t registration, uint32_t kind,
-               struct listed_key *key);
+/* The first key with that index and kind, or NULL. */
+const struct listed_key *keys_find(const struct key_list *list, size_t index, uint32_t kind);
 
 #endif

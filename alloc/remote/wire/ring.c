@@ -2,11 +2,12 @@
 
 #include "alloc/base/error.h"
 #include "atomics/bits.h"
+#include "atomics/sync.h"
 
 #include <endian.h>
 #include <string.h>
 
-#define MARKS UINT64_C(0x8080808080808080)
+#define LAP_BITS UINT64_C(0x8080808080808080)
 
 enum {
     SLOT_BITS = 24,
@@ -16,12 +17,13 @@ enum {
 
 static uint64_t entry_count(const struct ring *ring)
 {
+    expects(ring->max_loans != 0 && ring->max_loans <= RING_LOANS_MAX);
     return bit(last_bit(2 * (uint64_t)ring->max_loans - 1));
 }
 
-static uint64_t marks_at(const struct ring *ring, uint64_t position)
+static uint64_t lap_bits_at(const struct ring *ring, uint64_t position)
 {
-    return position & entry_count(ring) ? 0 : MARKS;
+    return position & entry_count(ring) ? 0 : LAP_BITS;
 }
 
 size_t ring_bytes(const struct ring *ring)
@@ -41,8 +43,9 @@ uint32_t ring_generation(const struct ring *ring, uint64_t loan_number)
 
 uint64_t ring_encode(const struct ring *ring, uint64_t position, struct ring_entry entry)
 {
+    expects(entry.slot < RING_LOANS_MAX);
     uint64_t bits = (uint64_t)entry.generation << SLOT_BITS | entry.slot;
-    uint64_t word = marks_at(ring, position);
+    uint64_t word = lap_bits_at(ring, position);
     for (size_t i = 0; i < sizeof word; i++) {
         word |= (bits >> i * BITS_PER_BYTE & BYTE_MASK) << i * 8;
     }
@@ -52,7 +55,7 @@ uint64_t ring_encode(const struct ring *ring, uint64_t position, struct ring_ent
 bool ring_decode(const struct ring *ring, uint64_t position, uint64_t word,
                  struct ring_entry *entry)
 {
-    if ((word & MARKS) != marks_at(ring, position)) {
+    if ((word & LAP_BITS) != lap_bits_at(ring, position)) {
         return false;
     }
     uint64_t bits = 0;

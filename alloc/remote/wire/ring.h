@@ -1,23 +1,15 @@
 /*
- * Ring: the bytes by which one peer frees what it holds on loan. The peer writes every word and
- * the owner only reads, so no word needs a NIC's atomics. All numbers are little-endian.
+ * Ring: the words by which one peer frees what it holds on loan. docs/remote.md ("Wire formats")
+ * gives the layout. The peer writes and the owner only reads, so no word needs a NIC's atomics.
  *
- *   Handshake   0 ring's address (8)   8 max_loans (4)   12 salt (4)   16 packed key (the rest)
- *   Ring       0 stray word (8)       64 entries (8 each), max_loans rounded up to a power of two
+ * Each byte of an entry has a lap bit, and the entry counts only when all eight are of this lap. So
+ * a torn put is not read early, and a put that overtakes another is not read before it.
  *
- * The handshake travels in the first news, whose version covers this format.
+ * Generations are salted for each peer, so one peer's descriptor frees nothing of another's. A slot
+ * is lent again only after its entry has been read, so at most max_loans entries are ever unread.
  *
- * An entry is 56 bits, a slot (low 24) and a generation (high 32), spread over the low seven bits
- * of its eight bytes. The top bit of every byte is a mark: 1 on the first lap, then 0, and so on.
- * A word counts only when all eight marks are of this lap, so a torn put is not read early, and a
- * put that overtakes another waits for it. The peer's nth free goes to entry n modulo their number.
- *
- * A slot's nth loan has generation (salt + n) mod (2^32 - 1) + 1. The salt differs between peers,
- * so one's descriptor means nothing to another. A slot is lent again only after its entry has been
- * read, so at most max_loans entries are unread, and there is no need for credits.
- *
- * The peer writes an entry only for a slot's next generation. It counts any other free, repeated,
- * late or made up, in the stray word: a first-lap entry whose generation is the count.
+ * The peer writes an entry only for a slot's next generation. It counts any other free (repeated,
+ * late or made up) in the stray word.
  *
  * The owner reads entries in order, and finds one of three things:
  *   - a loan, which ends;

@@ -1,14 +1,9 @@
 /*
- * Wire: what all the remote formats share. Integers are unsigned and little-endian, at any address.
+ * Wire: what all the remote formats share, and the descriptor. docs/remote.md ("Wire formats")
+ * gives the layouts. Integers are unsigned and little-endian, and may lie at any address.
  *
- * Every format opens with the same four bytes:
- *
- *    0  1  kind: 'D' descriptor, 'N' news, 'A' acknowledgement
- *    1  1  version, which is 1, or for news 1 or 2
- *    2  2  zero
- *
- * News and acknowledgements go on with a checksum in bytes 4 to 7: the 32-bit FNV-1a hash of all
- * the bytes from 8 on. It finds damage and truncation. It does not stop forgery.
+ * Every format opens with a magic number, which holds a letter and a version. News and
+ * acknowledgements also have a checksum, which finds damage and truncation but not forgery.
  */
 #ifndef ALLOC_WIRE_H
 #define ALLOC_WIRE_H
@@ -61,30 +56,19 @@ static inline bool wire_within(uint64_t offset, uint64_t length, uint64_t limit)
     return offset <= limit && length <= limit - offset;
 }
 
-/* Records why `bytes` do not open with `tag`. `what` is a static string. */
-void wire_explain_magic(const unsigned char *bytes, unsigned tag, const char *what);
+/* Records why `bytes` do not open with `magic`. `what` is a static string. */
+void wire_explain_magic(const unsigned char *bytes, unsigned magic, const char *what);
 
-/* Writes the tag and the checksum of a message of at least 8 bytes, or checks them. */
-void wire_seal(unsigned char *bytes, size_t length, unsigned tag);
-rmh_status_t wire_check(const unsigned char *bytes, size_t length, unsigned tag, const char *what);
+/* Writes the magic and the checksum of a message of at least 8 bytes, or checks them. */
+void wire_seal(unsigned char *bytes, size_t length, unsigned magic);
+rmh_status_t wire_check(const unsigned char *bytes, size_t length, unsigned magic,
+                        const char *what);
 
 /*
- * Descriptor: the 48 bytes that name a block, or a part of one, to a peer.
- *
- *    0  4  tag 'D' (wire.h)
- *    4  4  slot of the loan; 0 if the block is not lent
- *    8  8  id of the heap: random, and never 0
- *   16  8  id of the pool: never 0, and never given twice by one heap
- *   24  8  offset from the pool's base
- *   32  8  length, which may be 0
- *   40  8  generation of the loan, below 2^32; 0 if the block is not lent
- *
- * It holds no address and no key, so it is of use only with the news of its pool. It has no
- * checksum: whatever it says, it resolves inside a pool that the peer has the key of, or is
- * refused. It does not keep the block alive, and nothing tells a peer that the block has been
- * freed.
+ * A descriptor names a block, or a part of one, to a peer. It holds no address and no key, so it
+ * resolves only after the news of its pool. It needs no checksum: whatever it says, it resolves
+ * inside a pool whose key the peer has, or is refused. It does not keep its block alive.
  */
-
 struct descriptor {
     uint64_t heap_id;
     uint64_t pool_id;
@@ -135,7 +119,7 @@ static inline rmh_status_t descriptor_decode(const rmh_descriptor_t *descriptor,
 #define fail_other_heap()                                                                          \
     fail(RMH_ERR_INVALID, "the descriptor is of another heap: use it with its own owner")
 
-/* The same, for one that must come from rmh_lend on the given heap. */
+/* As descriptor_decode(), for a descriptor that must come from rmh_lend on the given heap. */
 static inline rmh_status_t descriptor_decode_loan(const rmh_descriptor_t *descriptor,
                                                   uint64_t heap_id, struct descriptor *fields)
 {

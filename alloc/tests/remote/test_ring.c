@@ -3,8 +3,11 @@
 #include "support/endpoint.h"
 #include "support/fixture.h"
 
+#undef fail /* cmocka has one, and so has the library */
+
 #include "alloc/remote/owner/loans.h"
 #include "alloc/remote/owner/owner.h"
+#include "alloc/remote/wire/news.h"
 #include "alloc/remote/wire/ring.h"
 
 #include <string.h>
@@ -31,7 +34,7 @@ static struct peer add_peer(size_t max_loans)
 {
     struct peer peer = {0};
     assert_ok(owner_open(heap));
-    assert_ok(lender_open(heap, 0, max_loans, &peer.lender));
+    assert_ok(lender_open(heap, bit(PROVIDER_KEY), max_loans, &peer.lender));
     loan_table_write_handshake(lender_table(peer.lender), peer.handshake);
     assert_ok(ring_read_handshake(peer.handshake, sizeof peer.handshake, &peer.ring));
     peer.words = (uint64_t *)(uintptr_t)peer.ring.address;
@@ -180,7 +183,7 @@ static void loans_are_limited_and_lending_collects(void **state)
     (void)state;
     open_heap(0);
     struct lender *none;
-    assert_status(lender_open(heap, 0, RING_LOANS_MAX + 1, &none), RMH_ERR_INVALID);
+    assert_status(lender_open(heap, bit(PROVIDER_KEY), RING_LOANS_MAX + 1, &none), RMH_ERR_INVALID);
     struct peer peer = add_peer(1);
     struct ring_entry loan = lend(&peer, rmh_alloc(heap, 64));
     char *next = rmh_alloc(heap, 128);

@@ -132,7 +132,7 @@ static void pools_may_come_out_of_order(void **state)
     (void)state;
     struct directory directory = {0};
     assert_int_equal(follow(&directory, 0, 2, 0), RMH_OK);
-    if (!directory.places) {
+    if (!directory.slots) {
         fail_msg("the first news leaves no table");
         return;
     }

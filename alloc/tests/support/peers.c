@@ -4,7 +4,7 @@
 
 #include "check.h"
 
-/* Offsets in the wire formats, which alloc/remote/wire/news.h gives. */
+/* Offsets in the wire formats, which docs/remote.md gives. */
 enum {
     CHECKSUM_AT = 4,
     STAMP_AT = 8,

@@ -1,6 +1,7 @@
 /* Collecting a peer's frees, against lending, dropping the peer, allocating and waiting. */
 #include "alloc/remote/owner/loans.h"
 #include "alloc/remote/owner/owner.h"
+#include "alloc/remote/wire/news.h"
 #include "alloc/remote/wire/ring.h"
 #include "case.h"
 
@@ -46,7 +47,7 @@ static void add_peer_and_fill(void)
     ring_memory[ring_word(&ONE_LOAN, 0)] = 0;
     rmh_provider_t oracle = heap->settings.provider;
     heap->settings.provider = (rmh_provider_t){.acquire = acquire_ring, .release = release_ring};
-    if (owner_open(heap) != RMH_OK || lender_open(heap, 0, 1, &lender) != RMH_OK) {
+    if (owner_open(heap) != RMH_OK || lender_open(heap, bit(PROVIDER_KEY), 1, &lender) != RMH_OK) {
         fault("a peer cannot be added: %s", rmh_last_error());
     }
     heap->settings.provider = oracle;

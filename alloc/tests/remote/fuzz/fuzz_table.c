@@ -104,9 +104,14 @@ static struct news_pool *known_pool(uint64_t id)
 static uint64_t base_in(const struct news *news, const unsigned char *key, size_t length,
                         uint64_t base)
 {
-    struct listed_key listed = {.remote_base = base};
-    expect(news->version == 1 || keys_find(key, length, ANY_REGISTRATION, RMH_KIND_UCX, &listed));
-    return listed.remote_base;
+    struct key_list *list;
+    struct news_pool region = {.base = base, .key = key, .key_length = length};
+    expect(keys_read(news, &region, &list) == RMH_OK);
+    const struct listed_key *listed = keys_find(list, ANY_REGISTRATION, RMH_KIND_UCX);
+    expect(listed);
+    base = listed->remote_base;
+    free(list);
+    return base;
 }
 
 static void follow(const struct news *news)
