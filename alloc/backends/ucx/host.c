@@ -141,6 +141,7 @@ static ucs_status_t give_back(ucp_context_h context, rmh_region_t *region)
 static ucs_status_t allocate_anywhere(const struct ucx *ucx, uint64_t placement,
                                       rmh_region_t *region)
 {
+    expects(!(placement & PLACE_AT_BASE) && !region->base);
     for (int tries = 0; tries < TRIES_FOR_A_SEGMENT; tries++) {
         ucs_status_t status = allocate(ucx, placement, region);
         if (status != EXPOSED) {

@@ -6,6 +6,7 @@
 #include "alloc/backends/ucx/map.h"
 #include "alloc/backends/ucx/pool.h"
 #include "alloc/base/error.h"
+#include "alloc/base/vm.h"
 #include "alloc/memory/host.h"
 #include "atomics/sync.h"
 
@@ -88,6 +89,7 @@ static rmh_status_t acquire_pool(void *opaque, size_t length, rmh_region_t *regi
 static rmh_status_t acquire_at(struct source *source, uint64_t placement, void *address,
                                size_t length, rmh_region_t *region)
 {
+    expects(address && length % vm_page_size() == 0);
     rmh_region_t got = {.base = address, .length = length};
     struct ucx_log log;
     ucx_log_hold(&log);
@@ -189,6 +191,7 @@ rmh_status_t ucx_check_context(struct ucp_context *context)
 /* The first real pool chooses the GPU, so this forgets any that a trial pool has chosen. */
 static void start(struct source *source)
 {
+    expects(ucx_of(source)->context);
     cuda_home_close(&ucx_of(source)->cuda);
     if (is_cuda_memory(source->placement.memory_type) && ucx_has_device(source)) {
         cuda_home_open(&ucx_of(source)->cuda);

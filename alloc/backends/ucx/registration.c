@@ -3,6 +3,7 @@
 
 #include "alloc/backends/ucx/provider.h"
 #include "alloc/base/error.h"
+#include "atomics/sync.h"
 
 static rmh_status_t attach(const rmh_registration_t *self, const rmh_region_t *region,
                            rmh_keys_t *keys)
@@ -19,6 +20,7 @@ static rmh_status_t attach(const rmh_registration_t *self, const rmh_region_t *r
 static void detach(const rmh_registration_t *self, const rmh_region_t *region,
                    const rmh_keys_t *keys)
 {
+    expects(keys->handle);
     rmh_region_t adopted = {.base = region->base,
                             .length = region->length,
                             .memh = keys->handle,
