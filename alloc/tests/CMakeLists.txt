@@ -8,6 +8,7 @@ add_subdirectory(tools)
 if(NOT CMOCKA_FOUND)
     return()
 endif()
+add_compile_options($<$<CONFIG:Release>:-O1>) # Optimising tests further costs more than it saves.
 add_subdirectory(support)
 
 if(RMH_SANITIZE)
@@ -27,6 +28,16 @@ function(rmh_add_unit_test path)
     target_compile_definitions(test_${name} PRIVATE RMH_SANITIZED=${sanitized}
                                RMH_EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING_EMULATOR}>)
     rmh_add_test(NAME alloc.${name} COMMAND test_${name} LABELS unit)
+
+    # ThreadSanitizer can find nothing in a test that has one thread, so that is not even built.
+    if(RMH_SANITIZE MATCHES thread)
+        set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+        file(STRINGS ${path} threads REGEX "thread|worker|peers")
+        if(NOT threads)
+            set_target_properties(test_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+            set_tests_properties(alloc.${name} PROPERTIES DISABLED ON)
+        endif()
+    endif()
 endfunction()
 
 rmh_add_unit_test(capacity/agreement)

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static const char USAGE[] =
     "Usage: rmh-probe pair SIZE rmh_free|rmh_free_sized\n"
@@ -14,7 +16,8 @@ static const char USAGE[] =
     "       rmh-probe scale cached|slabs|pages|runs base|blocks|pools|heap|threads\n"
     "       rmh-probe growing aligned|pools COUNT\n"
     "       rmh-probe crowded WORK COUNT\n"
-    "       rmh-probe resident LEAST_SIZE MOST_SIZE LIVE_BYTES\n";
+    "       rmh-probe resident LEAST_SIZE MOST_SIZE LIVE_BYTES\n"
+    "       rmh-probe each PROBE , PROBE , ...\n";
 
 static uint32_t read_bytes(const char *text, uint32_t least)
 {
@@ -31,7 +34,7 @@ static bool is(const char *text, const char *word)
     return strcmp(text, word) == 0;
 }
 
-int main(int argc, char **argv)
+static int run(int argc, char **argv)
 {
     if (argc == 4 && is(argv[1], "pair") &&
         (is(argv[3], "rmh_free") || is(argv[3], "rmh_free_sized"))) {
@@ -58,4 +61,34 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     }
     return EXIT_SUCCESS;
+}
+
+/*
+ * Runs each probe in a child, since valgrind takes longer to start than most probes take to run.
+ * What a child prints, errors included, is followed by a line with its id and its wait status.
+ */
+static int run_each(int argc, char **argv)
+{
+    for (int before = 0, end = 1; end < argc; before = end++) {
+        while (end < argc && !is(argv[end], ",")) {
+            end++;
+        }
+        pid_t child = fork();
+        if (child == 0) {
+            dup2(STDOUT_FILENO, STDERR_FILENO);
+            return run(end - before, argv + before);
+        }
+        int status;
+        if (child < 0 || waitpid(child, &status, 0) != child) {
+            fail("cannot run a probe in a child process");
+        }
+        printf("ended %d %d\n", (int)child, status);
+        fflush(stdout);
+    }
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    return argc > 2 && is(argv[1], "each") ? run_each(argc - 1, argv + 1) : run(argc, argv);
 }

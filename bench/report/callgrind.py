@@ -17,15 +17,15 @@ def is_installed() -> bool:
 
 
 def run(runner: Runner, functions: str, command: Sequence[str | Path],
-        limit: float) -> tuple[Outcome, str]:
-    """Counts inside the functions that match a pattern. The profile is empty if none was left."""
+        limit: float) -> tuple[Outcome, dict[str, str]]:
+    """Counts inside the functions that match a pattern. The profiles are by process id."""
     with tempfile.TemporaryDirectory() as directory:
-        profile = Path(directory) / "profile"
         outcome = runner.run([
             "valgrind", "--quiet", "--tool=callgrind", "--collect-bus=yes", "--fair-sched=yes",
             "--trace-children=yes", "--compress-strings=no", f"--toggle-collect={functions}",
-            f"--callgrind-out-file={profile}", *command], limit)
-        return outcome, profile.read_text(errors="replace") if profile.exists() else ""
+            f"--callgrind-out-file={directory}/%p", *command], limit)
+        return outcome, {path.name: path.read_text(errors="replace")
+                         for path in Path(directory).iterdir()}
 
 
 def read_totals(profile: str) -> dict[str, int]:

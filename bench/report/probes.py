@@ -24,6 +24,7 @@ BASE = "base"
 TENFOLD = {"10× live blocks": "blocks", "10× pools": "pools", "10× heap": "heap",
            "10× threads": "threads"}
 BANDS_PER_TENFOLD = 2
+BATCH = 8  # probes for each start of valgrind
 
 
 def _bands(least: int, most: int) -> dict[str, tuple[str, ...]]:
@@ -85,20 +86,30 @@ GROWING_CASES: dict[str, tuple[str, ...]] = {
 
 
 def count(runner: Runner, cases: Iterable[str]) -> list[Row]:
-    return list(in_parallel(lambda case: _count(runner, case), cases))
+    names = list(cases)
+    batches = [names[first:first + BATCH] for first in range(0, len(names), BATCH)]
+    return [row for rows in in_parallel(lambda batch: _count(runner, batch), batches)
+            for row in rows]
 
 
-def _count(runner: Runner, case: str) -> Row:
-    arguments = (CASES | GROWING_CASES)[case]
-    outcome, profile = callgrind.run(runner, "counted_*", [runner.probe, *arguments], 120)
-    row = read_row(case, outcome)
-    counts = callgrind.read_outside(profile, runner.probe.name)
+def _count(runner: Runner, cases: list[str]) -> list[Row]:
+    words = [word for case in cases for word in (*(CASES | GROWING_CASES)[case], ",")]
+    whole, profiles = callgrind.run(runner, "counted_*", [runner.probe, "each", *words], 240)
+    ended = re.findall(r"(?ms)(.*?)^ended (\d+) (\d+)$", whole.output)
+    rows = [_add_counts(read_row(case, Outcome(int(status), text, text)),
+                        callgrind.read_outside(profiles.get(child, ""), runner.probe.name))
+            for case, (text, child, status) in zip(cases, ended)]
+    return rows + [read_row(case, Outcome(whole.code, "", whole.errors))
+                   for case in cases[len(rows):]]
+
+
+def _add_counts(row: Row, counts: dict[str, int]) -> Row:
     if row.has("operations") and not counts.get(callgrind.INSTRUCTIONS):
         row.status, row.note = FAILED, "callgrind counted nothing"
     if row.has("operations"):
         operations = row.figures["operations"][0]
         row.add(ATOMICS.figure, counts.get(callgrind.READ_MODIFY_WRITES, 0) / operations)
-        if case != HANDOFF:  # There, the count includes waiting.
+        if row.case != HANDOFF:  # There, the count includes waiting.
             row.add(INSTRUCTIONS.figure, counts[callgrind.INSTRUCTIONS] / operations)
     return row
 

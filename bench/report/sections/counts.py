@@ -35,10 +35,10 @@ def collect(runner: Runner) -> Section:
 
 
 def _count(runner: Runner, row: Row) -> Row:
-    outcome, profile = callgrind.run(runner, "timed_round*", [
+    outcome, profiles = callgrind.run(runner, "timed_round*", [
         runner.bench, "run", f"--workload={row.case}", f"--contender={row.contender}",
         f"--threads={row.threads}", f"--operations={OPERATIONS}"], 30)
-    totals = callgrind.read_totals(profile)
+    totals = callgrind.read_totals("".join(profiles.values()))
     if outcome.code is None or re.search("^timed_out 1", outcome.output, re.MULTILINE):
         row.status = TIMED_OUT
     elif outcome.code != 0 or not totals.get(callgrind.INSTRUCTIONS):

@@ -15,7 +15,6 @@ ORDER = 10
 HEADING = "Throughput"
 FULL_HEAPS = ("full-medium", "full-large", "full-values")
 BIG_VALUES = ("values", "huge", *FULL_HEAPS)
-NEARLY_FULL, ITS_CONTROLS = "nearly-full", ("small", "nearly-empty")
 
 TIME = Metric("ns_per_operation", "Time per operation, ns", f"(?!latency|fill|grow|{SERVERS}).*")
 SERVER_TIME = Metric(TIME.figure, "Time per operation on server workloads, ns",
