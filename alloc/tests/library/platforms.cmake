@@ -1,7 +1,7 @@
 # Tests of other ways to run: loaded by dlopen, and with larger system pages.
 
 add_executable(test_dlopen library/test_dlopen.c)
-target_include_directories(test_dlopen PRIVATE ../include)
+target_include_directories(test_dlopen PRIVATE . ../include)
 target_link_libraries(test_dlopen PRIVATE PkgConfig::CMOCKA Threads::Threads ${CMAKE_DL_LIBS})
 
 # The library inside a program's own shared object, linked as docs/deploying.md says.
