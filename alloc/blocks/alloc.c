@@ -36,6 +36,7 @@ inline rmh_status_t block_check_request(const rmh_heap_t *heap, size_t size, siz
 
 ALWAYS_INLINE void hand_out(rmh_heap_t *heap, struct batch batch, rmh_block_t *block)
 {
+    expects(batch.bits != 0);
     uintptr_t address = batch.base + first_bit(batch.bits) * batch.size;
     block_describe(heap, (void *)address, batch.size, block);
     if (batch.size_class != CLASS_NONE) {
@@ -44,16 +45,14 @@ ALWAYS_INLINE void hand_out(rmh_heap_t *heap, struct batch batch, rmh_block_t *b
     }
 }
 
+/* Here and below, NULL `terms` are those that `flags` imply. */
 SLOW_PATH static rmh_status_t take_after_miss(struct slow *slow, struct request request,
-                                              unsigned flags, rmh_block_t *block)
+                                              unsigned flags, rmh_block_t *block,
+                                              const struct terms *terms)
 {
     struct batch batch;
-    struct need need = {.request = request,
-                        .count = 1,
-                        .batch = &batch,
-                        .headroom = flags & RMH_USE_HEADROOM,
-                        .may_grow = block_may_grow(slow->heap, flags)};
-    rmh_status_t status = miss_serve(slow, "allocate", &need, need.may_grow);
+    const struct need need = {request, 1, terms ? *terms : terms_for(slow->heap, flags)};
+    rmh_status_t status = miss_serve(slow, "allocate", &need, &batch).status;
     if (status == RMH_OK) {
         op_count(&slow->op, COUNT_UNCACHED_ALLOC);
         hand_out(slow->heap, batch, block);
@@ -64,18 +63,19 @@ SLOW_PATH static rmh_status_t take_after_miss(struct slow *slow, struct request 
 /* A block of whole pages gains nothing from a class unless a cache is to hold it. */
 SLOW_PATH static rmh_status_t take_pages_after_miss(struct slow *slow, size_t size,
                                                     size_t alignment, unsigned flags,
-                                                    rmh_block_t *block)
+                                                    rmh_block_t *block, const struct terms *terms)
 {
     struct request request = request_for(&slow->heap->store, size, alignment);
     request.size_class = CLASS_NONE;
-    return take_after_miss(slow, request, flags, block);
+    return take_after_miss(slow, request, flags, block, terms);
 }
 
 /* For an alignment of at most a page. A full heap refuses here, without the miss path. */
 ALWAYS_INLINE rmh_status_t take_pages(struct slow *slow, size_t size, size_t alignment,
-                                      unsigned flags, rmh_block_t *block)
+                                      unsigned flags, rmh_block_t *block, const struct terms *terms)
 {
     rmh_heap_t *heap = slow->heap;
+    expects(size != 0 && alignment <= PAGE_BYTES);
     size_t pages = (size - 1) / PAGE_BYTES + 1;
     size_t first = holes_try_block(&heap->store.ordinary.holes, pages, &slow->op);
     if (first == 0) {
@@ -86,7 +86,7 @@ ALWAYS_INLINE rmh_status_t take_pages(struct slow *slow, size_t size, size_t ali
             return refuse_as_full(heap, "allocate", size);
         }
         if (verdict != VERDICT_FITS) {
-            return take_pages_after_miss(slow, size, alignment, flags, block);
+            return take_pages_after_miss(slow, size, alignment, flags, block, terms);
         }
     }
     op_count(&slow->op, COUNT_UNCACHED_ALLOC);
@@ -96,7 +96,8 @@ ALWAYS_INLINE rmh_status_t take_pages(struct slow *slow, size_t size, size_t ali
 
 /* For a block that has a class or an alignment beyond a page, or that goes by the stream. */
 SLOW_PATH static rmh_status_t take_otherwise(struct slow *slow, size_t size, size_t alignment,
-                                             unsigned flags, rmh_block_t *block)
+                                             unsigned flags, rmh_block_t *block,
+                                             const struct terms *terms)
 {
     rmh_heap_t *heap = slow->heap;
     struct cache *cache = slow->cache;
@@ -112,19 +113,20 @@ SLOW_PATH static rmh_status_t take_otherwise(struct slow *slow, size_t size, siz
                                                                request_pages(&request), &batch, op);
         cache_leave(cache, op);
     } else if (!request_has_slabs(&request)) {
-        return take_pages(slow, request.size, alignment, flags, block);
+        return take_pages(slow, request.size, alignment, flags, block, terms);
     } else if ((taken = store_take(&heap->store.ordinary, &request, &batch, op) == FOUND)) {
         op_count(op, COUNT_UNCACHED_ALLOC);
     }
     if (!taken) {
-        return take_after_miss(slow, request, flags, block);
+        return take_after_miss(slow, request, flags, block, terms);
     }
     hand_out(heap, batch, block);
     return RMH_OK;
 }
 
 ALWAYS_INLINE rmh_status_t allocate(rmh_heap_t *heap, size_t size, size_t alignment, unsigned flags,
-                                    rmh_block_t *block, struct cache *cache)
+                                    rmh_block_t *block, struct cache *cache,
+                                    const struct terms *terms)
 {
     rmh_block_t got;
     rmh_status_t status = block_check_request(heap, size, alignment, flags, block);
@@ -137,8 +139,9 @@ ALWAYS_INLINE rmh_status_t allocate(rmh_heap_t *heap, size_t size, size_t alignm
         slow_begin(&slow, heap, cache);
         bool plain = size > heap->store.map.classes.bytes_max && alignment <= PAGE_BYTES &&
                      !(cache && stream_follows(&cache->stream, (size - 1) / PAGE_BYTES + 1, 1));
-        status = slow_end(&slow, plain ? take_pages(&slow, size, alignment, flags, &got)
-                                       : take_otherwise(&slow, size, alignment, flags, &got));
+        status =
+            slow_end(&slow, plain ? take_pages(&slow, size, alignment, flags, &got, terms)
+                                  : take_otherwise(&slow, size, alignment, flags, &got, terms));
     }
     if (status != RMH_OK) {
         return status;
@@ -157,22 +160,22 @@ ALWAYS_INLINE rmh_status_t allocate(rmh_heap_t *heap, size_t size, size_t alignm
 }
 
 rmh_status_t block_try_alloc(rmh_heap_t *heap, size_t size, size_t alignment, unsigned flags,
-                             rmh_block_t *block, struct cache *cache)
+                             rmh_block_t *block, const struct terms *terms)
 {
-    return allocate(heap, size, alignment, flags, block, cache);
+    return allocate(heap, size, alignment, flags, block, NULL, terms);
 }
 
 SLOW_PATH rmh_status_t block_alloc_slow(rmh_heap_t *heap, size_t size, size_t alignment,
                                         unsigned flags, rmh_block_t *block, struct cache *cache)
 {
-    rmh_status_t status = block_try_alloc(heap, size, alignment, flags, block, cache);
+    rmh_status_t status = allocate(heap, size, alignment, flags, block, cache, NULL);
     return likely(status == RMH_OK) ? status : count_failure(heap, status);
 }
 
 static SLOW_PATH void *alloc_slow(rmh_heap_t *heap, size_t size)
 {
     rmh_block_t block = {0};
-    rmh_status_t status = allocate(heap, size, 0, 0, &block, NULL);
+    rmh_status_t status = allocate(heap, size, 0, 0, &block, NULL, NULL);
     if (unlikely(status != RMH_OK)) {
         count_failure(heap, status);
     }
@@ -203,13 +206,13 @@ rmh_status_t rmh_alloc_block(rmh_heap_t *heap, size_t size, size_t alignment, un
 
 /* Takes all of a batch, or else gives back what it took. */
 static rmh_status_t take_each(rmh_heap_t *heap, size_t size, size_t alignment, unsigned flags,
-                              size_t count, void **addresses)
+                              size_t count, void **addresses, struct terms terms)
 {
     rmh_block_t block = {0};
     rmh_status_t status = RMH_OK;
     for (size_t done = 0; done < count && status == RMH_OK; done++) {
         if (!block_alloc_cached(heap, thread_recent_cache, size, alignment, flags, &block)) {
-            status = block_alloc_slow(heap, size, alignment, flags, &block, NULL);
+            status = block_try_alloc(heap, size, alignment, flags, &block, &terms);
         }
         addresses[done] = status == RMH_OK ? block.address : NULL;
         for (size_t i = 0; status != RMH_OK && i < done; i++) {
@@ -230,23 +233,24 @@ rmh_status_t rmh_alloc_batch(rmh_heap_t *heap, size_t size, size_t alignment, un
     if (status != RMH_OK || count == 0) {
         return count_failure(heap, status);
     }
-    struct need need = need_for(heap, size, alignment, count);
-    need.headroom = flags & RMH_USE_HEADROOM;
-    if (count > 1 && verdict_is_never_unrounded(heap, &need)) {
+    struct terms terms = terms_for(heap, flags);
+    const struct need need =
+        need_unrounded_if_never(heap, need_for(heap, size, alignment, count, terms));
+    if (count > 1 && verdict_is_never(heap, &need)) {
         return count_failure(heap, refuse(heap, "allocate", &need, VERDICT_NEVER));
     }
     /* One call around them all, so that no notice tells of room that is only half given back. */
     struct slow slow;
     slow_begin(&slow, heap, thread_find_cache(&heap->caches));
     slow_lengthen(&slow);
-    bool leaves_need = count > 1 && !block_may_grow(heap, flags);
-    slow.nesting->batches += leaves_need;
-    status = take_each(heap, size, alignment, flags, count, addresses);
-    slow.nesting->batches -= leaves_need;
-    if (status != RMH_OK && status != RMH_ERR_FULL && leaves_need) {
-        /* Growth for the one block that was refused would not serve the batch. */
-        rmh_status_t whole = miss_serve(&slow, "allocate", &need, false);
+    /* Growth for one refused block would not serve the batch, so only the whole is backlogged. */
+    status = take_each(heap, size, alignment, flags, count, addresses,
+                       terms_without(terms, count > 1 ? MAY_BACKLOG : 0));
+    if (count > 1 && status == RMH_ERR_FULL) {
+        status = refuse(heap, "allocate", &need, VERDICT_FULL);
+    } else if (count > 1 && status != RMH_OK && need_may(&need, MAY_BACKLOG)) {
+        rmh_status_t whole = miss_serve(&slow, "allocate", &need, NULL).status;
         status = whole != RMH_OK ? whole : status;
     }
-    return slow_end(&slow, status);
+    return slow_end(&slow, count_failure(heap, status));
 }

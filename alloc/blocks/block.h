@@ -7,8 +7,7 @@
 #ifndef ALLOC_BLOCK_H
 #define ALLOC_BLOCK_H
 
-#include "alloc/core/refusal.h"
-#include "alloc/core/slow.h"
+#include "alloc/core/miss.h"
 
 #define SLOW_PATH __attribute__((noinline))
 
@@ -22,14 +21,12 @@ rmh_status_t block_alloc_slow(rmh_heap_t *heap, size_t size, size_t alignment, u
                               rmh_block_t *block, struct cache *cache);
 rmh_status_t block_free_slow(rmh_heap_t *heap, void *address, struct cache *cache);
 
-/* For calls that make several attempts: block_alloc_slow(), except that it counts no failure. */
+/*
+ * For batches, vectors and waits: block_alloc_slow() on the thread's cache, except that it counts
+ * no failure, and that a miss is served on `terms` instead of those that `flags` imply.
+ */
 rmh_status_t block_try_alloc(rmh_heap_t *heap, size_t size, size_t alignment, unsigned flags,
-                             rmh_block_t *block, struct cache *cache);
-
-static inline bool block_may_grow(const rmh_heap_t *heap, unsigned flags)
-{
-    return !(flags & RMH_NO_WAIT) && !(heap->settings.flags & RMH_MAINTAINED);
-}
+                             rmh_block_t *block, const struct terms *terms);
 
 /*
  * Drops a loan's reference and its spare one, unless the owner has dropped them by mistake, and
@@ -43,7 +40,7 @@ void block_flush(rmh_heap_t *heap, struct cache *cache);
 /* Ends a cached free that a drainer has overlapped. */
 rmh_status_t block_free_late(rmh_heap_t *heap, struct cache *cache);
 
-/* The second checks everything about an allocation, the first only these two arguments. */
+/* block_check_request() checks every argument of an allocation, block_check_size() only two. */
 rmh_status_t block_check_size(const rmh_heap_t *heap, size_t size, size_t alignment);
 rmh_status_t block_check_request(const rmh_heap_t *heap, size_t size, size_t alignment,
                                  unsigned flags, const void *result);
@@ -90,8 +87,7 @@ static inline bool block_alloc_cached(const rmh_heap_t *heap, struct cache *cach
     return address;
 }
 
-/* After a push: a drainer who came meanwhile may have missed the block, and may be waiting for
- * room.
+/* Ends a cached free. A drain that overlapped the push may have missed the block, so look for one.
  */
 static inline rmh_status_t block_finish_push(rmh_heap_t *heap, struct cache *cache)
 {

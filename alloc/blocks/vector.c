@@ -1,17 +1,20 @@
 /*
  * Allocating in pieces: the longest that can be had, again and again, until the rest fits in one.
- * Each piece is an ordinary allocation, and a failure frees those before it.
+ * Each piece is an ordinary allocation, and a failure frees those before it. If the pieces are not
+ * there, the vector states what it lacks as an ordinary need, and the miss path decides.
  */
 #include "alloc/blocks/block.h"
 #include "alloc/core/miss.h"
 #include "alloc/memory/provider.h"
 #include "alloc/pools/cap.h"
 #include "alloc/pools/growth.h"
+#include "alloc/pools/trim.h"
 #include "alloc/store/survey.h"
 
 enum {
-    REFUSALS_MAX = 64, /* pieces in a row that others may take first, or the provider refuse */
-    LOOKS_MAX = 8,     /* while other threads keep the longest holes changing */
+    REFUSALS_MAX = 64,  /* pieces in a row that others may take first, or the provider refuse */
+    LOOKS_MAX = 8,      /* while other threads keep the longest holes changing */
+    RECYCLINGS_MAX = 2, /* one for the longest pieces, and one for the last piece */
 };
 
 struct vector {
@@ -20,6 +23,7 @@ struct vector {
     size_t alignment;
     size_t least; /* of any piece but the last */
     unsigned flags;
+    struct terms terms;
     rmh_block_t *pieces;
     size_t capacity;
     size_t count;
@@ -32,7 +36,7 @@ static size_t piece_in_pool(const struct vector *vector, size_t length)
     return length - min_size(length, slack);
 }
 
-/* The longest piece that one new pool might give: half of what the provider has refused. */
+/* The longest piece that a new pool might give under the caps, at most half of any size refused. */
 static size_t longest_by_growth(const struct vector *vector)
 {
     const rmh_heap_t *heap = vector->slow.heap;
@@ -51,11 +55,11 @@ static size_t longest_piece(struct vector *vector, size_t enough)
         longest =
             max_size(longest, survey_longest(&heap->store.headroom, vector->alignment, enough));
     }
-    return max_size(longest, block_may_grow(heap, vector->flags) ? longest_by_growth(vector) : 0);
+    return max_size(longest, vector->terms.may & MAY_GROW ? longest_by_growth(vector) : 0);
 }
 
-/* False only if the pieces cannot be had, which spares taking some and giving them back. */
-static bool may_fit(struct vector *vector, bool growing)
+/* False only if the holes and `new_bytes` of new pools cannot hold the pieces. It takes nothing. */
+static bool may_fit(struct vector *vector, size_t new_bytes)
 {
     rmh_heap_t *heap = vector->slow.heap;
     size_t size = vector->size;
@@ -63,8 +67,15 @@ static bool may_fit(struct vector *vector, bool growing)
     if (vector->flags & RMH_USE_HEADROOM) {
         most += survey_most_bytes(&heap->store.headroom, vector->capacity, vector->least);
     }
-    bool grows = growing && longest_by_growth(vector) != 0;
-    return most + (grows ? cap_bytes_left(&heap->pools, 0) : 0) >= size;
+    return most + new_bytes >= size;
+}
+
+/* The most that new pools could add to the vector, without recycling. */
+static size_t bytes_by_growth(const struct vector *vector)
+{
+    size_t longest = longest_by_growth(vector);
+    size_t left = cap_bytes_left(&vector->slow.heap->pools, 0);
+    return longest != 0 && left / longest < vector->capacity ? left : longest * vector->capacity;
 }
 
 static void give_back(struct vector *vector)
@@ -83,11 +94,13 @@ static void flush(const struct vector *vector)
     }
 }
 
-/* RMH_ERR_FULL has no sentence yet. */
+/* Takes all the pieces or none. The caller records the sentence for RMH_ERR_FULL. */
 static rmh_status_t take_pieces(struct vector *vector)
 {
     rmh_status_t refusal = RMH_ERR_FULL;
+    struct terms terms = terms_without(vector->terms, MAY_BACKLOG);
     size_t enough = vector->size;
+    expects(vector->count == 0);
     for (size_t left = vector->size, refusals = 0; left != 0;) {
         flush(vector);
         size_t longest = longest_piece(vector, min_size(left, enough));
@@ -97,9 +110,10 @@ static rmh_status_t take_pieces(struct vector *vector)
             give_back(vector);
             return refusal;
         }
+        expects(vector->count < vector->capacity);
         rmh_block_t *piece = &vector->pieces[vector->count];
         rmh_status_t status = block_try_alloc(vector->slow.heap, wanted, vector->alignment,
-                                              vector->flags & ~(unsigned)RMH_ZERO, piece, NULL);
+                                              vector->flags & ~(unsigned)RMH_ZERO, piece, &terms);
         if (status != RMH_OK) {
             refusal = status;
             refusals = status == RMH_ERR_AGAIN ? REFUSALS_MAX : refusals + 1;
@@ -121,8 +135,11 @@ static bool all_stayed(const struct vector *vector, const uint64_t watches[2], s
             holes_stayed(&store->headroom.holes, watches[1], pages));
 }
 
-/* A survey can miss a hole that is being joined. Pieces that suffice include one of `pages`. */
-static rmh_status_t take_surely(struct vector *vector, bool may_grow)
+/*
+ * A survey can miss a hole that is being joined, so RMH_ERR_FULL stands only if the holes of
+ * `pages` or more did not change. Any pieces that suffice include one of that length.
+ */
+static rmh_status_t take_surely(struct vector *vector)
 {
     struct holes *ordinary = &vector->slow.heap->store.ordinary.holes;
     struct holes *headroom = &vector->slow.heap->store.headroom.holes;
@@ -130,7 +147,8 @@ static rmh_status_t take_surely(struct vector *vector, bool may_grow)
     for (unsigned looks = 0; looks < LOOKS_MAX; looks++) {
         uint64_t watches[] = {holes_watch(ordinary, pages), holes_watch(headroom, pages)};
         bool calm = all_stayed(vector, watches, pages);
-        rmh_status_t status = may_fit(vector, may_grow) ? take_pieces(vector) : RMH_ERR_FULL;
+        size_t new_bytes = vector->terms.may & MAY_GROW ? bytes_by_growth(vector) : 0;
+        rmh_status_t status = may_fit(vector, new_bytes) ? take_pieces(vector) : RMH_ERR_FULL;
         if (status != RMH_ERR_FULL || (calm && all_stayed(vector, watches, pages))) {
             return status;
         }
@@ -140,41 +158,117 @@ static rmh_status_t take_surely(struct vector *vector, bool may_grow)
                 vector->size);
 }
 
+/* No less than the vector could have of an empty RMH_FIXED heap, whose pools never change. */
+static size_t most_in_fixed_pools(const struct vector *vector)
+{
+    size_t sum = 0;     /* of the pieces that could come before the last, one from each pool */
+    size_t longest = 0; /* of those */
+    size_t extra = 0;   /* the most that a pool gives beyond that, if it has the last piece */
+    sync_read_begin();
+    FOR_EACH_POOL (pool, &vector->slow.heap->store.pools) {
+        size_t end = pool->pages.end * PAGE_BYTES;
+        size_t start = round_up(pool->pages.first * PAGE_BYTES, vector->alignment);
+        if (start < end && (pool->kind != POOL_HEADROOM || vector->flags & RMH_USE_HEADROOM)) {
+            size_t piece = round_down(end - start, vector->alignment);
+            piece = piece >= vector->least ? piece : 0;
+            sum += piece;
+            longest = max_size(longest, piece);
+            extra = max_size(extra, end - start - piece);
+        }
+    }
+    sync_read_end();
+    return extra +
+           (longest && sum / longest >= vector->capacity ? longest * vector->capacity : sum);
+}
+
+/* RMH_ERR_TOO_BIG if no freeing and no growth is sure to serve the vector. */
 static rmh_status_t check_possible(const struct vector *vector)
 {
     const struct settings *settings = &vector->slow.heap->settings;
-    size_t last = piece_in_pool(vector, settings->max_pool_bytes);
-    size_t other = round_down(last, vector->alignment);
-    size_t all =
-        settings->max_bytes - (vector->flags & RMH_USE_HEADROOM ? 0 : settings->headroom_bytes);
+    size_t all = verdict_most_bytes(vector->slow.heap, vector->terms);
     if (vector->size > all) {
         return fail(RMH_ERR_TOO_BIG,
                     "cannot allocate {size} in pieces: the heap may not exceed {size}; ask for "
                     "less, or raise max_bytes (RMH_MAX_BYTES)",
                     vector->size, all);
     }
-    size_t most = min_size(vector->capacity,
-                           settings->max_pools ? max_size(settings->max_pools, 1) : SIZE_MAX);
-    if (vector->size > last &&
-        (other == 0 || other < vector->least || divide_up(vector->size - last, other) >= most)) {
+    size_t last = piece_in_pool(vector, settings->max_pool_bytes);
+    size_t other = round_down(last, vector->alignment);
+    size_t most = min_size(vector->capacity, settings->max_pools ? settings->max_pools : SIZE_MAX);
+    bool too_big = settings->flags & RMH_FIXED
+                       ? vector->size > most_in_fixed_pools(vector)
+                       : vector->size > last && (other < vector->least ||
+                                                 divide_up(vector->size - last, other) >= most);
+    if (too_big) {
         return fail(RMH_ERR_TOO_BIG,
                     "cannot allocate {size} in {count} pieces of at least {size}: no pool may "
-                    "exceed {size}; allow more or smaller pieces, or larger pools",
+                    "exceed {size}; allow more or smaller pieces, less alignment, or larger pools",
                     vector->size, most, vector->least, settings->max_pool_bytes);
     }
     return RMH_OK;
 }
 
-/* For a caller that may not grow the heap: leaves rmh_maintain the need for one more long piece. */
-static rmh_status_t ask_for_growth(struct vector *vector)
+/*
+ * The need for one more piece, as long as a new pool can give. It may not recycle, so each round of
+ * rmh_maintain either adds a pool or halves the next piece, and the rounds come to an end.
+ */
+static struct need need_one_more_piece(const struct vector *vector)
 {
     rmh_heap_t *heap = vector->slow.heap;
-    struct need need =
-        need_for(heap, min_size(longest_by_growth(vector), vector->size), vector->alignment, 1);
+    size_t size = min_size(longest_by_growth(vector), vector->size);
+    expects(size != 0);
+    struct need need = need_for(heap, size, vector->alignment, 1,
+                                terms_without(vector->terms, MAY_RECYCLE | MAY_USE_HEADROOM));
     need.count += survey_blocks(&heap->store.ordinary, &need.request, SIZE_MAX, true);
-    miss_backlog(heap, &need);
-    need = (struct need){.request.size = vector->size, .count = 1};
-    return refuse(heap, "allocate", &need, VERDICT_CAN_GROW);
+    return need;
+}
+
+/* The need for `bytes` in the fewest pieces: the longest ones, or once those fit, the last. */
+static struct need need_fewest_pieces(const struct vector *vector, size_t bytes)
+{
+    rmh_heap_t *heap = vector->slow.heap;
+    size_t longest = min_size(bytes, piece_in_pool(vector, heap->settings.max_pool_bytes));
+    expects(longest != 0);
+    struct need need = need_for(heap, longest, vector->alignment, bytes / longest,
+                                terms_without(vector->terms, MAY_USE_HEADROOM));
+    need.request.size_class = CLASS_NONE;
+    if (bytes % longest != 0 &&
+        survey_blocks(&heap->store.ordinary, &need.request, need.count, true) == need.count) {
+        need.request.size = bytes % longest;
+        need.count = need.count * request_blocks_in(&need.request, longest / PAGE_BYTES) + 1;
+    }
+    return need;
+}
+
+/* Passes what the vector lacks to the miss path. RMH_ERR_FULL: no new pool would help. */
+static rmh_status_t make_room(struct vector *vector)
+{
+    struct slow *slow = &vector->slow;
+    struct pools *pools = &slow->heap->pools;
+    size_t by_growth = bytes_by_growth(vector);
+    /* A caller that may grow the heap has already done so, piece by piece. */
+    bool may_grow = vector->terms.may & MAY_GROW;
+    if (!may_grow && by_growth != 0 && may_fit(vector, by_growth)) {
+        const struct need need = need_one_more_piece(vector);
+        rmh_status_t status = miss_serve(slow, "allocate", &need, NULL).status;
+        if (status == RMH_OK || status == RMH_ERR_AGAIN) {
+            return status;
+        }
+    }
+    /* What is left to try: trading the empty pools, or asking a provider that refused once more. */
+    size_t released = cap_lingering(pools).bytes;
+    if (pools->settings->flags & RMH_RECYCLE_POOLS) {
+        released += trim_empty_pools(pools).bytes;
+    }
+    size_t bytes = piece_in_pool(vector, cap_bytes_left(pools, released));
+    bool may_help = released != 0 || (!may_grow && growth_refusal(pools).bytes != 0);
+    if (!may_help || bytes == 0 || piece_in_pool(vector, pools->settings->max_pool_bytes) == 0 ||
+        !may_fit(vector, cap_bytes_left(pools, released))) {
+        return RMH_ERR_FULL;
+    }
+    const struct need need = need_fewest_pieces(vector, min_size(bytes, vector->size));
+    rmh_status_t status = miss_serve(slow, "allocate", &need, NULL).status;
+    return status == RMH_ERR_TOO_BIG ? RMH_ERR_FULL : status;
 }
 
 /* `whole` is why one block was refused. */
@@ -182,17 +276,35 @@ static rmh_status_t allocate_pieces(struct vector *vector, rmh_status_t whole)
 {
     rmh_heap_t *heap = vector->slow.heap;
     struct failure why = error_get();
-    rmh_status_t status = check_possible(vector);
-    if (status != RMH_OK) {
-        return status;
+    bool possible = check_possible(vector) == RMH_OK;
+    if (!possible && vector->alignment <= PAGE_BYTES) {
+        return RMH_ERR_TOO_BIG;
     }
-    bool may_grow = block_may_grow(heap, vector->flags);
     if (whole == RMH_ERR_TOO_BIG) { /* Any other refusal has drained the caches. */
         cache_set_drain(&heap->caches, vector->slow.cache, 0, &vector->slow.op);
     }
-    vector->slow.nesting->batches++;
-    status = take_surely(vector, may_grow);
-    vector->slow.nesting->batches--;
+    if (!possible) {
+        /* No new pool is sure to be aligned well enough, but those that are here may be. */
+        vector->terms = terms_without(vector->terms, MAY_GROW);
+        return take_surely(vector) == RMH_OK ? RMH_OK : check_possible(vector);
+    }
+    rmh_status_t status = take_surely(vector);
+    for (unsigned round = 0; round < RECYCLINGS_MAX; round++) {
+        if (status == RMH_ERR_AGAIN || !status_is_lack_of_room(status)) {
+            break;
+        }
+        struct failure earlier = error_get();
+        uint64_t publications = atom_load(&heap->pools.publications, SEQ_CST);
+        rmh_status_t room = make_room(vector);
+        if (room == RMH_OK || publications != atom_load(&heap->pools.publications, SEQ_CST)) {
+            status = take_surely(vector);
+        } else if (room != RMH_ERR_FULL) {
+            return room;
+        } else {
+            error_set(earlier);
+            break;
+        }
+    }
     if (status != RMH_ERR_FULL) {
         return status;
     }
@@ -200,8 +312,13 @@ static rmh_status_t allocate_pieces(struct vector *vector, rmh_status_t whole)
         error_set(why);
         return whole;
     }
-    if (!may_grow && longest_by_growth(vector) >= vector->least && may_fit(vector, true)) {
-        return ask_for_growth(vector);
+    struct refusal refusal = growth_refusal(&heap->pools);
+    if (refusal.bytes != 0 && cap_outlook(&heap->pools, refusal.bytes) == OUTLOOK_ROOM &&
+        may_fit(vector, cap_bytes_left(&heap->pools, 0))) {
+        return fail(refusal.status,
+                    "cannot allocate {size} in pieces: the provider would not register {size} "
+                    "({text}); free blocks, or raise its limit",
+                    vector->size, refusal.bytes, rmh_status_string(refusal.status));
     }
     return fail(RMH_ERR_FULL,
                 "cannot allocate {size} in {count} pieces of at least {size}: the heap is full; "
@@ -247,15 +364,17 @@ rmh_status_t rmh_alloc_vector(rmh_heap_t *heap, size_t size, size_t alignment, s
                             .alignment = max_size(alignment, 1),
                             .least = max_size(min_piece, 1),
                             .flags = flags,
+                            .terms = terms_for(heap, flags),
                             .pieces = pieces,
                             .capacity = capacity};
     /* One call around them all, so that no notice tells of room that is only half given back. */
     slow_begin(&vector.slow, heap, thread_find_cache(&heap->caches));
     slow_lengthen(&vector.slow);
-    status = block_try_alloc(heap, size, alignment, flags & ~(unsigned)RMH_ZERO, pieces, NULL);
+    bool may_split = capacity > 1 && min_piece < size;
+    struct terms terms = terms_without(vector.terms, may_split ? MAY_BACKLOG : 0);
+    status = block_try_alloc(heap, size, alignment, flags & ~(unsigned)RMH_ZERO, pieces, &terms);
     vector.count = status == RMH_OK;
-    if (capacity > 1 && min_piece < size &&
-        (status == RMH_ERR_TOO_BIG || status_is_lack_of_room(status))) {
+    if (may_split && (status == RMH_ERR_TOO_BIG || status_is_lack_of_room(status))) {
         slow_collect(&vector.slow, NULL);
         status = allocate_pieces(&vector, status);
     }

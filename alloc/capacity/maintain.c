@@ -4,6 +4,7 @@
  * The cached paths leave no trace, so a watch for idleness begins by draining the caches. After
  * that any alloc is a slow call, and an unchanged store proves that there was none.
  */
+#include "alloc/core/backlog.h"
 #include "alloc/core/miss.h"
 #include "alloc/core/notice.h"
 #include "alloc/pools/growth.h"
@@ -24,81 +25,70 @@ static uint64_t activity(rmh_heap_t *heap)
 struct round {
     struct slow slow;
     rmh_status_t status; /* the provider's last refusal; reaching a cap is no error */
-    bool served;         /* some need, whose pools are empty until its caller comes back */
-    bool pending;        /* some need, and whatever is added meanwhile could stand in its way */
+    bool served;         /* a need was served: its pools stay empty until its caller returns */
+    bool pending;        /* a need must wait: pools added for others could take its room */
 };
 
-static bool is_from_provider(const struct need *need, rmh_status_t status)
+static bool is_from_provider(struct outcome outcome)
 {
-    return need->refused && status != RMH_OK && status != RMH_ERR_AGAIN && status != RMH_ERR_FULL;
+    return outcome.refused && outcome.status != RMH_OK && outcome.status != RMH_ERR_AGAIN &&
+           outcome.status != RMH_ERR_FULL;
 }
 
-static rmh_status_t serve(struct round *round, struct need *need)
+/* Only a provider's refusal becomes the round's status and the last error. */
+static struct outcome serve(struct round *round, const struct need *need)
 {
+    expects(need_may(need, MAY_GROW) && need->terms.deadline == NO_WAITING);
     struct failure failure = error_get();
-    rmh_status_t status = miss_serve(&round->slow, "make room for", need, false);
-    if (is_from_provider(need, status)) {
-        round->status = status;
+    struct outcome outcome = miss_serve(&round->slow, "make room for", need, NULL);
+    if (is_from_provider(outcome)) {
+        round->status = outcome.status;
     } else {
         error_set(failure);
     }
-    return status;
+    return outcome;
 }
 
-static rmh_status_t make_room(struct round *round, struct need *need)
+/* Grows the heap for another call's need. It never recycles pools that this round has made. */
+static struct outcome make_room(struct round *round, struct need need)
 {
     struct maintenance *state = &round->slow.heap->maintenance;
-    if (need->request.size <= round->slow.heap->settings.spare_bytes) {
-        state->spare_unit = max_size(state->spare_unit, need->request.size);
+    expects(atom_load(&state->busy, RELAXED));
+    if (need.request.size <= round->slow.heap->settings.spare_bytes) {
+        state->spare_unit = max_size(state->spare_unit, need.request.size);
     }
     state->watching = false;
-    need->may_grow = true;
-    need->keeps_pools |= round->served;
-    rmh_status_t status = serve(round, need);
-    round->served |= status == RMH_OK;
-    round->pending |= status == RMH_ERR_AGAIN;
-    return status;
+    need.terms.may |= MAY_DRAIN | MAY_GROW;
+    need.terms = terms_without(need.terms, round->served ? MAY_RECYCLE : 0);
+    struct outcome outcome = serve(round, &need);
+    round->served |= outcome.status == RMH_OK;
+    round->pending |= outcome.status == RMH_ERR_AGAIN;
+    return outcome;
 }
 
-static void serve_refused(struct round *round, size_t size, size_t count)
+static void serve_from_backlog(void *context, struct need need)
 {
-    if (size == 0 || count == 0) {
-        return;
-    }
+    struct round *round = context;
     rmh_heap_t *heap = round->slow.heap;
-    struct need need = need_for(heap, size, 0, count);
-    if (verdict_is_never_unrounded(heap, &need)) {
+    need = need_unrounded_if_never(heap, need);
+    if (verdict_is_never(heap, &need)) {
         return;
     }
-    rmh_status_t status = make_room(round, &need);
-    bool is_final = is_from_provider(&need, status) || (count > 1 && status == RMH_ERR_FULL);
-    miss_leave_answer(heap, &need, is_final ? status : RMH_OK);
-    /* One that waits for peers must ask again itself, or it could go on recycling for ever. */
-    if (status == RMH_ERR_AGAIN && cap_lingering(&heap->pools).pools == 0) {
-        miss_backlog(heap, &need);
+    struct outcome outcome = make_room(round, need);
+    if (!need_may(&need, MAY_RECYCLE)) {
+        return; /* A vector's next call works out anew what it lacks. */
+    }
+    bool is_final = is_from_provider(outcome) || (need.count > 1 && outcome.status == RMH_ERR_FULL);
+    backlog_set_status(heap, &need, is_final ? outcome.status : RMH_OK);
+    /* Do not requeue while retired pools await peers: each round would recycle more. */
+    if (outcome.status == RMH_ERR_AGAIN && cap_lingering(&heap->pools).pools == 0) {
+        backlog_leave(heap, &need, outcome.refused);
     }
 }
 
-static uint64_t take(atom_u64 *word)
-{
-    return atom_load(word, SEQ_CST) != 0 ? atom_swap(word, 0) : 0;
-}
-
-/* The largest first, since room for those is often room for the rest. Each gets its turn. */
-static void serve_backlog(struct round *round)
-{
-    struct backlog *backlog = &round->slow.heap->backlog;
-    for (uint64_t left = take(&backlog->doublings); left; left &= ~bit(last_bit(left))) {
-        size_t count = take(&backlog->entries[last_bit(left)].batch_count);
-        serve_refused(round, atom_load(&backlog->entries[last_bit(left)].batch_size, SEQ_CST),
-                      count);
-        serve_refused(round, take(&backlog->entries[last_bit(left)].largest), 1);
-        serve_refused(round, take(&backlog->entries[last_bit(left)].doubtful), 1);
-    }
-}
-
-/* Whoever waits for a notice cannot ask again, so that request counts as refused. */
-static void serve_parked(struct round *round, enum asker asker)
+/* A caller that waits for a notice does not ask again, so its request is served as if backlogged.
+ */
+static void serve_waiting(struct round *round, enum asker asker)
 {
     rmh_heap_t *heap = round->slow.heap;
     struct need need = {.count = 1};
@@ -107,29 +97,31 @@ static void serve_parked(struct round *round, enum asker asker)
          !(heap->settings.flags & RMH_RECYCLE_POOLS))) {
         return;
     }
-    /* Recycling for it in vain, round after round, would take the pools that were made for others.
-     */
-    need.keeps_pools =
-        !(heap->settings.flags & RMH_MAINTAINED) || growth_refusal(&heap->pools).bytes != 0;
-    if (make_room(round, &need) == RMH_ERR_AGAIN && heap->settings.flags & RMH_RECYCLE_POOLS) {
+    /* Recycle only under RMH_MAINTAINED and not after a provider's refusal: recycling in vain in
+     * every round would release the pools that were made for other needs. */
+    if (heap->settings.flags & RMH_MAINTAINED && growth_refusal(&heap->pools).bytes == 0) {
+        need.terms.may = MAY_RECYCLE;
+    }
+    if (make_room(round, need).status == RMH_ERR_AGAIN &&
+        heap->settings.flags & RMH_RECYCLE_POOLS) {
         notice_count_growth(heap);
     }
 }
 
-/* Only what the requests being made can use counts as spare. */
+/* spare_bytes, counted in blocks as large as recent needs, since shorter holes would not serve
+ * them. */
 static struct need spare_need(const rmh_heap_t *heap)
 {
     size_t unit = round_up(max_size(heap->maintenance.spare_unit, 1), PAGE_BYTES);
-    struct need need = need_for(heap, unit, 0, divide_up(heap->settings.spare_bytes, unit));
-    need.may_grow = true;
-    return need;
+    return need_for(heap, unit, 0, divide_up(heap->settings.spare_bytes, unit),
+                    (struct terms){MAY_GROW, NO_WAITING});
 }
 
 static void keep_spare(struct round *round)
 {
     rmh_heap_t *heap = round->slow.heap;
     struct maintenance *state = &heap->maintenance;
-    /* Room that peers make under the cap is first for whoever recycled those pools. */
+    /* After a recycling, leave the room under the cap to the call that recycled, for a while. */
     uint64_t retirements = atom_load(&heap->pools.retirements, SEQ_CST);
     if (heap->settings.flags & RMH_RECYCLE_POOLS && retirements != state->retirements) {
         state->retirements = retirements;
@@ -144,7 +136,7 @@ static void keep_spare(struct round *round)
     if (now_at == state->spare_at || sync_now() < state->retry_time) {
         return;
     }
-    /* Near the cap it takes what is left. */
+    /* Near the cap, ask only for as many blocks as the cap still allows. */
     size_t have =
         survey_spare_blocks(&heap->store.ordinary, &need.request, need.count, &state->spare_survey);
     if (have == need.count) {
@@ -152,13 +144,12 @@ static void keep_spare(struct round *round)
         return;
     }
     need.count = min_size(need.count, have + cap_bytes_left(&heap->pools, 0) / block);
-    need.optional = true;
-    rmh_status_t status = serve(round, &need);
-    state->spare_at = status == RMH_OK ? now_at : 0;
-    state->retry_time = need.refused ? sync_now() + RETRY_DELAY : 0;
+    struct outcome outcome = serve(round, &need);
+    state->spare_at = outcome.status == RMH_OK ? now_at : 0;
+    state->retry_time = outcome.refused ? sync_now() + RETRY_DELAY : 0;
 }
 
-/* Never takes what keep_spare() would have to register again. */
+/* What an idle trim must leave, so that keep_spare() does not register pools again. */
 static size_t bytes_to_keep(rmh_heap_t *heap, size_t floor)
 {
     size_t registered = atom_load(&heap->pools.registered_bytes, SEQ_CST);
@@ -200,11 +191,11 @@ rmh_status_t rmh_maintain(rmh_heap_t *heap)
     struct round round = {.status = RMH_OK};
     slow_begin_long(&round.slow, heap);
     if (!atom_swap(&heap->maintenance.busy, 1)) {
-        serve_backlog(&round);
+        backlog_take_each(heap, serve_from_backlog, &round);
         /* A call that waits grows the heap itself, unless it may not. */
         enum asker first = heap->settings.flags & RMH_MAINTAINED ? 0 : ASKER_EVENT;
         for (enum asker asker = first; asker < ASKERS; asker++) {
-            serve_parked(&round, asker);
+            serve_waiting(&round, asker);
         }
         keep_spare(&round);
         trim_if_idle(&round.slow);

@@ -59,8 +59,20 @@ struct search {
 /* Looks at the places that have a page within `reach` of `address`, or with 0, that contain it. */
 void search_around(struct search *search, struct area area, uintptr_t address, size_t reach);
 
-/* The price of every block in a pool. False if one must stay. */
-bool search_price_all(struct search *search, struct area area, struct price *price);
+struct candidate {
+    struct area area;
+    bool is_near; /* it contains the address to start from */
+    struct price price;
+};
+
+/*
+ * For a request that no pool can make room for: chooses pools to empty, for recycling to trade.
+ * Moves the pools to empty to the front, and returns how many they are, or 0 if none will do. It
+ * sets `has_places` if emptying them all would. `at_provider`: the provider refuses, whatever the
+ * caps allow.
+ */
+size_t search_whole_pools(struct search *search, struct candidate *pools, size_t count,
+                          bool at_provider);
 
 struct victims {
     rmh_victim_t *list;

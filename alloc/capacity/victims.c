@@ -1,7 +1,8 @@
 /* rmh_find_victims: whether eviction is what a request needs, and in which pools to look. */
 #include "alloc/base/sized.h"
 #include "alloc/blocks/block.h"
-#include "alloc/capacity/whole_pools.h"
+#include "alloc/capacity/search.h"
+#include "alloc/core/backlog.h"
 #include "alloc/core/miss.h"
 #include "alloc/pools/trim.h"
 #include "atomics/sync.h"
@@ -21,21 +22,12 @@ struct hunt {
     struct victims victims;
 };
 
-/* The verdict that an allocation would act on last. */
-static enum verdict ask(rmh_heap_t *heap, struct need *need)
+/* The verdict that an allocation would act on, once it had drained the caches. */
+static enum verdict ask(rmh_heap_t *heap, const struct need *need, bool refused)
 {
     struct slow slow;
     slow_begin_long(&slow, heap);
-    in_flight_end(&slow.op);
-    need->may_grow = block_may_grow(heap, 0);
-    need->refused = verdict_provider_has_refused(heap, need);
-    enum verdict verdict = verdict_on(heap, need, &slow.op);
-    if (verdict == VERDICT_NEEDS_DRAIN) {
-        cache_set_note_shortage(&heap->caches);
-        cache_set_drain(&heap->caches, slow.cache, 0, &slow.op);
-        need->drained = true;
-        verdict = verdict_on(heap, need, &slow.op);
-    }
+    enum verdict verdict = miss_ask(&slow, need, refused, NULL).verdict;
     slow_end(&slow, RMH_OK);
     return verdict;
 }
@@ -46,7 +38,7 @@ static bool may_evict_from(const struct pool *pool)
            pool->kind != POOL_HEADROOM;
 }
 
-/* Its pages are none if the address is in no such pool. */
+/* The pool around an address, or an empty area unless blocks may be evicted from it. */
 static struct area area_around(const rmh_heap_t *heap, uintptr_t address)
 {
     sync_read_begin();
@@ -57,7 +49,7 @@ static struct area area_around(const rmh_heap_t *heap, uintptr_t address)
     return area;
 }
 
-/* In the order of their ids, but from the one that has `near` on, and round. */
+/* Lists the pools by id, starting with the one that contains `near` and wrapping round. */
 static struct candidate *list_pools(const rmh_heap_t *heap, uintptr_t near, size_t *count)
 {
     size_t capacity = 1;
@@ -84,6 +76,7 @@ static struct candidate *list_pools(const rmh_heap_t *heap, uintptr_t near, size
 /* Looks ever further, so the time is in proportion to the distance to a place that will do. */
 static void search_outwards(struct search *search, struct area area, uintptr_t address)
 {
+    expects(!search->found);
     size_t reach = FIRST_REACH * request_pages(&search->request);
     do {
         search_around(search, area, address, reach);
@@ -99,7 +92,7 @@ static void search_other_pools(struct hunt *hunt, const struct candidate *pools,
         if (!hunt->near) {
             search_around(search, pool->area, pages.first * PAGE_BYTES, run_length(pages));
         } else if (!pool->is_near && !search->found) {
-            /* Not from its start, whose blocks would be the ones to go every time. */
+            /* Start at a scattered page, or the pool's first blocks would always be evicted. */
             size_t scattered = hunt->near * UINT64_C(0x9e3779b97f4a7c15) >> 24;
             search_outwards(search, pool->area,
                             (pages.first + scattered % run_length(pages)) * PAGE_BYTES);
@@ -171,7 +164,7 @@ static rmh_status_t hunt_once(struct hunt *hunt, uintptr_t near)
     }
     search_other_pools(hunt, pools, count);
     bool recycle = !search->found && heap->settings.flags & RMH_RECYCLE_POOLS;
-    count = recycle ? whole_pools_choose(search, pools, count, hunt->at_provider) : 0;
+    count = recycle ? search_whole_pools(search, pools, count, hunt->at_provider) : 0;
     rmh_status_t status =
         search->found || count != 0 ? name(hunt, pools, count) : fail_without_place(search);
     free(pools);
@@ -182,17 +175,17 @@ static rmh_status_t find(struct hunt *hunt, uintptr_t near)
 {
     rmh_heap_t *heap = hunt->search.heap;
     rmh_status_t last = RMH_OK;
+    const struct need need = {hunt->search.request, 1, {terms_for(heap, 0).may, NO_WAITING}};
     for (unsigned round = 0;; round++) {
-        struct need need = {.request = hunt->search.request, .count = 1};
-        enum verdict verdict = ask(heap, &need);
-        if (verdict == VERDICT_FITS || (need.may_grow && verdict_is_growth(verdict))) {
+        hunt->at_provider = verdict_provider_has_refused(heap, &need);
+        enum verdict verdict = ask(heap, &need, hunt->at_provider);
+        if (verdict == VERDICT_FITS || (need_may(&need, MAY_GROW) && verdict_is_growth(verdict))) {
             hunt->victims.count = 0;
             return RMH_OK;
         }
         if (verdict_is_growth(verdict)) {
-            miss_backlog(heap, &need);
+            backlog_leave(heap, &need, hunt->at_provider);
         }
-        hunt->at_provider = need.refused;
         if (verdict != VERDICT_FULL && verdict != VERDICT_PROVIDER_LIMIT &&
             verdict != VERDICT_MEMORY_MOVING) {
             return refuse(heap, "make room for", &need, verdict);
@@ -201,7 +194,8 @@ static rmh_status_t find(struct hunt *hunt, uintptr_t near)
             return refuse(heap, "make room for", &need, VERDICT_MEMORY_MOVING);
         }
         rmh_status_t status = hunt_once(hunt, near);
-        /* Pools may have been trimmed or added since the verdict, so that takes a second one. */
+        /* Pools may have been trimmed or added since the verdict, so RMH_ERR_TOO_BIG must come
+         * twice. */
         bool unsure =
             status == RMH_ERR_TOO_BIG && (last != status || verdict == VERDICT_MEMORY_MOVING);
         if (status != RMH_ERR_AGAIN && !unsure) {

@@ -14,6 +14,9 @@
 #define COLLECT_INTERVAL MILLISECOND
 #define RETRY_INTERVAL (100 * MILLISECOND)
 
+/* How often a wait that cannot join a queue tries again. */
+#define POLL_INTERVAL (10 * MILLISECOND)
+
 struct waiter {
     rmh_heap_t *heap;
     enum asker queue;
@@ -24,8 +27,12 @@ struct waiter {
     struct waiter *earlier, *later;
 };
 
+/* How many waits of this thread are in a queue. Any further one was made by a callback. */
+static _Thread_local unsigned queued_waits __attribute__((tls_model("initial-exec")));
+
 static struct queue *queue_of(const struct waiter *waiter)
 {
+    expects(waiter->queue < QUEUES);
     return &waiter->heap->queues[waiter->queue];
 }
 
@@ -39,6 +46,7 @@ static uint64_t time_left(const struct waiter *waiter)
 static void join(struct waiter *waiter, rmh_status_t refusal)
 {
     struct queue *queue = queue_of(waiter);
+    queued_waits++;
     sync_lock();
     waiter->earlier = queue->last;
     queue->last = waiter;
@@ -54,6 +62,8 @@ static void join(struct waiter *waiter, rmh_status_t refusal)
 static void leave(struct waiter *waiter)
 {
     struct queue *queue = queue_of(waiter);
+    expects(queued_waits != 0);
+    queued_waits--;
     sync_lock();
     *(waiter->later ? &waiter->later->earlier : &queue->last) = waiter->earlier;
     if (waiter->earlier) {
@@ -109,22 +119,36 @@ static void await_room(const struct waiter *waiter, const bell *room, uint32_t r
 
 static rmh_status_t try_alloc(const struct waiter *waiter, rmh_block_t *block)
 {
+    struct terms terms = terms_for(waiter->heap, waiter->flags);
+    terms.deadline = min_size(terms.deadline, waiter->deadline);
     return block_try_alloc(waiter->heap, waiter->request.size, waiter->request.alignment,
-                           waiter->flags, block, NULL);
+                           waiter->flags, block, &terms);
+}
+
+/* A wait in a callback must not queue: the wait that ran the callback could be ahead of it. */
+static rmh_status_t wait_outside_queue(struct waiter *waiter, rmh_status_t status,
+                                       rmh_block_t *block)
+{
+    for (uint64_t left; status_is_lack_of_room(status) && (left = time_left(waiter)) != 0;) {
+        sync_sleep(&waiter->turn, bell_rings(&waiter->turn), min_size(left, POLL_INTERVAL));
+        status = try_alloc(waiter, block);
+    }
+    return status;
 }
 
 static rmh_status_t wait_as_first(const struct waiter *waiter, rmh_status_t status,
                                   rmh_block_t *block)
 {
     rmh_heap_t *heap = waiter->heap;
+    expects(atom_load(&queue_of(waiter)->first, RELAXED) == waiter);
     const bell *room = &heap->notices.bells[waiter->queue];
     for (;;) {
         uint32_t rings = bell_rings(room);
         if (time_left(waiter) == 0) {
             return try_alloc(waiter, block);
         }
-        /* Once rmh_maintain has the request, that the heap could grow is no news. */
-        bool would_grow = status == RMH_ERR_FULL || block_may_grow(heap, waiter->flags);
+        /* Wake for possible growth only if this call may grow, or the heap was full. */
+        bool would_grow = status == RMH_ERR_FULL || terms_for(heap, waiter->flags).may & MAY_GROW;
         notice_withdraw(heap, waiter->queue);
         notice_request_bell(heap, waiter->queue, &waiter->request, would_grow);
         status = try_alloc(waiter, block);
@@ -151,8 +175,9 @@ static rmh_status_t check_possible(const struct waiter *waiter)
 {
     rmh_heap_t *heap = waiter->heap;
     const struct request *request = &waiter->request;
-    if (verdict_is_never(heap, &(struct need){.request = *request, .count = 1})) {
-        return refuse_size(heap, request->size, request->alignment);
+    const struct need need = {*request, 1, terms_for(heap, waiter->flags)};
+    if (verdict_is_never(heap, &need)) {
+        return refuse(heap, "allocate", &need, VERDICT_NEVER);
     }
     size_t longest = heap->settings.flags & RMH_FIXED
                          ? pool_list_longest(&heap->store.pools, waiter->flags & RMH_USE_HEADROOM)
@@ -163,7 +188,9 @@ static rmh_status_t check_possible(const struct waiter *waiter)
 static rmh_status_t serve(struct waiter *waiter, uint64_t timeout, rmh_block_t *block)
 {
     rmh_status_t status = RMH_ERR_FULL;
-    bool alone = !atom_load(&queue_of(waiter)->first, SEQ_CST);
+    uint64_t now = sync_now();
+    waiter->deadline = max_size(now + min_size(timeout, NO_DEADLINE - 1 - now), NO_WAITING + 1);
+    bool alone = queued_waits != 0 || !atom_load(&queue_of(waiter)->first, SEQ_CST);
     if (alone && !status_is_lack_of_room(status = try_alloc(waiter, block))) {
         return status;
     }
@@ -171,16 +198,18 @@ static rmh_status_t serve(struct waiter *waiter, uint64_t timeout, rmh_block_t *
     if (possible != RMH_OK || (alone && timeout == 0)) {
         return possible != RMH_OK ? possible : status;
     }
-    uint64_t now = sync_now();
-    waiter->deadline = now + min_size(timeout, UINT64_MAX - now);
     int cancel_state = sync_cancel_disable();
-    join(waiter, status);
-    if (!await_turn(waiter)) {
-        status = fail_behind_others(waiter);
-    } else if (alone || status_is_lack_of_room(status = try_alloc(waiter, block))) {
-        status = wait_as_first(waiter, status, block);
+    if (queued_waits != 0) {
+        status = wait_outside_queue(waiter, status, block);
+    } else {
+        join(waiter, status);
+        if (!await_turn(waiter)) {
+            status = fail_behind_others(waiter);
+        } else if (alone || status_is_lack_of_room(status = try_alloc(waiter, block))) {
+            status = wait_as_first(waiter, status, block);
+        }
+        leave(waiter);
     }
-    leave(waiter);
     sync_cancel_restore(cancel_state);
     return status;
 }
@@ -200,7 +229,8 @@ rmh_status_t rmh_alloc_wait(rmh_heap_t *heap, size_t size, size_t alignment, uns
         block_alloc_cached(heap, thread_recent_cache, size, alignment, flags, block)) {
         return RMH_OK;
     }
-    /* Zeroing comes afterwards, so that it holds nobody up. */
+    /* The block is zeroed after the call has left the queue, so that later waits are not held up.
+     */
     struct waiter waiter = {.heap = heap,
                             .queue = queue,
                             .request = request_for(&heap->store, size, alignment),

@@ -22,17 +22,23 @@ enum {
     SIZE_DOUBLINGS = 48
 };
 
-/* The requests that were not allowed to grow the heap, for rmh_maintain, by the top bit of a size.
- */
+/* Needs of similar size have an entry for each of these, so that none hides one of another slot. */
+enum backlog_slot {
+    BACKLOG_BATCH,   /* the latest need for several blocks */
+    BACKLOG_BLOCK,   /* the largest single block */
+    BACKLOG_PIECE,   /* the latest need that may not recycle: one more piece for a vector */
+    BACKLOG_REFUSED, /* the latest single block that the provider has refused */
+    BACKLOG_SLOTS
+};
+
+/* core/backlog.c */
 struct backlog {
-    atom_u64 doublings; /* a bit for each entry that may be in use */
-    struct {
-        atom_u64 largest;    /* of the single blocks */
-        atom_u64 doubtful;   /* the latest of them that the provider has refused, kept apart */
-        atom_u64 batch_size; /* these two are of the latest batch */
-        atom_u64 batch_count;
-        atom_u64 answer; /* the bytes that rmh_maintain gave up on, times 16, plus the status */
-    } entries[SIZE_DOUBLINGS];
+    atom_u64 doublings; /* a bit for each row of entries that may hold a need */
+    struct backlog_entry {
+        atom_u64 size;
+        atom_u64 count;  /* 0 once rmh_maintain has taken the need */
+        atom_u64 status; /* why rmh_maintain gave up, plus STATUS_COUNT times the need's bytes */
+    } entries[SIZE_DOUBLINGS][BACKLOG_SLOTS]; /* the row is the top bit of the size */
 };
 
 /* Who may be waiting for room: the first call in each queue of waits, and the event callback. */

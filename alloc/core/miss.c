@@ -1,7 +1,7 @@
 #include "alloc/core/miss.h"
 
+#include "alloc/core/backlog.h"
 #include "alloc/core/notice.h"
-#include "alloc/core/refusal.h"
 #include "alloc/pools/growth.h"
 #include "alloc/pools/policy.h"
 #include "alloc/pools/trim.h"
@@ -16,249 +16,254 @@ enum {
     ROUNDS_WITHOUT_WAITING = 2
 };
 
+static void drain(struct slow *slow, const struct need *need)
+{
+    uint64_t timeout = need->terms.deadline == NO_WAITING ? 0 : BUSY_TIMEOUT;
+    cache_set_drain(&slow->heap->caches, slow->cache, timeout, &slow->op);
+}
+
+/* The caller's own in-flight section must be closed, or the heap could never be proved full. */
+static struct finding ask_once(struct slow *slow, const struct need *need, unsigned known,
+                               struct batch *batch)
+{
+    in_flight_end(&slow->op);
+    struct finding finding = verdict_on(slow->heap, need, known, batch, &slow->op);
+    in_flight_end(&slow->op);
+    return finding;
+}
+
+struct finding miss_ask(struct slow *slow, const struct need *need, bool refused,
+                        struct batch *batch)
+{
+    expects(slow->is_long && !slow->op.in_cache);
+    unsigned known = refused ? PROVIDER_REFUSED : 0;
+    struct finding finding = ask_once(slow, need, known, batch);
+    if (finding.verdict == VERDICT_NEEDS_DRAIN && need_may(need, MAY_DRAIN)) {
+        cache_set_note_shortage(&slow->heap->caches);
+        drain(slow, need);
+    } else if (finding.verdict == VERDICT_FITS || !need_may(need, MAY_FLUSH)) {
+        return finding;
+    } else if (slow->cache) {
+        cache_flush(slow->cache);
+    }
+    return ask_once(slow, need, known | CACHES_DRAINED, batch);
+}
+
+/* One call of miss_serve(): its arguments, and what it has done so far. */
 struct attempt {
     struct slow *slow;
-    struct need *need;
-    bool may_wait;
+    const struct need *need;
+    struct batch *batch;
+
     bool has_permit;
-    bool served;
-    bool recycled;         /* every empty pool, which is tried once */
+    bool recycled_all;
+    bool refused;          /* by the provider, and no pool has been recycled since */
     rmh_status_t provider; /* what it last said to this call */
     struct backoff growth_wait;
     struct backoff in_flight_wait;
     unsigned rounds;
 };
 
-/* Room for blocks of this size, unaligned, is room for the blocks as they were asked for. */
-static size_t backlog_size(const struct request *request)
+/* Each step below returns the verdict that ends the attempt, or this one to have it ask again. */
+#define ASK_AGAIN VERDICT_COUNT
+
+/* Pauses once for another thread, unless the deadline has come or this wait has lasted `limit`. */
+static bool pause_for_others(const struct attempt *attempt, struct backoff *wait, uint64_t limit)
 {
-    return request->alignment > PAGE_BYTES ? request_pool_bytes(request)
-                                           : round_up(request->size, request->alignment);
+    uint64_t deadline = attempt->need->terms.deadline;
+    bool has_time =
+        deadline == NO_DEADLINE || (deadline != NO_WAITING && sync_now() < deadline &&
+                                    !atom_load(&attempt->slow->heap->waits_stopped, SEQ_CST));
+    return has_time && backoff_pause(wait, limit);
 }
 
-void miss_leave_answer(rmh_heap_t *heap, const struct need *need, rmh_status_t status)
+static enum verdict wait_for_growth(struct attempt *attempt)
 {
-    size_t size = backlog_size(&need->request);
-    uint64_t answer =
-        status == RMH_OK ? 0 : size * need->count * STATUS_COUNT + status % STATUS_COUNT;
-    atom_store(&heap->backlog.entries[last_bit(size)].answer, answer, SEQ_CST);
-}
-
-/* A need that would be told to try again hears instead, once, if rmh_maintain has tried in vain. */
-static rmh_status_t hear_answer(rmh_heap_t *heap, const struct need *need)
-{
-    size_t size = backlog_size(&need->request);
-    atom_u64 *word = &heap->backlog.entries[last_bit(size)].answer;
-    uint64_t answer = atom_load(word, SEQ_CST);
-    if (answer / STATUS_COUNT != size * need->count || !atom_cas(word, &answer, 0)) {
-        return RMH_ERR_AGAIN;
-    }
-    rmh_status_t status = (rmh_status_t)(answer % STATUS_COUNT);
-    return fail(status,
-                "cannot allocate {size}: rmh_maintain could not make room for it ({text}); free "
-                "blocks, or raise the caps or the provider's limit",
-                size * need->count, rmh_status_string(status));
-}
-
-void miss_backlog(rmh_heap_t *heap, const struct need *need)
-{
-    size_t size = backlog_size(&need->request);
-    unsigned doubling = last_bit(size);
-    if (need->count == 1 && need->refused) {
-        atom_store(&heap->backlog.entries[doubling].doubtful, size, SEQ_CST);
-    } else if (need->count == 1) {
-        atom_raise(&heap->backlog.entries[doubling].largest, size);
-    } else {
-        atom_store(&heap->backlog.entries[doubling].batch_size, size, SEQ_CST);
-        atom_store(&heap->backlog.entries[doubling].batch_count, need->count, SEQ_CST);
-    }
-    if (!(atom_load(&heap->backlog.doublings, SEQ_CST) & bit(doubling))) {
-        atom_or(&heap->backlog.doublings, bit(doubling));
-    }
-}
-
-static void drain(const struct attempt *attempt)
-{
-    struct slow *slow = attempt->slow;
-    cache_set_drain(&slow->heap->caches, slow->cache, attempt->may_wait ? BUSY_TIMEOUT : 0,
-                    &slow->op);
-}
-
-static bool wait_for_growth(struct attempt *attempt)
-{
-    if (!attempt->may_wait || !backoff_pause(&attempt->growth_wait, GROWTH_TIMEOUT)) {
-        return false;
+    expects(!attempt->has_permit);
+    if (!pause_for_others(attempt, &attempt->growth_wait, GROWTH_TIMEOUT)) {
+        return VERDICT_POOL_PENDING;
     }
     op_count(&attempt->slow->op, COUNT_GROWTH_WAIT);
-    attempt->need->drained = false;
-    return true;
+    return ASK_AGAIN;
 }
 
-/* A round is used up only if memory moved. While it stands still, the clock is the limit. */
-static bool wait_for_memory(struct attempt *attempt)
+/* While memory moves, the number of rounds is the limit. While it stands still, the clock is. */
+static enum verdict wait_for_memory(struct attempt *attempt, bool moved)
 {
-    bool again =
-        attempt->need->moved
-            ? ++attempt->rounds < (attempt->may_wait ? ROUNDS_MAX : ROUNDS_WITHOUT_WAITING)
-            : attempt->may_wait && backoff_pause(&attempt->in_flight_wait, IN_FLIGHT_TIMEOUT);
-    if (again) {
-        op_count(&attempt->slow->op, COUNT_IN_FLIGHT_WAIT);
-        attempt->need->drained = false;
+    bool may_wait = attempt->need->terms.deadline != NO_WAITING;
+    bool again = moved ? ++attempt->rounds < (may_wait ? ROUNDS_MAX : ROUNDS_WITHOUT_WAITING)
+                       : pause_for_others(attempt, &attempt->in_flight_wait, IN_FLIGHT_TIMEOUT);
+    if (!again) {
+        return VERDICT_MEMORY_MOVING;
     }
-    return again;
+    op_count(&attempt->slow->op, COUNT_IN_FLIGHT_WAIT);
+    return ASK_AGAIN;
 }
 
 /* Adds pools for the missing blocks, until the caps or the provider stop it. */
-static void add_pools(struct attempt *attempt)
+static enum verdict add_pools(struct attempt *attempt, size_t missing)
 {
+    expects(attempt->has_permit && missing != 0);
     struct pools *pools = &attempt->slow->heap->pools;
     struct op *op = &attempt->slow->op;
-    struct need *need = attempt->need;
-    size_t block = request_block_bytes(&need->request);
-    size_t least = need_bytes(need, 1);
-    for (size_t missing = need->missing; missing != 0;) {
+    const struct request *request = &attempt->need->request;
+    size_t block = request_block_bytes(request);
+    size_t least = min_size(need_bytes(attempt->need, 1), pools->settings->max_pool_bytes);
+    while (missing != 0) {
         size_t wanted =
-            need->batch && growth_refusal(pools).bytes == 0
+            attempt->batch && growth_refusal(pools).bytes == 0
                 ? policy_increment_on_demand(pools, block)
                 : max_size(round_up(missing * block, CHUNK_BYTES), policy_increment(pools, block));
         struct pool *pool;
-        attempt->provider = growth_register(pools, min_size(least, pools->settings->max_pool_bytes),
-                                            wanted, &pool, op);
-        need->refused = attempt->provider != RMH_OK;
+        attempt->provider = growth_register(pools, least, wanted, &pool, op);
+        attempt->refused = attempt->provider != RMH_OK;
         if (!pool) {
-            return;
+            return ASK_AGAIN;
         }
-        missing -= min_size(
-            missing, max_size(request_blocks_in(&need->request, run_length(pool->pages)), 1));
-        /* Our block comes out first, so that others cannot use up the pool that we paid for. */
-        growth_publish(pools, pool, need->batch ? &need->request : NULL, need->batch, op);
+        missing -=
+            min_size(missing, max_size(request_blocks_in(request, run_length(pool->pages)), 1));
+        /* The caller's block is taken first, so that other threads cannot use the pool up. */
+        growth_publish(pools, pool, attempt->batch ? request : NULL, attempt->batch, op);
     }
-    attempt->served = true;
+    return VERDICT_FITS;
 }
 
-/* Takes a permit and asks for a new verdict: the last holder may have added what is needed. */
-static bool grow(struct attempt *attempt)
+static void return_permit(struct attempt *attempt)
 {
+    if (attempt->has_permit) {
+        attempt->has_permit = false;
+        growth_return_permit(&attempt->slow->heap->pools);
+    }
+}
+
+/* Growth takes two verdicts, one on each side of the permit: its last holder may have made room. */
+static enum verdict grow(struct attempt *attempt, size_t missing)
+{
+    expects(need_may(attempt->need, MAY_GROW));
     struct pools *pools = &attempt->slow->heap->pools;
     if (attempt->has_permit) {
-        add_pools(attempt);
-        attempt->has_permit = false;
-        growth_return_permit(pools);
-        return true;
+        enum verdict verdict = add_pools(attempt, missing);
+        return_permit(attempt);
+        return verdict;
     }
     attempt->has_permit = growth_take_permit(pools, &attempt->growth_wait, &attempt->slow->op);
-    if (attempt->has_permit && growth_refusal(pools).bytes == 0 && policy_drain_first(pools)) {
-        drain(attempt);
+    if (!attempt->has_permit) {
+        return wait_for_growth(attempt);
     }
-    return attempt->has_permit || wait_for_growth(attempt);
+    if (growth_refusal(pools).bytes == 0 && policy_drain_first(pools)) {
+        drain(attempt->slow, attempt->need);
+    }
+    return ASK_AGAIN;
 }
 
 /*
- * The provider does not say how much it needs back, and a batch's pools may come out shorter than
- * planned. So those give up every empty pool, and only once: after that the empty ones are their
- * own.
+ * For one block under the caps, releases as few empty pools as will do. Otherwise it releases all:
+ * the provider does not say how much it needs back, and a batch's pools may come out shorter than
+ * planned. It does that only once, because afterwards the empty pools are this need's own.
  */
-static bool recycle(struct attempt *attempt, enum verdict *verdict)
+static enum verdict recycle(struct attempt *attempt)
 {
-    struct need *need = attempt->need;
-    bool all = need->refused || need->count > 1;
-    if (all && attempt->recycled) {
-        *verdict = need->refused ? VERDICT_PROVIDER_LIMIT : VERDICT_FULL;
-        return false;
+    struct pools *pools = &attempt->slow->heap->pools;
+    const struct need *need = attempt->need;
+    expects(pools->settings->flags & RMH_RECYCLE_POOLS && !attempt->has_permit);
+    bool all = attempt->refused || need->count > 1;
+    if (all && attempt->recycled_all) {
+        return attempt->refused ? VERDICT_PROVIDER_LIMIT : VERDICT_FULL;
     }
-    trim_to_fit(&attempt->slow->heap->pools, all ? SIZE_MAX : need_bytes(need, 1),
-                &attempt->slow->op);
-    if (need->count > 1 && cap_lingering(&attempt->slow->heap->pools).pools != 0) {
-        /* Pools added now would be advertised, and linger in their turn if it must recycle again.
-         */
-        *verdict = VERDICT_PEER_PENDING;
-        return false;
+    trim_to_fit(pools, all ? SIZE_MAX : need_bytes(need, 1), &attempt->slow->op);
+    if (need->count > 1 && cap_lingering(pools).pools != 0) {
+        /* Pools added now would be advertised to peers, and linger too at the next recycling. */
+        return VERDICT_PEER_PENDING;
     }
-    attempt->recycled |= all;
-    need->refused = false;
-    return true;
+    attempt->recycled_all |= all;
+    attempt->refused = false;
+    return ASK_AGAIN;
 }
 
-/* Returns whether to ask again. Otherwise `*verdict` is the reason to give. */
-static bool act(struct attempt *attempt, enum verdict *verdict)
+static enum verdict act(struct attempt *attempt, struct finding finding)
 {
-    rmh_heap_t *heap = attempt->slow->heap;
-    struct need *need = attempt->need;
-    if (need->optional && *verdict != VERDICT_CAN_GROW) {
-        *verdict = need->refused ? VERDICT_PROVIDER_LIMIT : *verdict;
-        return false;
+    const struct need *need = attempt->need;
+    if (finding.verdict == VERDICT_CAN_GROW && need_may(need, MAY_GROW)) {
+        return grow(attempt, finding.missing);
     }
-    switch (*verdict) {
-    case VERDICT_NEEDS_DRAIN:
-        cache_set_note_shortage(&heap->caches);
-        drain(attempt);
-        need->drained = true;
-        return true;
-    case VERDICT_CAN_GROW:
-        if (need->may_grow) {
-            *verdict = VERDICT_POOL_PENDING;
-            return grow(attempt);
-        }
-        return false;
+    return_permit(attempt);
+    if (finding.verdict != VERDICT_FITS && !need_may(need, MAY_DRAIN)) {
+        /* A need that is not worth a drain is not worth any other effort either. */
+        return attempt->refused ? VERDICT_PROVIDER_LIMIT : finding.verdict;
+    }
+    switch (finding.verdict) {
     case VERDICT_CAN_RECYCLE:
-        return need->may_grow && !need->keeps_pools && recycle(attempt, verdict);
+        return need_may(need, MAY_GROW) && need_may(need, MAY_RECYCLE) ? recycle(attempt)
+                                                                       : finding.verdict;
     case VERDICT_POOL_PENDING:
         return wait_for_growth(attempt);
     case VERDICT_MEMORY_MOVING:
-        return wait_for_memory(attempt);
+        return wait_for_memory(attempt, finding.moved);
     default:
-        return false;
+        return finding.verdict;
     }
 }
 
-/* For a need that may not grow the heap. A batch's blocks leave it to the batch. */
-static bool belongs_in_backlog(const struct attempt *attempt, enum verdict verdict)
+/* A block from the headroom shows that the ordinary pools are short, so rmh_maintain is told. */
+static rmh_status_t end_served(const struct attempt *attempt)
 {
+    rmh_heap_t *heap = attempt->slow->heap;
     const struct need *need = attempt->need;
-    if (attempt->served) {
-        const struct map *map = &attempt->slow->heap->store.map;
-        return need->headroom && need->batch &&
-               map_pool_of_held(map, need->batch->base)->kind == POOL_HEADROOM;
+    if (attempt->batch && need_may(need, MAY_USE_HEADROOM) && !need_may(need, MAY_GROW) &&
+        map_pool_of_held(&heap->store.map, attempt->batch->base)->kind == POOL_HEADROOM) {
+        backlog_leave(heap, need, attempt->refused);
     }
-    return attempt->slow->nesting->batches == 0 && verdict != VERDICT_FULL &&
-           verdict != VERDICT_NEVER;
+    return RMH_OK;
 }
 
-rmh_status_t miss_serve(struct slow *slow, const char *verb, struct need *need, bool may_wait)
+static rmh_status_t end_refused(const struct attempt *attempt, const char *verb,
+                                enum verdict verdict)
 {
-    rmh_heap_t *heap = slow->heap;
-    struct attempt attempt = {.slow = slow, .need = need, .may_wait = may_wait};
-    if (!need->may_grow && heap->settings.flags & RMH_MAINTAINED) {
-        need->refused = verdict_provider_has_refused(heap, need);
+    rmh_heap_t *heap = attempt->slow->heap;
+    const struct need *need = attempt->need;
+    bool is_left =
+        need_may(need, MAY_BACKLOG) && verdict != VERDICT_FULL && verdict != VERDICT_NEVER;
+    if (is_left) {
+        backlog_leave(heap, need, attempt->refused);
     }
-    enum verdict verdict;
-    do {
-        slow_collect(slow, NULL);
-        in_flight_end(&slow->op);
-        verdict = verdict_on(heap, need, &slow->op);
-        in_flight_end(&slow->op);
-        if (attempt.has_permit && verdict != VERDICT_CAN_GROW) {
-            attempt.has_permit = false;
-            growth_return_permit(&heap->pools);
-        }
-        attempt.served = verdict == VERDICT_FITS;
-    } while (act(&attempt, &verdict) && !attempt.served);
-
-    if (!need->may_grow && belongs_in_backlog(&attempt, verdict)) {
-        miss_backlog(heap, need);
-    }
-    if (attempt.served) {
-        return RMH_OK;
-    }
-    if (verdict != VERDICT_NEVER && (may_wait || !need->may_grow)) {
+    /* Only rmh_maintain grows without waiting, and no caller is short of room when it fails. */
+    bool is_maintenance = need_may(need, MAY_GROW) && need->terms.deadline == NO_WAITING;
+    if (verdict != VERDICT_NEVER && !is_maintenance) {
         cache_set_note_shortage(&heap->caches);
         notice_note_refusal(heap, verdict_is_growth(verdict));
     }
-    if (verdict == VERDICT_PROVIDER_LIMIT && attempt.provider != RMH_OK) {
-        return attempt.provider; /* Its own sentence is the better one. */
+    if (verdict == VERDICT_PROVIDER_LIMIT && attempt->provider != RMH_OK) {
+        return attempt->provider; /* The provider's own sentence is already recorded. */
     }
     rmh_status_t status = refuse(heap, verb, need, verdict);
-    bool may_hear = heap->settings.flags & RMH_MAINTAINED || need->count > 1;
-    return status == RMH_ERR_AGAIN && !need->may_grow && may_hear ? hear_answer(heap, need)
-                                                                  : status;
+    /* If rmh_maintain has failed for this need, return its status once instead of "try again". */
+    rmh_status_t last =
+        status == RMH_ERR_AGAIN && is_left ? backlog_take_status(heap, need) : RMH_OK;
+    if (last == RMH_OK) {
+        return status;
+    }
+    return fail(last,
+                "cannot allocate {size}: rmh_maintain could not make room for it ({text}); free "
+                "blocks, or raise the caps or the provider's limit",
+                need->request.size * need->count, rmh_status_string(last));
+}
+
+struct outcome miss_serve(struct slow *slow, const char *verb, const struct need *need,
+                          struct batch *batch)
+{
+    expects(!need_may(need, MAY_GROW) || !need_may(need, MAY_BACKLOG));
+    rmh_heap_t *heap = slow->heap;
+    struct attempt attempt = {.slow = slow, .need = need, .batch = batch};
+    attempt.refused = !need_may(need, MAY_GROW) && heap->settings.flags & RMH_MAINTAINED &&
+                      verdict_provider_has_refused(heap, need);
+    enum verdict verdict;
+    do {
+        slow_collect(slow, NULL);
+        verdict = act(&attempt, miss_ask(slow, need, attempt.refused, batch));
+    } while (verdict == ASK_AGAIN);
+    expects(!attempt.has_permit);
+
+    rmh_status_t status =
+        verdict == VERDICT_FITS ? end_served(&attempt) : end_refused(&attempt, verb, verdict);
+    return (struct outcome){status, attempt.refused};
 }

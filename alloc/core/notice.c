@@ -11,14 +11,14 @@ enum {
     DRAINS_MAX = 16
 };
 
-/* A request is a size, over the power of two of its alignment, over a bit. */
+/* A request is one word: size * SIZE_STEP + log2(alignment) * ALIGNMENT_STEP + WOULD_GROW. */
 enum {
     WOULD_GROW = 1, /* an asker would grow the heap to have its block */
     ALIGNMENT_STEP = 2,
     SIZE_STEP = 256,
 };
 
-/* A notice that the heap could grow would only make such a thread ask again, and again. */
+/* This thread was last refused because it may not grow the heap: notify it only of free memory. */
 static _Thread_local bool refused_growth __attribute__((tls_model("initial-exec")));
 
 void notice_note_refusal(rmh_heap_t *heap, bool may_not_grow)
@@ -45,9 +45,10 @@ static void empty_caches(rmh_heap_t *heap, struct cache *cache, uint64_t timeout
     }
 }
 
-/* An asker that has a request already is left with one, for the smaller size. */
+/* If this waiter already has a request, the smaller of the two is kept. */
 static void publish(rmh_heap_t *heap, struct cache *cache, enum asker asker, uint64_t request)
 {
+    expects(asker < ASKERS && request >= SIZE_STEP);
     struct notices *notices = &heap->notices;
     atom_add(&notices->pending, 1);
     uint64_t old = atom_load(&notices->requests[asker], SEQ_CST);
@@ -103,7 +104,7 @@ void notice_withdraw(rmh_heap_t *heap, enum asker queue)
     }
 }
 
-/* Each side writes before it reads, so one sees the other. */
+/* The wait sets the flag before it looks for loans; a lender lends before it reads the flag. */
 bool notice_ask_for_loans(rmh_heap_t *heap, enum asker queue)
 {
     atom_store(&heap->notices.wants_loans[queue], 1, SEQ_CST);
@@ -138,11 +139,10 @@ void notice_count_growth(rmh_heap_t *heap)
 static bool is_due(rmh_heap_t *heap, struct cache *cache, enum asker asker, uint64_t request)
 {
     struct op op = cache_set_op(&heap->caches, cache);
-    struct need need = {.request = decode(heap, request), .count = 1};
-    need.headroom = asker == ASKER_WAIT_FOR_HEADROOM;
-    need.drained = true;
-    need.refused = verdict_provider_has_refused(heap, &need);
-    enum verdict verdict = verdict_on(heap, &need, &op);
+    unsigned may = asker == ASKER_WAIT_FOR_HEADROOM ? MAY_USE_HEADROOM : 0;
+    const struct need need = {decode(heap, request), 1, {may, NO_WAITING}};
+    unsigned refused = verdict_provider_has_refused(heap, &need) ? PROVIDER_REFUSED : 0;
+    enum verdict verdict = verdict_on(heap, &need, CACHES_DRAINED | refused, NULL, &op).verdict;
     return verdict == VERDICT_FITS || (request & WOULD_GROW && verdict_is_growth(verdict));
 }
 

@@ -1,6 +1,6 @@
-#include "alloc/core/refusal.h"
-
+/* Refusals: the status and the sentence for each verdict, and the counts of failures. */
 #include "alloc/base/size_text.h"
+#include "alloc/core/miss.h"
 #include "alloc/pools/growth.h"
 #include "alloc/pools/trim.h"
 #include "alloc/store/survey.h"
@@ -24,7 +24,7 @@ rmh_status_t refuse_size(const rmh_heap_t *heap, size_t size, size_t alignment)
     } else if (settings->max_pool_bytes ==
                round_down(settings->registration_max, settings->pool_unit)) {
         remedy = "that is a registration's limit, so ask for less, or use rmh_alloc_vector";
-    } else if (settings->max_pool_bytes == settings->max_bytes - settings->headroom_bytes) {
+    } else if (settings->max_pool_bytes == verdict_most_bytes(heap, (struct terms){0})) {
         remedy = settings->flags & RMH_FIXED ? "create a larger RMH_FIXED heap"
                                              : "raise max_bytes (RMH_MAX_BYTES)";
     }
@@ -50,6 +50,7 @@ rmh_status_t refuse_for_short_pools(const rmh_heap_t *heap, size_t size, size_t 
 /* Needs sync_lock(), which keeps the heap from being destroyed. */
 static void describe_full(rmh_heap_t *heap, const char *verb, size_t bytes, char *text, size_t room)
 {
+    expects(sync_is_locked());
     const struct settings *settings = &heap->settings;
     struct store *store = &heap->store;
     size_t registered = atom_load(&heap->pools.registered_bytes, RELAXED);
@@ -77,8 +78,7 @@ static void describe_full(rmh_heap_t *heap, const char *verb, size_t bytes, char
         size_format(longest).text, first, second);
 }
 
-/* Finding the figures reads every shard and pool, so it waits until someone asks for the sentence.
- */
+/* The figures take a walk over every shard and pool, so they are found only for rmh_last_error. */
 static bool explain_full(const struct failure *failure, char *text, size_t room)
 {
     rmh_heap_t *heap = (rmh_heap_t *)failure->figures[2];
@@ -100,9 +100,46 @@ rmh_status_t refuse_as_full(rmh_heap_t *heap, const char *verb, size_t bytes)
     return RMH_ERR_FULL;
 }
 
-static rmh_status_t refuse_for_now(const char *verb, size_t bytes, const char *cause)
+static rmh_status_t refuse_for_now(const char *verb, const struct need *need, const char *cause)
 {
-    return fail(RMH_ERR_AGAIN, "cannot {text} {size} now: {text}", verb, bytes, cause);
+    size_t size = need->request.size;
+    return need->count == 1
+               ? fail(RMH_ERR_AGAIN, "cannot {text} {size} now: {text}", verb, size, cause)
+               : fail(RMH_ERR_AGAIN, "cannot {text} {count} blocks of {size} now: {text}", verb,
+                      need->count, size, cause);
+}
+
+/* One such block may well fit, so the sentence names their number. */
+static rmh_status_t refuse_many_as_full(const rmh_heap_t *heap, const char *verb,
+                                        const struct need *need)
+{
+    return fail(RMH_ERR_FULL,
+                "cannot {text} {count} blocks of {size}: the heap was too full for them all; ask "
+                "for fewer, free blocks, or {text}",
+                verb, need->count, need->request.size,
+                heap->settings.flags & RMH_FIXED
+                    ? "create a larger RMH_FIXED heap"
+                    : "call rmh_trim, or raise max_bytes (RMH_MAX_BYTES) or max_pools");
+}
+
+static rmh_status_t refuse_as_never(const rmh_heap_t *heap, const char *verb,
+                                    const struct need *need)
+{
+    const struct request *request = &need->request;
+    if (request->size <= heap->settings.max_pool_bytes && request->alignment > PAGE_BYTES &&
+        heap->settings.flags & RMH_FIXED) {
+        return fail(RMH_ERR_TOO_BIG,
+                    "cannot {text} {count} of {size} aligned to {size}: even when empty, the pools "
+                    "lack the room at that alignment; lower it, or create a larger RMH_FIXED heap",
+                    verb, need->count, request->size, request->alignment);
+    }
+    if (need->count == 1 || request->size > heap->settings.max_pool_bytes) {
+        return refuse_size(heap, request->size, request->alignment);
+    }
+    return fail(RMH_ERR_TOO_BIG,
+                "cannot {text} {count} blocks of {size}: the heap may not exceed {size}; ask for "
+                "fewer or raise max_bytes (RMH_MAX_BYTES)",
+                verb, need->count, request->size, verdict_most_bytes(heap, need->terms));
 }
 
 rmh_status_t refuse(rmh_heap_t *heap, const char *verb, const struct need *need,
@@ -113,18 +150,14 @@ rmh_status_t refuse(rmh_heap_t *heap, const char *verb, const struct need *need,
     size_t bytes = need->count * request->size;
     switch (verdict) {
     case VERDICT_FULL:
-        return refuse_as_full(heap, verb, bytes);
+        return need->count == 1 ? refuse_as_full(heap, verb, bytes)
+                                : refuse_many_as_full(heap, verb, need);
     case VERDICT_NEVER:
-        return need->count == 1 || request->size > heap->settings.max_pool_bytes
-                   ? refuse_size(heap, request->size, request->alignment)
-                   : fail(RMH_ERR_TOO_BIG,
-                          "cannot {text} {count} blocks of {size}: the heap may not exceed {size}; "
-                          "ask for fewer or raise max_bytes (RMH_MAX_BYTES)",
-                          verb, need->count, request->size, heap->settings.max_bytes);
+        return refuse_as_never(heap, verb, need);
     case VERDICT_PROVIDER_LIMIT: {
         struct refusal refusal = growth_refusal(&heap->pools);
         if (refusal.bytes == 0) {
-            return refuse_for_now(verb, bytes, "a pool has just been released; try again");
+            return refuse_for_now(verb, need, "a pool has just been released; try again");
         }
         return fail(refusal.status,
                     "cannot {text} {size}: the provider would not register {size} for rmh_maintain "
@@ -133,19 +166,19 @@ rmh_status_t refuse(rmh_heap_t *heap, const char *verb, const struct need *need,
     }
     case VERDICT_CAN_GROW:
     case VERDICT_CAN_RECYCLE:
-        return refuse_for_now(verb, bytes,
+        return refuse_for_now(verb, need,
                               "the heap must grow, which RMH_NO_WAIT, RMH_MAINTAINED and rmh_fits "
                               "do not; call rmh_maintain or rmh_reserve");
     case VERDICT_POOL_PENDING:
-        return refuse_for_now(verb, bytes,
+        return refuse_for_now(verb, need,
                               "another thread is still registering or releasing a pool; try again");
     case VERDICT_PEER_PENDING:
-        return refuse_for_now(verb, bytes,
+        return refuse_for_now(verb, need,
                               "retired pools wait for peers; send the news (rmh_peer_news) and "
                               "take their acknowledgements, or drop them");
     default:
         return refuse_for_now(
-            verb, bytes,
+            verb, need,
             "the heap is at its cap, and other threads have memory in flight; try again");
     }
 }

@@ -2,7 +2,7 @@
  * The one way in and out of every call that a cache does not serve.
  *
  * The way out ends the in-flight section, puts back the last error if the call has recovered from
- * one, and only then gives the notice of room. Nothing inside has to think of those.
+ * one, and only then gives the notice of room. Code in between need not see to any of these.
  *
  * A call is *long* if it may recover from a failure, or run the user's code or other slow calls. A
  * long call first collects what peers have freed, and calls inside it leave the notice to its end.
@@ -17,7 +17,6 @@
 struct nesting {
     const rmh_heap_t *heap;
     unsigned calls;
-    unsigned batches; /* those of them that leave their whole need in the backlog */
 };
 
 struct slow {
@@ -37,7 +36,8 @@ ALWAYS_INLINE void slow_begin(struct slow *slow, rmh_heap_t *heap, struct cache 
     slow->is_long = false;
 }
 
-/* Makes a call long, which it may be already. The second also collects, and says how much. */
+/* Both make a call long, if it is not yet. slow_collect() also returns how many peers' frees it
+ * took. */
 void slow_lengthen(struct slow *slow);
 size_t slow_collect(struct slow *slow, struct cache *into);
 

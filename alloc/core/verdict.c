@@ -15,28 +15,55 @@ static size_t most_blocks(const struct settings *settings, struct request reques
            request_blocks_in(&request, rest / PAGE_BYTES);
 }
 
+size_t verdict_most_bytes(const rmh_heap_t *heap, struct terms terms)
+{
+    const struct settings *settings = &heap->settings;
+    return settings->max_bytes - (terms.may & MAY_USE_HEADROOM ? 0 : settings->headroom_bytes);
+}
+
+/* A fixed heap keeps its pools, so their addresses settle how many aligned blocks it can hold. */
+static bool fixed_pools_could_hold(const rmh_heap_t *heap, const struct need *need)
+{
+    expects(heap->settings.flags & RMH_FIXED && need->request.alignment > PAGE_BYTES);
+    size_t blocks = 0;
+    sync_read_begin();
+    FOR_EACH_POOL (pool, &heap->store.pools) {
+        size_t first = round_up(pool->pages.first, need->request.alignment / PAGE_BYTES);
+        if (first < pool->pages.end &&
+            (pool->kind != POOL_HEADROOM || need_may(need, MAY_USE_HEADROOM)) &&
+            (blocks += request_blocks_in(&need->request, pool->pages.end - first)) >= need->count) {
+            break;
+        }
+    }
+    sync_read_end();
+    return blocks >= need->count;
+}
+
 bool verdict_is_never(const rmh_heap_t *heap, const struct need *need)
 {
     const struct settings *settings = &heap->settings;
     const struct request *request = &need->request;
-    if (need->count == 1 || request->size > settings->max_pool_bytes) {
-        return request->size > settings->max_pool_bytes ||
-               request_pool_bytes(request) > settings->max_pool_bytes;
+    if (request->size > settings->max_pool_bytes) {
+        return true;
     }
-    size_t most = most_blocks(settings, *request, settings->max_bytes - settings->headroom_bytes);
+    if (request->alignment > PAGE_BYTES && settings->flags & RMH_FIXED) {
+        return !fixed_pools_could_hold(heap, need);
+    }
+    if (need->count == 1) {
+        return request_pool_bytes(request) > settings->max_pool_bytes;
+    }
+    size_t ordinary = verdict_most_bytes(heap, (struct terms){0});
+    size_t headroom = verdict_most_bytes(heap, need->terms) - ordinary;
     return need->count >
-           most + most_blocks(settings, *request, need->headroom ? settings->headroom_bytes : 0);
+           most_blocks(settings, *request, ordinary) + most_blocks(settings, *request, headroom);
 }
 
-bool verdict_is_never_unrounded(const rmh_heap_t *heap, struct need *need)
+struct need need_unrounded_if_never(const rmh_heap_t *heap, struct need need)
 {
-    if (!verdict_is_never(heap, need)) {
-        return false;
+    if (verdict_is_never(heap, &need) && !request_has_slabs(&need.request)) {
+        need.request.size_class = CLASS_NONE;
     }
-    if (!request_has_slabs(&need->request)) {
-        need->request.size_class = CLASS_NONE;
-    }
-    return verdict_is_never(heap, need);
+    return need;
 }
 
 bool verdict_provider_has_refused(const rmh_heap_t *heap, const struct need *need)
@@ -51,47 +78,57 @@ static size_t count_missing(struct arena *arena, const struct need *need, size_t
     return of - min_size(of, survey_blocks(arena, &need->request, of, with_empty_pools));
 }
 
-/* Counts down `missing` by what one arena has. */
-static enum found search(struct arena *arena, struct need *need, struct op *op)
+/* One search for a need, through the arenas that it may use. */
+struct look {
+    const struct need *need;
+    struct batch *batch;
+    struct op *op;
+    size_t missing; /* of the blocks, after the arenas searched so far */
+};
+
+static enum found search(struct arena *arena, struct look *look)
 {
+    const struct need *need = look->need;
     if (need->count == 1) {
-        return store_take(arena, &need->request, need->batch, op);
+        return store_take(arena, &need->request, look->batch, look->op);
     }
     size_t pages = request_pages(&need->request);
     uint64_t watch = holes_watch(&arena->holes, pages);
     bool calm = holes_stayed(&arena->holes, watch, pages);
-    need->missing = count_missing(arena, need, need->missing, true);
-    if (need->missing == 0) {
+    look->missing = count_missing(arena, need, look->missing, true);
+    if (look->missing == 0) {
         return FOUND;
     }
     return calm && holes_stayed(&arena->holes, watch, pages) ? FOUND_NONE : FOUND_UNSURE;
 }
 
-static enum found search_larger(struct arena *arena, struct need *need, struct op *op)
+/* Whether free blocks of larger classes make up for the missing ones. */
+static bool search_larger(struct arena *arena, const struct look *look)
 {
-    if (need->count == 1) {
-        return store_take_larger(arena, &need->request, need->batch, op) ? FOUND : FOUND_NONE;
+    const struct request *request = &look->need->request;
+    if (look->need->count == 1) {
+        return store_take_larger(arena, request, look->batch, look->op);
     }
     size_t blocks = 0;
-    for (unsigned larger = need->request.size_class + 1; larger > 1 && larger < CLASS_SLAB_END;
+    for (unsigned larger = request->size_class + 1; larger > 1 && larger < CLASS_SLAB_END;
          larger++) {
-        if (request_takes_slab_block(&need->request, class_size(need->request.classes, larger))) {
-            blocks += slabs_free_blocks(&arena->slabs, larger, need->missing);
+        if (request_takes_slab_block(request, class_size(request->classes, larger))) {
+            blocks += slabs_free_blocks(&arena->slabs, larger, look->missing);
         }
     }
-    return blocks >= need->missing ? FOUND : FOUND_NONE;
+    return blocks >= look->missing;
 }
 
-static enum found search_last_resorts(struct store *store, struct need *need, struct op *op)
+static enum found search_last_resorts(struct store *store, struct look *look)
 {
-    if (search_larger(&store->ordinary, need, op) == FOUND) {
+    if (search_larger(&store->ordinary, look)) {
         return FOUND;
     }
-    if (!need->headroom) {
+    if (!need_may(look->need, MAY_USE_HEADROOM)) {
         return FOUND_NONE;
     }
-    enum found found = search(&store->headroom, need, op);
-    return found != FOUND && search_larger(&store->headroom, need, op) == FOUND ? FOUND : found;
+    enum found found = search(&store->headroom, look);
+    return found != FOUND && search_larger(&store->headroom, look) ? FOUND : found;
 }
 
 /* What new pools must have once the empty ones are gone. */
@@ -103,12 +140,13 @@ static size_t bytes_after_recycling(rmh_heap_t *heap, const struct need *need)
 }
 
 /* For a need that the pools have no room for, and that may not have a new one now. */
-static enum verdict verdict_on_releases(rmh_heap_t *heap, const struct need *need, bool at_provider)
+static enum verdict verdict_on_releases(rmh_heap_t *heap, const struct need *need, size_t missing,
+                                        bool at_provider)
 {
     struct pools *pools = &heap->pools;
     struct amount lingering = cap_lingering(pools);
     bool peers_suffice =
-        lingering.pools != 0 && cap_would_allow(pools, need_bytes(need, need->missing), lingering);
+        lingering.pools != 0 && cap_would_allow(pools, need_bytes(need, missing), lingering);
     if (heap->settings.flags & RMH_RECYCLE_POOLS && (at_provider || !peers_suffice)) {
         struct amount empty = trim_empty_pools(pools);
         struct amount both = amount_sum(empty, lingering);
@@ -123,43 +161,51 @@ static enum verdict verdict_on_releases(rmh_heap_t *heap, const struct need *nee
     return at_provider ? VERDICT_PROVIDER_LIMIT : VERDICT_FULL;
 }
 
-enum verdict verdict_on(rmh_heap_t *heap, struct need *need, struct op *op)
+struct finding verdict_on(rmh_heap_t *heap, const struct need *need, unsigned known,
+                          struct batch *batch, struct op *op)
 {
+    expects(need->count == 1 || (need->count > 1 && !batch));
     uint64_t before = in_flight_read(&heap->caches.in_flight, need->request.size);
-    need->missing = need->count;
-    enum found found = search(&heap->store.ordinary, need, op);
+    struct look look = {need, batch, op, need->count};
+    enum found found = search(&heap->store.ordinary, &look);
     if (found == FOUND) {
-        return VERDICT_FITS;
+        return (struct finding){.verdict = VERDICT_FITS};
     }
     if (verdict_is_never(heap, need)) {
-        return VERDICT_NEVER;
+        return (struct finding){.verdict = VERDICT_NEVER};
     }
-    /* It may come after the search: a pool that was added meanwhile has ended a section. */
-    enum outlook outlook = cap_outlook(&heap->pools, need_bytes(need, need->missing));
-    bool can_grow = outlook == OUTLOOK_ROOM && !need->refused;
-    if (can_grow && need->may_grow) {
-        return VERDICT_CAN_GROW;
+    /* The caps may be read after the search: a pool added in between has ended a section. */
+    enum outlook outlook = cap_outlook(&heap->pools, need_bytes(need, look.missing));
+    bool can_grow = outlook == OUTLOOK_ROOM && !(known & PROVIDER_REFUSED);
+    struct finding finding = {.verdict = VERDICT_CAN_GROW, .missing = look.missing};
+    if (can_grow && need_may(need, MAY_GROW)) {
+        return finding;
     }
-    if (in_flight_any(before) && !need->drained && cache_set_may_hold_blocks(&heap->caches)) {
-        return VERDICT_NEEDS_DRAIN;
+    if (in_flight_any(before) && !(known & CACHES_DRAINED) &&
+        cache_set_may_hold_blocks(&heap->caches)) {
+        return (struct finding){.verdict = VERDICT_NEEDS_DRAIN};
     }
-    enum found resort = search_last_resorts(&heap->store, need, op);
+    enum found resort = search_last_resorts(&heap->store, &look);
     if (resort == FOUND) {
-        return VERDICT_FITS;
+        return (struct finding){.verdict = VERDICT_FITS};
     }
     if (can_grow || outlook == OUTLOOK_PENDING) {
-        return can_grow ? VERDICT_CAN_GROW : VERDICT_POOL_PENDING;
+        finding.verdict = can_grow ? VERDICT_CAN_GROW : VERDICT_POOL_PENDING;
+        return finding;
     }
-    enum verdict verdict = verdict_on_releases(heap, need, outlook == OUTLOOK_ROOM);
-    if (verdict != VERDICT_FULL) {
-        return verdict;
+    finding.verdict = verdict_on_releases(heap, need, look.missing, outlook == OUTLOOK_ROOM);
+    if (finding.verdict != VERDICT_FULL) {
+        return finding;
     }
     /* A release may have begun since the outlook, and taken with it the pools that were counted. */
     uint64_t after = in_flight_read(&heap->caches.in_flight, need->request.size);
-    need->moved =
-        after != before || cap_outlook(&heap->pools, need_bytes(need, need->missing)) != outlook;
-    bool sure = found == FOUND_NONE && resort == FOUND_NONE && !need->moved;
-    return sure && in_flight_stood_still(before, after) ? VERDICT_FULL : VERDICT_MEMORY_MOVING;
+    finding.moved =
+        after != before || cap_outlook(&heap->pools, need_bytes(need, look.missing)) != outlook;
+    bool sure = found == FOUND_NONE && resort == FOUND_NONE && !finding.moved;
+    if (!sure || !in_flight_stood_still(before, after)) {
+        finding.verdict = VERDICT_MEMORY_MOVING;
+    }
+    return finding;
 }
 
 enum verdict verdict_at_a_glance(rmh_heap_t *heap, size_t size, size_t *first, struct op *op)

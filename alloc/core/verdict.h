@@ -1,7 +1,6 @@
 /*
- * The verdict: the one answer to whether a request can be served. Allocation, batches, rmh_fits,
- * rmh_reserve, rmh_maintain and the notice of room all ask it here, and differ only in what they do
- * about the answer.
+ * The verdict: the one answer to whether a request can be served. Every call describes what it
+ * wants as a constant `struct need`. Calls differ only in what they may do about the answer.
  */
 #ifndef ALLOC_VERDICT_H
 #define ALLOC_VERDICT_H
@@ -17,8 +16,9 @@ enum verdict {
     VERDICT_PEER_PENDING,   /* retired pools would make room, and wait for peers */
     VERDICT_MEMORY_MOVING,  /* other threads keep the search from proving anything */
     VERDICT_PROVIDER_LIMIT, /* the caps allow growth, and the provider refuses it */
-    VERDICT_FULL,           /* proved: see base/op.h */
+    VERDICT_FULL,           /* proved: see "Full is proved" in docs/design.md */
     VERDICT_NEVER,          /* no heap with these settings could serve it */
+    VERDICT_COUNT
 };
 
 /* Whether a caller that may grow the heap would go on to do so. */
@@ -27,26 +27,55 @@ static inline bool verdict_is_growth(enum verdict verdict)
     return verdict == VERDICT_CAN_GROW || verdict == VERDICT_CAN_RECYCLE;
 }
 
+/* What may be done to serve a need. */
+enum {
+    MAY_USE_HEADROOM = 1, /* as a last resort */
+    MAY_FLUSH = 2,        /* empty the caller's own cache */
+    MAY_DRAIN = 4,        /* empty every thread's cache */
+    MAY_GROW = 8,         /* add pools; no last resort is then used while the heap can grow */
+    MAY_RECYCLE = 16,     /* whoever grows the heap for it may release empty pools first */
+    MAY_BACKLOG = 32,     /* if refused, leave it for rmh_maintain */
+};
+
+/* A deadline is one of these, or a time by sync_now() that rmh_stop_waiting also brings on. */
+#define NO_WAITING UINT64_C(0)
+#define NO_DEADLINE UINT64_MAX
+
+struct terms {
+    unsigned may;
+    uint64_t deadline; /* for waiting on other threads */
+};
+
+/* The terms of an allocation with these public flags. */
+static inline struct terms terms_for(const rmh_heap_t *heap, unsigned flags)
+{
+    unsigned may = MAY_DRAIN | MAY_RECYCLE | (flags & RMH_USE_HEADROOM ? MAY_USE_HEADROOM : 0);
+    return flags & RMH_NO_WAIT || heap->settings.flags & RMH_MAINTAINED
+               ? (struct terms){may | MAY_BACKLOG, NO_WAITING}
+               : (struct terms){may | MAY_GROW, NO_DEADLINE};
+}
+
+static inline struct terms terms_without(struct terms terms, unsigned may)
+{
+    return (struct terms){terms.may & ~may, terms.deadline};
+}
+
+/* Room for `count` blocks at once. */
 struct need {
     struct request request;
-    size_t count;        /* of such blocks, at least 1 */
-    struct batch *batch; /* where to put a single block, or NULL only to look */
-    bool headroom;       /* may be used as a last resort */
-    bool may_grow;       /* so no last resort is used while the heap can */
-    bool drained;        /* the caller has done what it may about caches */
-    bool keeps_pools;    /* it may not recycle, since the empty pools were made for another */
-    bool optional;       /* worth growing for, but not draining or recycling */
-    bool refused;        /* by the provider */
-
-    /* What the last verdict found. */
-    size_t missing; /* of the blocks */
-    bool moved;     /* an in-flight section began or ended during its search */
+    size_t count; /* at least 1 */
+    struct terms terms;
 };
 
 static inline struct need need_for(const rmh_heap_t *heap, size_t size, size_t alignment,
-                                   size_t count)
+                                   size_t count, struct terms terms)
 {
-    return (struct need){.request = request_for(&heap->store, size, alignment), .count = count};
+    return (struct need){request_for(&heap->store, size, alignment), count, terms};
+}
+
+static inline bool need_may(const struct need *need, unsigned may)
+{
+    return need->terms.may & may;
 }
 
 /* The least that new pools must have for that many of a need's blocks. */
@@ -56,15 +85,33 @@ static inline size_t need_bytes(const struct need *need, size_t blocks)
     return need->count == 1 ? first : max_size(first, blocks * request_block_bytes(&need->request));
 }
 
-/* The part of a verdict that depends only on the settings. */
+/* The most bytes that the pools open to these terms may ever have. */
+size_t verdict_most_bytes(const rmh_heap_t *heap, struct terms terms);
+
+/* Whether no freeing and no growth could serve the need. */
 bool verdict_is_never(const rmh_heap_t *heap, const struct need *need);
 
-/* The same for blocks that need not be rounded to a class. It takes the class away if that helps.
- */
-bool verdict_is_never_unrounded(const rmh_heap_t *heap, struct need *need);
+/* The same need, without its size class if only the rounding to that class makes it impossible. */
+struct need need_unrounded_if_never(const rmh_heap_t *heap, struct need need);
 
-/* Lock-free. It changes nothing, except that with a `batch`, VERDICT_FITS has taken the block. */
-enum verdict verdict_on(rmh_heap_t *heap, struct need *need, struct op *op);
+/* What the caller knows as it asks. */
+enum {
+    CACHES_DRAINED = 1,   /* as far as it may drain them */
+    PROVIDER_REFUSED = 2, /* a pool for this need */
+};
+
+struct finding {
+    enum verdict verdict;
+    bool moved;     /* an in-flight section began or ended during the search */
+    size_t missing; /* how many of the blocks the ordinary pools lack */
+};
+
+/*
+ * Lock-free. With a NULL `batch` it changes nothing. Otherwise the need is for one block, and
+ * VERDICT_FITS means that the block has been taken into `batch`.
+ */
+struct finding verdict_on(rmh_heap_t *heap, const struct need *need, unsigned known,
+                          struct batch *batch, struct op *op);
 
 /*
  * The verdict on one unaligned block of CLASS_NONE, where that is plain: it fits, and `*first` is
