@@ -247,8 +247,7 @@ static rmh_status_t make_room(struct vector *vector)
     struct pools *pools = &slow->heap->pools;
     size_t by_growth = bytes_by_growth(vector);
     /* A caller that may grow the heap has already done so, piece by piece. */
-    bool may_grow = vector->terms.may & MAY_GROW;
-    if (!may_grow && by_growth != 0 && may_fit(vector, by_growth)) {
+    if (!(vector->terms.may & MAY_GROW) && by_growth != 0 && may_fit(vector, by_growth)) {
         const struct need need = need_one_more_piece(vector);
         rmh_status_t status = miss_serve(slow, "allocate", &need, NULL).status;
         if (status == RMH_OK || status == RMH_ERR_AGAIN) {
@@ -261,7 +260,7 @@ static rmh_status_t make_room(struct vector *vector)
         released += trim_empty_pools(pools).bytes;
     }
     size_t bytes = piece_in_pool(vector, cap_bytes_left(pools, released));
-    bool may_help = released != 0 || (!may_grow && growth_refusal(pools).bytes != 0);
+    bool may_help = released != 0 || growth_refusal(pools).bytes != 0;
     if (!may_help || bytes == 0 || piece_in_pool(vector, pools->settings->max_pool_bytes) == 0 ||
         !may_fit(vector, cap_bytes_left(pools, released))) {
         return RMH_ERR_FULL;

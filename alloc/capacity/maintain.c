@@ -88,11 +88,11 @@ static void serve_from_backlog(void *context, struct need need)
 
 /* A caller that waits for a notice does not ask again, so its request is served as if backlogged.
  */
-static void serve_waiting(struct round *round, enum asker asker)
+static void serve_waiting(struct round *round, enum waiter_kind waiter)
 {
     rmh_heap_t *heap = round->slow.heap;
     struct need need = {.count = 1};
-    if (round->pending || !notice_is_asked(heap, asker, &need.request) ||
+    if (round->pending || !notice_is_asked(heap, waiter, &need.request) ||
         (cap_outlook(&heap->pools, request_pool_bytes(&need.request)) != OUTLOOK_ROOM &&
          !(heap->settings.flags & RMH_RECYCLE_POOLS))) {
         return;
@@ -193,9 +193,9 @@ rmh_status_t rmh_maintain(rmh_heap_t *heap)
     if (!atom_swap(&heap->maintenance.busy, 1)) {
         backlog_take_each(heap, serve_from_backlog, &round);
         /* A call that waits grows the heap itself, unless it may not. */
-        enum asker first = heap->settings.flags & RMH_MAINTAINED ? 0 : ASKER_EVENT;
-        for (enum asker asker = first; asker < ASKERS; asker++) {
-            serve_waiting(&round, asker);
+        enum waiter_kind first = heap->settings.flags & RMH_MAINTAINED ? 0 : WAITER_EVENT;
+        for (enum waiter_kind waiter = first; waiter < WAITER_KINDS; waiter++) {
+            serve_waiting(&round, waiter);
         }
         keep_spare(&round);
         trim_if_idle(&round.slow);

@@ -19,7 +19,7 @@
 
 struct waiter {
     rmh_heap_t *heap;
-    enum asker queue;
+    enum waiter_kind queue;
     struct request request;
     unsigned flags;
     uint64_t deadline;
@@ -224,7 +224,7 @@ rmh_status_t rmh_alloc_wait(rmh_heap_t *heap, size_t size, size_t alignment, uns
     if (status != RMH_OK) {
         return count_failure(heap, status);
     }
-    enum asker queue = flags & RMH_USE_HEADROOM ? ASKER_WAIT_FOR_HEADROOM : ASKER_WAIT;
+    enum waiter_kind queue = flags & RMH_USE_HEADROOM ? WAITER_HEADROOM_QUEUE : WAITER_QUEUE;
     if (!atom_load(&heap->queues[queue].first, SEQ_CST) &&
         block_alloc_cached(heap, thread_recent_cache, size, alignment, flags, block)) {
         return RMH_OK;

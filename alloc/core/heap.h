@@ -42,18 +42,18 @@ struct backlog {
 };
 
 /* Who may be waiting for room: the first call in each queue of waits, and the event callback. */
-enum asker {
-    ASKER_WAIT,
-    ASKER_WAIT_FOR_HEADROOM,
-    ASKER_EVENT,
-    ASKERS,
-    QUEUES = ASKER_EVENT
+enum waiter_kind {
+    WAITER_QUEUE,
+    WAITER_HEADROOM_QUEUE,
+    WAITER_EVENT,
+    WAITER_KINDS,
+    QUEUES = WAITER_EVENT
 };
 
 /* notice.h */
 struct notices {
     atom_u64 pending; /* at least the number of requests */
-    atom_u64 requests[ASKERS];
+    atom_u64 requests[WAITER_KINDS];
     bell bells[QUEUES];
     atom_u64 wants_loans[QUEUES];
     atom_u64 has_refused; /* some request that growth could not serve */

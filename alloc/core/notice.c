@@ -13,7 +13,7 @@ enum {
 
 /* A request is one word: size * SIZE_STEP + log2(alignment) * ALIGNMENT_STEP + WOULD_GROW. */
 enum {
-    WOULD_GROW = 1, /* an asker would grow the heap to have its block */
+    WOULD_GROW = 1, /* a waiter would grow the heap to have its block */
     ALIGNMENT_STEP = 2,
     SIZE_STEP = 256,
 };
@@ -46,13 +46,14 @@ static void empty_caches(rmh_heap_t *heap, struct cache *cache, uint64_t timeout
 }
 
 /* If this waiter already has a request, the smaller of the two is kept. */
-static void publish(rmh_heap_t *heap, struct cache *cache, enum asker asker, uint64_t request)
+static void publish(rmh_heap_t *heap, struct cache *cache, enum waiter_kind waiter,
+                    uint64_t request)
 {
-    expects(asker < ASKERS && request >= SIZE_STEP);
+    expects(waiter < WAITER_KINDS && request >= SIZE_STEP);
     struct notices *notices = &heap->notices;
     atom_add(&notices->pending, 1);
-    uint64_t old = atom_load(&notices->requests[asker], SEQ_CST);
-    while (!atom_cas(&notices->requests[asker], &old,
+    uint64_t old = atom_load(&notices->requests[waiter], SEQ_CST);
+    while (!atom_cas(&notices->requests[waiter], &old,
                      min_size(request, old ? old : request) | ((request | old) & WOULD_GROW))) {
     }
     if (old != 0) {
@@ -70,7 +71,7 @@ void notice_request(rmh_heap_t *heap, struct cache *cache, size_t size)
 {
     bool would_grow = !refused_growth && !(heap->settings.flags & RMH_MAINTAINED) &&
                       atom_load(&heap->notices.has_refused, SEQ_CST);
-    publish(heap, cache, ASKER_EVENT, size * SIZE_STEP + would_grow);
+    publish(heap, cache, WAITER_EVENT, size * SIZE_STEP + would_grow);
 }
 
 static struct request decode(const rmh_heap_t *heap, uint64_t request)
@@ -79,16 +80,16 @@ static struct request decode(const rmh_heap_t *heap, uint64_t request)
                        bit(request % SIZE_STEP / ALIGNMENT_STEP));
 }
 
-bool notice_is_asked(const rmh_heap_t *heap, enum asker asker, struct request *request)
+bool notice_is_asked(const rmh_heap_t *heap, enum waiter_kind waiter, struct request *request)
 {
-    uint64_t word = atom_load(&heap->notices.requests[asker], SEQ_CST);
+    uint64_t word = atom_load(&heap->notices.requests[waiter], SEQ_CST);
     if (word != 0) {
         *request = decode(heap, word);
     }
     return word != 0;
 }
 
-void notice_request_bell(rmh_heap_t *heap, enum asker queue, const struct request *request,
+void notice_request_bell(rmh_heap_t *heap, enum waiter_kind queue, const struct request *request,
                          bool would_grow)
 {
     publish(heap, thread_find_cache(&heap->caches), queue,
@@ -96,7 +97,7 @@ void notice_request_bell(rmh_heap_t *heap, enum asker queue, const struct reques
                 would_grow);
 }
 
-void notice_withdraw(rmh_heap_t *heap, enum asker queue)
+void notice_withdraw(rmh_heap_t *heap, enum waiter_kind queue)
 {
     atom_store(&heap->notices.wants_loans[queue], 0, SEQ_CST);
     if (atom_swap(&heap->notices.requests[queue], 0) != 0) {
@@ -105,7 +106,7 @@ void notice_withdraw(rmh_heap_t *heap, enum asker queue)
 }
 
 /* The wait sets the flag before it looks for loans; a lender lends before it reads the flag. */
-bool notice_ask_for_loans(rmh_heap_t *heap, enum asker queue)
+bool notice_ask_for_loans(rmh_heap_t *heap, enum waiter_kind queue)
 {
     atom_store(&heap->notices.wants_loans[queue], 1, SEQ_CST);
     const struct extension *extension = heap_extension(heap);
@@ -128,18 +129,18 @@ void notice_tell_of_loan(rmh_heap_t *heap)
 
 void notice_count_growth(rmh_heap_t *heap)
 {
-    for (unsigned asker = 0; asker < ASKERS; asker++) {
-        atom_u64 *word = &heap->notices.requests[asker];
+    for (unsigned waiter = 0; waiter < WAITER_KINDS; waiter++) {
+        atom_u64 *word = &heap->notices.requests[waiter];
         uint64_t old = atom_load(word, SEQ_CST);
         while (old != 0 && !atom_cas(word, &old, old | WOULD_GROW)) {
         }
     }
 }
 
-static bool is_due(rmh_heap_t *heap, struct cache *cache, enum asker asker, uint64_t request)
+static bool is_due(rmh_heap_t *heap, struct cache *cache, enum waiter_kind waiter, uint64_t request)
 {
     struct op op = cache_set_op(&heap->caches, cache);
-    unsigned may = asker == ASKER_WAIT_FOR_HEADROOM ? MAY_USE_HEADROOM : 0;
+    unsigned may = waiter == WAITER_HEADROOM_QUEUE ? MAY_USE_HEADROOM : 0;
     const struct need need = {decode(heap, request), 1, {may, NO_WAITING}};
     unsigned refused = verdict_provider_has_refused(heap, &need) ? PROVIDER_REFUSED : 0;
     enum verdict verdict = verdict_on(heap, &need, CACHES_DRAINED | refused, NULL, &op).verdict;
@@ -147,11 +148,11 @@ static bool is_due(rmh_heap_t *heap, struct cache *cache, enum asker asker, uint
 }
 
 /* Of the threads that find a request due, one takes it. */
-static bool take_if_due(rmh_heap_t *heap, struct cache *cache, enum asker asker)
+static bool take_if_due(rmh_heap_t *heap, struct cache *cache, enum waiter_kind waiter)
 {
-    atom_u64 *word = &heap->notices.requests[asker];
+    atom_u64 *word = &heap->notices.requests[waiter];
     for (uint64_t request = atom_load(word, SEQ_CST);
-         request && is_due(heap, cache, asker, request);) {
+         request && is_due(heap, cache, waiter, request);) {
         if (atom_cas(word, &request, 0)) {
             atom_sub(&heap->notices.pending, UINT64_C(1));
             return true;
@@ -169,7 +170,7 @@ void notice_give_if_due(rmh_heap_t *heap, struct cache *cache)
             bell_ring(&heap->notices.bells[queue]);
         }
     }
-    if (take_if_due(heap, cache, ASKER_EVENT)) {
+    if (take_if_due(heap, cache, WAITER_EVENT)) {
         growth_tell(&heap->pools, RMH_EVENT_ROOM, NULL);
     }
 }

@@ -17,22 +17,22 @@ void notice_note_refusal(rmh_heap_t *heap, bool may_not_grow);
 /* Asks for the event. The caller's slow call then ends by looking for room. */
 void notice_request(rmh_heap_t *heap, struct cache *cache, size_t size);
 
-/* Whether an asker has a request pending, and for what. */
-bool notice_is_asked(const rmh_heap_t *heap, enum asker asker, struct request *request);
+/* Whether a waiter has a request pending, and for what. */
+bool notice_is_asked(const rmh_heap_t *heap, enum waiter_kind waiter, struct request *request);
 
 /*
  * For the first of a queue, who must then look for room. With `would_grow`, the bell also rings if
  * growth or recycling could give it. Withdrawing takes back the request, if it is still there.
  */
-void notice_request_bell(rmh_heap_t *heap, enum asker queue, const struct request *request,
+void notice_request_bell(rmh_heap_t *heap, enum waiter_kind queue, const struct request *request,
                          bool would_grow);
-void notice_withdraw(rmh_heap_t *heap, enum asker queue);
+void notice_withdraw(rmh_heap_t *heap, enum waiter_kind queue);
 
 /*
  * A peer's free tells nobody, so a wait has to collect. The first says whether any block is on
  * loan. If none is, the second, which follows every new loan, rings that queue's bell.
  */
-bool notice_ask_for_loans(rmh_heap_t *heap, enum asker queue);
+bool notice_ask_for_loans(rmh_heap_t *heap, enum waiter_kind queue);
 void notice_tell_of_loan(rmh_heap_t *heap);
 
 /* Makes the pending requests due on growth or recycling too, as after the release of a pool. */

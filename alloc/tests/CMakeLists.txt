@@ -66,6 +66,7 @@ rmh_add_unit_test(pools/growth)
 rmh_add_unit_test(capacity/limits)
 rmh_add_unit_test(capacity/maintain)
 rmh_add_unit_test(core/membarrier)
+rmh_add_unit_test(core/miss)
 rmh_add_unit_test(inspect/inspect)
 target_compile_definitions(test_inspect PRIVATE
                            REPORT_SAMPLE="${CMAKE_CURRENT_SOURCE_DIR}/inspect/report-format-1.json")

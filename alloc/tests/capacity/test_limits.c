@@ -168,7 +168,7 @@ static void registered_range_is_adopted_as_it_is(void **state)
     range.memh = &fake;
     assert_status(rmh_adopt(heap, &range, 0), RMH_ERR_UNSUPPORTED);
     assert_ok(rmh_adopt(heap, &range, RMH_REGISTERED));
-    assert_status(rmh_adopt(heap, &range, RMH_REGISTERED), RMH_ERR_UNSUPPORTED);
+    assert_status(rmh_adopt(heap, &range, RMH_REGISTERED), RMH_ERR_FULL);
     rmh_region_t part = {.base = range.base, .length = MIB};
     assert_status(rmh_adopt(heap, &part, RMH_REGISTERED), RMH_ERR_INVALID);
     assert_error_mentions("overlaps");

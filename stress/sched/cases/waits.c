@@ -109,7 +109,7 @@ static void wait_for_both_pages(void)
 static bool a_wait_is_queued(int thread)
 {
     (void)thread;
-    return atomic_load(&heap->queues[ASKER_WAIT].first); /* The seam would make it a step. */
+    return atomic_load(&heap->queues[WAITER_QUEUE].first); /* The seam would make it a step. */
 }
 
 static void come_second_and_free(void)
