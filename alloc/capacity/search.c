@@ -1,7 +1,7 @@
 /*
  * A window as long as the request slides over a pool. Its price is that of the spans that it
  * touches, and falls only as one of them drops out behind. So it need stop only just past the end
- * of each span, and each is priced once. A block of a slab may also be a place by itself.
+ * of each span, and each is priced once. A block of a slab may also be a window by itself.
  */
 #include "alloc/capacity/search.h"
 
@@ -43,16 +43,16 @@ static bool appraise(struct search *search, struct span span, size_t index, rmh_
     return true;
 }
 
-static void consider(struct search *search, struct place place)
+static void consider(struct search *search, struct window window)
 {
-    if (!search->found || price_is_lower(place.price, search->best.price)) {
+    if (!search->found || price_is_lower(window.price, search->best.price)) {
         search->found = true;
-        search->best = place;
+        search->best = window;
     }
 }
 
 /* False if a block must stay. Those that overlap `alone` are also considered one by one. */
-static bool price_span(struct search *search, struct span span, struct place alone,
+static bool price_span(struct search *search, struct span span, struct window alone,
                        struct price *sum)
 {
     bool each_will_do = request_takes_slab_block(&search->request, span_block_size(span));
@@ -65,7 +65,7 @@ static bool price_span(struct search *search, struct span span, struct place alo
             continue;
         }
         uintptr_t address = (uintptr_t)victim.address;
-        struct place block = {address, address + victim.size, {cost, victim.size}};
+        struct window block = {address, address + victim.size, {cost, victim.size}};
         all_may_go &= cost != RMH_KEEP;
         *sum = price_sum(*sum, block.price);
         if (cost != RMH_KEEP && each_will_do && block.from < alone.to && block.to > alone.from) {
@@ -125,12 +125,12 @@ void search_around(struct search *search, struct area area, uintptr_t address, s
     if (round_up(area.pages.first, step) + length > area.pages.end) {
         return;
     }
-    search->has_places = true;
+    search->has_windows = true;
     size_t page = address / PAGE_BYTES;
     expects(page >= area.pages.first && page < area.pages.end);
     size_t lowest = page - min_size(page - area.pages.first, length - 1 + reach);
     size_t highest = min_size(page + reach, area.pages.end - length);
-    struct place alone = {reach ? 0 : address, reach ? UINTPTR_MAX : address + 1, {0}};
+    struct window alone = {reach ? 0 : address, reach ? UINTPTR_MAX : address + 1, {0}};
 
     size_t start = round_up(lowest, step);
     if (start > highest) {
@@ -159,13 +159,13 @@ void search_around(struct search *search, struct area area, uintptr_t address, s
         if (!clear) {
             start = round_up(piece.run.end, step);
         } else if (search->first == search->end) {
-            consider(search, (struct place){0}); /* It is free already. */
+            consider(search, (struct window){0}); /* It is free already. */
             return;
         } else {
             struct run front = search->spans[search->first].run;
             consider(search,
-                     (struct place){front.first * PAGE_BYTES,
-                                    search->spans[search->end - 1].run.end * PAGE_BYTES, sum});
+                     (struct window){front.first * PAGE_BYTES,
+                                     search->spans[search->end - 1].run.end * PAGE_BYTES, sum});
             start = round_up(front.end, step);
         }
     }
@@ -177,7 +177,7 @@ static bool search_price_all(struct search *search, struct area area, struct pri
     *price = (struct price){0};
     for (struct piece piece = {0}; next_span(search, area, SIZE_MAX, &piece);) {
         struct price of_span;
-        if (!price_span(search, piece.span, (struct place){0}, &of_span)) {
+        if (!price_span(search, piece.span, (struct window){0}, &of_span)) {
             return false;
         }
         *price = price_sum(*price, of_span);
@@ -185,16 +185,16 @@ static bool search_price_all(struct search *search, struct area area, struct pri
     return true;
 }
 
-bool search_name(struct search *search, struct place place, struct victims *victims)
+bool search_name(struct search *search, struct window window, struct victims *victims)
 {
-    struct piece piece = piece_before(search, place.from / PAGE_BYTES);
-    struct area area = {{piece.run.end, divide_up(place.to, PAGE_BYTES)}, POOL_ORDINARY};
+    struct piece piece = piece_before(search, window.from / PAGE_BYTES);
+    struct area area = {{piece.run.end, divide_up(window.to, PAGE_BYTES)}, POOL_ORDINARY};
     while (victims->count < victims->capacity && next_span(search, area, SIZE_MAX, &piece)) {
         for (size_t i = 0; i < piece.span.blocks && victims->count < victims->capacity; i++) {
             uintptr_t address = span_block(piece.span, i);
             rmh_victim_t victim;
             uint64_t cost;
-            if (address < place.to && address + span_block_size(piece.span) > place.from &&
+            if (address < window.to && address + span_block_size(piece.span) > window.from &&
                 appraise(search, piece.span, i, &victim, &cost)) {
                 if (cost == RMH_KEEP) {
                     return false;
@@ -294,7 +294,7 @@ size_t search_whole_pools(struct search *search, struct candidate *pools, size_t
             break;
         }
     }
-    search->has_places |= is_met(&goal, all);
+    search->has_windows |= is_met(&goal, all);
     qsort(pools, usable, sizeof *pools, compare_candidates);
     return choose(&goal, pools, usable);
 }

@@ -1,5 +1,5 @@
 /*
- * The search for a place: blocks that lie together, and leave room for a request once they go.
+ * The search for a window: blocks that lie together, and leave room for a request once they go.
  *
  * Only live blocks count. Everything else is free, or will be by the time of the allocation. The
  * search reads nothing but the map and the index, so it needs no read section, and the cost
@@ -33,7 +33,7 @@ struct area {
 };
 
 /* The live blocks that start from `from` to just before `to`. */
-struct place {
+struct window {
     uintptr_t from;
     uintptr_t to;
     struct price price;
@@ -46,9 +46,9 @@ struct search {
     void *context;
 
     bool found;
-    struct place best;
-    bool has_places; /* some pool is long enough, whatever is in it */
-    bool disturbed;  /* a block changed while it was appraised, so its place was passed over */
+    struct window best;
+    bool has_windows; /* some pool is long enough, whatever is in it */
+    bool disturbed;   /* a block changed while it was appraised, so its window was passed over */
     bool out_of_memory;
 
     /* The spans in the window, in the order of their addresses. */
@@ -56,7 +56,7 @@ struct search {
     size_t first, end, capacity;
 };
 
-/* Looks at the places that have a page within `reach` of `address`, or with 0, that contain it. */
+/* Looks at the windows that have a page within `reach` of `address`, or with 0, that contain it. */
 void search_around(struct search *search, struct area area, uintptr_t address, size_t reach);
 
 struct candidate {
@@ -68,7 +68,7 @@ struct candidate {
 /*
  * For a request that no pool can make room for: chooses pools to empty, for recycling to trade.
  * Moves the pools to empty to the front, and returns how many they are, or 0 if none will do. It
- * sets `has_places` if emptying them all would. `at_provider`: the provider refuses, whatever the
+ * sets `has_windows` if emptying them all would. `at_provider`: the provider refuses, whatever the
  * caps allow.
  */
 size_t search_whole_pools(struct search *search, struct candidate *pools, size_t count,
@@ -80,8 +80,8 @@ struct victims {
     size_t count;
 };
 
-/* Adds the blocks of a place as they are now, while there is capacity. False if one must stay. */
-bool search_name(struct search *search, struct place place, struct victims *victims);
+/* Adds the blocks of a window as they are now, while there is capacity. False if one must stay. */
+bool search_name(struct search *search, struct window window, struct victims *victims);
 
 void search_end(struct search *search);
 

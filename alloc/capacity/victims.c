@@ -10,8 +10,8 @@
 #include <stdlib.h>
 
 enum {
-    ROUNDS_MAX = 8,  /* of searching, while other threads keep changing the place that it finds */
-    FIRST_REACH = 4, /* in lengths of the request, once no place that contains `near` will do */
+    ROUNDS_MAX = 8,  /* of searching, while other threads keep changing the window that it finds */
+    FIRST_REACH = 4, /* in lengths of the request, once no window that contains `near` will do */
 };
 
 /* One call of rmh_find_victims. */
@@ -73,7 +73,7 @@ static struct candidate *list_pools(const rmh_heap_t *heap, uintptr_t near, size
     return pools;
 }
 
-/* Looks ever further, so the time is in proportion to the distance to a place that will do. */
+/* Looks ever further, so the time is in proportion to the distance to a window that will do. */
 static void search_outwards(struct search *search, struct area area, uintptr_t address)
 {
     expects(!search->found);
@@ -106,7 +106,7 @@ static rmh_status_t fail_for_memory(void)
                                    "candidates; free memory");
 }
 
-static rmh_status_t fail_without_place(const struct search *search)
+static rmh_status_t fail_without_window(const struct search *search)
 {
     rmh_heap_t *heap = search->heap;
     size_t size = search->request.size;
@@ -116,7 +116,7 @@ static rmh_status_t fail_without_place(const struct search *search)
     if (search->disturbed) {
         return RMH_ERR_AGAIN;
     }
-    if (!search->has_places) {
+    if (!search->has_windows) {
         return refuse_for_short_pools(heap, size, pool_list_longest(&heap->store.pools, false));
     }
     return fail(RMH_ERR_BUSY,
@@ -125,7 +125,7 @@ static rmh_status_t fail_without_place(const struct search *search)
                 size, search->cost ? "costs RMH_KEEP" : "has no tag");
 }
 
-/* RMH_ERR_AGAIN, without a sentence, if the place has changed since it was found. */
+/* RMH_ERR_AGAIN, without a sentence, if the window has changed since it was found. */
 static rmh_status_t name(struct hunt *hunt, const struct candidate *pools, size_t count)
 {
     struct search *search = &hunt->search;
@@ -134,7 +134,7 @@ static rmh_status_t name(struct hunt *hunt, const struct candidate *pools, size_
     for (size_t i = 0; i < count && same; i++) {
         struct run pages = pools[i].area.pages;
         same = search_name(
-            search, (struct place){.from = pages.first * PAGE_BYTES, .to = pages.end * PAGE_BYTES},
+            search, (struct window){.from = pages.first * PAGE_BYTES, .to = pages.end * PAGE_BYTES},
             &hunt->victims);
     }
     return same && hunt->victims.count != 0 ? RMH_OK : RMH_ERR_AGAIN;
@@ -145,13 +145,13 @@ static rmh_status_t hunt_once(struct hunt *hunt, uintptr_t near)
     struct search *search = &hunt->search;
     rmh_heap_t *heap = search->heap;
     struct area area = area_around(heap, near);
-    search->found = search->has_places = search->disturbed = false;
+    search->found = search->has_windows = search->disturbed = false;
     hunt->victims.count = 0;
     hunt->near = area.pages.end != 0 ? near : 0;
     if (hunt->near) {
         search_around(search, area, near, 0);
     }
-    if (search->has_places && !search->found) {
+    if (search->has_windows && !search->found) {
         search_outwards(search, area, near);
     }
     if (search->found) {
@@ -166,7 +166,7 @@ static rmh_status_t hunt_once(struct hunt *hunt, uintptr_t near)
     bool recycle = !search->found && heap->settings.flags & RMH_RECYCLE_POOLS;
     count = recycle ? search_whole_pools(search, pools, count, hunt->at_provider) : 0;
     rmh_status_t status =
-        search->found || count != 0 ? name(hunt, pools, count) : fail_without_place(search);
+        search->found || count != 0 ? name(hunt, pools, count) : fail_without_window(search);
     free(pools);
     return status;
 }
