@@ -12,9 +12,9 @@
 #include "alloc/store/survey.h"
 
 enum {
-    REFUSALS_MAX = 64,  /* pieces in a row that others may take first, or the provider refuse */
-    LOOKS_MAX = 8,      /* while other threads keep the longest holes changing */
-    RECYCLINGS_MAX = 2, /* one for the longest pieces, and one for the last piece */
+    REFUSALS_MAX = 64, /* pieces in a row that others may take first, or the provider refuse */
+    LOOKS_MAX = 8,     /* while other threads keep the longest holes changing */
+    NEEDS_MAX = 3,     /* to serve in turn: the provider's refusal, the longest pieces, the last */
 };
 
 struct vector {
@@ -208,17 +208,14 @@ static rmh_status_t check_possible(const struct vector *vector)
     return RMH_OK;
 }
 
-/*
- * The need for one more piece, as long as a new pool can give. It may not recycle, so each round of
- * rmh_maintain either adds a pool or halves the next piece, and the rounds come to an end.
- */
-static struct need need_one_more_piece(const struct vector *vector)
+/* The need for one more block of `size` than the holes have room for. */
+static struct need need_one_more(const struct vector *vector, size_t size, size_t alignment,
+                                 unsigned may_not)
 {
     rmh_heap_t *heap = vector->slow.heap;
-    size_t size = min_size(longest_by_growth(vector), vector->size);
     expects(size != 0);
-    struct need need = need_for(heap, size, vector->alignment, 1,
-                                terms_without(vector->terms, MAY_RECYCLE | MAY_USE_HEADROOM));
+    struct need need = need_for(heap, size, alignment, 1,
+                                terms_without(vector->terms, may_not | MAY_USE_HEADROOM));
     need.count += survey_blocks(&heap->store.ordinary, &need.request, SIZE_MAX, true);
     return need;
 }
@@ -240,34 +237,53 @@ static struct need need_fewest_pieces(const struct vector *vector, size_t bytes)
     return need;
 }
 
+/* The need stands for only a part of the vector, so RMH_ERR_TOO_BIG says nothing of the whole. */
+static rmh_status_t serve(struct vector *vector, struct need need)
+{
+    rmh_status_t status = miss_serve(&vector->slow, "allocate", &need, NULL).status;
+    return status == RMH_ERR_TOO_BIG ? RMH_ERR_FULL : status;
+}
+
 /* Passes what the vector lacks to the miss path. RMH_ERR_FULL: no new pool would help. */
 static rmh_status_t make_room(struct vector *vector)
 {
-    struct slow *slow = &vector->slow;
-    struct pools *pools = &slow->heap->pools;
-    size_t by_growth = bytes_by_growth(vector);
-    /* A caller that may grow the heap has already done so, piece by piece. */
-    if (!(vector->terms.may & MAY_GROW) && by_growth != 0 && may_fit(vector, by_growth)) {
-        const struct need need = need_one_more_piece(vector);
-        rmh_status_t status = miss_serve(slow, "allocate", &need, NULL).status;
+    struct pools *pools = &vector->slow.heap->pools;
+    rmh_status_t status = RMH_ERR_FULL;
+
+    /*
+     * 1. One more piece, unless the caller has grown the heap itself. It may not recycle, so each
+     * round of rmh_maintain adds a pool or halves the next piece, and the rounds come to an end.
+     */
+    size_t piece = min_size(longest_by_growth(vector), vector->size);
+    if (!(vector->terms.may & MAY_GROW) && piece != 0 && may_fit(vector, bytes_by_growth(vector))) {
+        status = serve(vector, need_one_more(vector, piece, vector->alignment, MAY_RECYCLE));
         if (status == RMH_OK || status == RMH_ERR_AGAIN) {
             return status;
         }
+        status = RMH_ERR_FULL;
     }
-    /* What is left to try: trading the empty pools, or asking a provider that refused once more. */
+
+    /* 2. The longest pieces, in exchange for pools that are empty or wait for peers. */
     size_t released = cap_lingering(pools).bytes;
     if (pools->settings->flags & RMH_RECYCLE_POOLS) {
         released += trim_empty_pools(pools).bytes;
     }
-    size_t bytes = piece_in_pool(vector, cap_bytes_left(pools, released));
-    bool may_help = released != 0 || growth_refusal(pools).bytes != 0;
-    if (!may_help || bytes == 0 || piece_in_pool(vector, pools->settings->max_pool_bytes) == 0 ||
-        !may_fit(vector, cap_bytes_left(pools, released))) {
-        return RMH_ERR_FULL;
+    size_t left = cap_bytes_left(pools, released);
+    if (piece_in_pool(vector, min_size(left, pools->settings->max_pool_bytes)) == 0 ||
+        !may_fit(vector, left)) {
+        return status;
     }
-    const struct need need = need_fewest_pieces(vector, min_size(bytes, vector->size));
-    rmh_status_t status = miss_serve(slow, "allocate", &need, NULL).status;
-    return status == RMH_ERR_TOO_BIG ? RMH_ERR_FULL : status;
+    if (released != 0) {
+        size_t bytes = min_size(piece_in_pool(vector, left), vector->size);
+        status = serve(vector, need_fewest_pieces(vector, bytes));
+    }
+
+    /* 3. The pool that the provider refused, which shows whether it has recovered. */
+    size_t refused = growth_refusal(pools).bytes;
+    if (refused != 0 && (status == RMH_OK || status == RMH_ERR_FULL)) {
+        status = serve(vector, need_one_more(vector, refused, 0, 0));
+    }
+    return status;
 }
 
 /* `whole` is why one block was refused. */
@@ -288,7 +304,7 @@ static rmh_status_t allocate_pieces(struct vector *vector, rmh_status_t whole)
         return take_surely(vector) == RMH_OK ? RMH_OK : check_possible(vector);
     }
     rmh_status_t status = take_surely(vector);
-    for (unsigned round = 0; round < RECYCLINGS_MAX; round++) {
+    for (unsigned round = 0; round < NEEDS_MAX; round++) {
         if (status == RMH_ERR_AGAIN || !status_is_lack_of_room(status)) {
             break;
         }
@@ -310,14 +326,6 @@ static rmh_status_t allocate_pieces(struct vector *vector, rmh_status_t whole)
     if (whole != RMH_ERR_FULL && whole != RMH_ERR_TOO_BIG) {
         error_set(why);
         return whole;
-    }
-    struct refusal refusal = growth_refusal(&heap->pools);
-    if (refusal.bytes != 0 && cap_outlook(&heap->pools, refusal.bytes) == OUTLOOK_ROOM &&
-        may_fit(vector, cap_bytes_left(&heap->pools, 0))) {
-        return fail(refusal.status,
-                    "cannot allocate {size} in pieces: the provider would not register {size} "
-                    "({text}); free blocks, or raise its limit",
-                    vector->size, refusal.bytes, rmh_status_string(refusal.status));
     }
     return fail(RMH_ERR_FULL,
                 "cannot allocate {size} in {count} pieces of at least {size}: the heap is full; "
