@@ -4,6 +4,7 @@
 #include "alloc/core/miss.h"
 #include "alloc/core/notice.h"
 #include "alloc/memory/provider.h"
+#include "alloc/pools/policy.h"
 
 inline rmh_status_t block_check_size(const rmh_heap_t *heap, size_t size, size_t alignment)
 {
@@ -83,7 +84,8 @@ ALWAYS_INLINE rmh_status_t take_pages(struct slow *slow, size_t size, size_t ali
         if (verdict == VERDICT_FULL && !(flags & RMH_USE_HEADROOM)) {
             cache_set_note_shortage(&heap->caches);
             notice_note_refusal(heap, false);
-            return refuse_as_full(heap, "allocate", size);
+            refuse_as_full(heap, "allocate", size);
+            return RMH_ERR_FULL;
         }
         if (verdict != VERDICT_FITS) {
             return take_pages_after_miss(slow, size, alignment, flags, block, terms);
@@ -243,6 +245,12 @@ rmh_status_t rmh_alloc_batch(rmh_heap_t *heap, size_t size, size_t alignment, un
     struct slow slow;
     slow_begin(&slow, heap, thread_find_cache(&heap->caches));
     slow_lengthen(&slow);
+    if (heap->settings.max_pools != 0 && count > 1 && need_may(&need, MAY_GROW) &&
+        need_bytes(&need, count) >
+            policy_increment(&heap->pools, request_block_bytes(&need.request))) {
+        /* Pools of the usual size could use up max_pools, so grow for the whole batch first. */
+        (void)miss_serve(&slow, "allocate", &need, NULL);
+    }
     /* Growth for one refused block would not serve the batch, so only the whole is backlogged. */
     status = take_each(heap, size, alignment, flags, count, addresses,
                        terms_without(terms, count > 1 ? MAY_BACKLOG : 0));

@@ -158,8 +158,8 @@ static rmh_status_t take_surely(struct vector *vector)
                 vector->size);
 }
 
-/* No less than the vector could have of an empty RMH_FIXED heap, whose pools never change. */
-static size_t most_in_fixed_pools(const struct vector *vector)
+/* No less than the vector could have of today's pools, if they were empty. */
+static size_t most_in_pools(const struct vector *vector)
 {
     size_t sum = 0;     /* of the pieces that could come before the last, one from each pool */
     size_t longest = 0; /* of those */
@@ -196,7 +196,7 @@ static rmh_status_t check_possible(const struct vector *vector)
     size_t other = round_down(last, vector->alignment);
     size_t most = min_size(vector->capacity, settings->max_pools ? settings->max_pools : SIZE_MAX);
     bool too_big = settings->flags & RMH_FIXED
-                       ? vector->size > most_in_fixed_pools(vector)
+                       ? vector->size > most_in_pools(vector)
                        : vector->size > last && (other < vector->least ||
                                                  divide_up(vector->size - last, other) >= most);
     if (too_big) {
@@ -301,10 +301,12 @@ static rmh_status_t allocate_pieces(struct vector *vector, rmh_status_t whole)
     if (!possible) {
         /* No new pool is sure to be aligned well enough, but those that are here may be. */
         vector->terms = terms_without(vector->terms, MAY_GROW);
-        return take_surely(vector) == RMH_OK ? RMH_OK : check_possible(vector);
+        if (vector->size > most_in_pools(vector)) {
+            return RMH_ERR_TOO_BIG;
+        }
     }
     rmh_status_t status = take_surely(vector);
-    for (unsigned round = 0; round < NEEDS_MAX; round++) {
+    for (unsigned round = 0; possible && round < NEEDS_MAX; round++) {
         if (status == RMH_ERR_AGAIN || !status_is_lack_of_room(status)) {
             break;
         }

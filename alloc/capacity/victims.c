@@ -34,6 +34,7 @@ static enum verdict ask(rmh_heap_t *heap, const struct need *need, bool refused)
 
 static bool may_evict_from(const struct pool *pool)
 {
+    expects(sync_is_reading());
     return pool && atom_load(&pool->published, SEQ_CST) && !pool_is_retired(pool) &&
            pool->kind != POOL_HEADROOM;
 }

@@ -45,6 +45,7 @@ static uint64_t time_left(const struct waiter *waiter)
 
 static void join(struct waiter *waiter, rmh_status_t refusal)
 {
+    expects(queued_waits == 0 && !waiter->later);
     struct queue *queue = queue_of(waiter);
     queued_waits++;
     sync_lock();
@@ -69,6 +70,7 @@ static void leave(struct waiter *waiter)
     if (waiter->earlier) {
         waiter->earlier->later = waiter->later;
     } else {
+        expects(atom_load(&queue->first, RELAXED) == waiter);
         notice_withdraw(waiter->heap, waiter->queue);
         atom_store(&queue->first, waiter->later, SEQ_CST);
         if (waiter->later) {

@@ -1,10 +1,24 @@
 #include "alloc/core/backlog.h"
 
-/* Entries have no alignment: room for an unaligned block of this size is room for the request. */
-static size_t entry_size(const struct request *request)
+/* An entry's size word is the size times this, plus log2 of the alignment. */
+enum {
+    SIZE_STEP = 64
+};
+
+/* One block is left as an unaligned one that is sure to hold it, so the largest serves them all. */
+static size_t entry_size(const struct need *need)
 {
-    return request->alignment > PAGE_BYTES ? request_pool_bytes(request)
-                                           : round_up(request->size, request->alignment);
+    const struct request *request = &need->request;
+    if (request->alignment <= PAGE_BYTES) {
+        return round_up(request->size, request->alignment);
+    }
+    return need->count == 1 ? request_pool_bytes(request) : request->size;
+}
+
+static uint64_t size_word(const struct need *need)
+{
+    bool is_aligned = need->count > 1 && need->request.alignment > PAGE_BYTES;
+    return entry_size(need) * SIZE_STEP + (is_aligned ? first_bit(need->request.alignment) : 0);
 }
 
 static enum backlog_slot slot_of(const struct need *need, bool refused)
@@ -27,13 +41,13 @@ static struct backlog_entry *entry_of(rmh_heap_t *heap, size_t size, enum backlo
 void backlog_leave(rmh_heap_t *heap, const struct need *need, bool refused)
 {
     expects(need->count != 0);
-    size_t size = entry_size(&need->request);
+    size_t size = entry_size(need);
     enum backlog_slot slot = slot_of(need, refused);
     struct backlog_entry *entry = entry_of(heap, size, slot);
     if (slot == BACKLOG_BLOCK) {
-        atom_raise(&entry->size, size);
+        atom_raise(&entry->size, size_word(need));
     } else {
-        atom_store(&entry->size, size, SEQ_CST);
+        atom_store(&entry->size, size_word(need), SEQ_CST);
     }
     if (atom_load(&entry->count, SEQ_CST) != need->count) {
         atom_store(&entry->count, need->count, SEQ_CST);
@@ -59,11 +73,12 @@ void backlog_take_each(rmh_heap_t *heap, void (*serve)(void *context, struct nee
             if (count == 0) {
                 continue;
             }
-            size_t size =
+            uint64_t word =
                 slot == BACKLOG_BLOCK ? take(&entry->size) : atom_load(&entry->size, SEQ_CST);
             struct terms terms = {slot == BACKLOG_PIECE ? 0 : MAY_RECYCLE, NO_WAITING};
-            if (size != 0) {
-                serve(context, need_for(heap, size, 0, count, terms));
+            if (word != 0) {
+                serve(context,
+                      need_for(heap, word / SIZE_STEP, bit(word % SIZE_STEP), count, terms));
             }
         }
     }
@@ -71,7 +86,7 @@ void backlog_take_each(rmh_heap_t *heap, void (*serve)(void *context, struct nee
 
 void backlog_set_status(rmh_heap_t *heap, const struct need *need, rmh_status_t status)
 {
-    size_t size = entry_size(&need->request);
+    size_t size = entry_size(need);
     uint64_t word =
         status == RMH_OK ? 0 : size * need->count * STATUS_COUNT + status % STATUS_COUNT;
     atom_store(&entry_of(heap, size, slot_of(need, false))->status, word, SEQ_CST);
@@ -79,7 +94,7 @@ void backlog_set_status(rmh_heap_t *heap, const struct need *need, rmh_status_t 
 
 rmh_status_t backlog_take_status(rmh_heap_t *heap, const struct need *need)
 {
-    size_t size = entry_size(&need->request);
+    size_t size = entry_size(need);
     atom_u64 *status = &entry_of(heap, size, slot_of(need, false))->status;
     uint64_t word = atom_load(status, SEQ_CST);
     bool ours = word / STATUS_COUNT == size * need->count && atom_cas(status, &word, 0);

@@ -35,7 +35,7 @@ enum backlog_slot {
 struct backlog {
     atom_u64 doublings; /* a bit for each row of entries that may hold a need */
     struct backlog_entry {
-        atom_u64 size;
+        atom_u64 size;   /* with the alignment */
         atom_u64 count;  /* 0 once rmh_maintain has taken the need */
         atom_u64 status; /* why rmh_maintain gave up, plus STATUS_COUNT times the need's bytes */
     } entries[SIZE_DOUBLINGS][BACKLOG_SLOTS]; /* the row is the top bit of the size */

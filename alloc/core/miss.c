@@ -109,19 +109,19 @@ static enum verdict add_pools(struct attempt *attempt, size_t missing)
     const struct request *request = &attempt->need->request;
     size_t block = request_block_bytes(request);
     size_t least = min_size(need_bytes(attempt->need, 1), pools->settings->max_pool_bytes);
+    size_t slack = attempt->batch ? 0 : max_size(request->alignment, PAGE_BYTES) - PAGE_BYTES;
     while (missing != 0) {
-        size_t wanted =
-            attempt->batch && growth_refusal(pools).bytes == 0
-                ? policy_increment_on_demand(pools, block)
-                : max_size(round_up(missing * block, CHUNK_BYTES), policy_increment(pools, block));
+        size_t wanted = attempt->batch && growth_refusal(pools).bytes == 0
+                            ? policy_increment_on_demand(pools, block)
+                            : max_size(round_up(missing * block + slack, CHUNK_BYTES),
+                                       policy_increment(pools, block));
         struct pool *pool;
         attempt->provider = growth_register(pools, least, wanted, &pool, op);
         attempt->refused = attempt->provider != RMH_OK;
         if (!pool) {
             return ASK_AGAIN;
         }
-        missing -=
-            min_size(missing, max_size(request_blocks_in(request, run_length(pool->pages)), 1));
+        missing -= min_size(missing, max_size(need_blocks_in_pool(attempt->need, pool), 1));
         /* The caller's block is taken first, so that other threads cannot use the pool up. */
         growth_publish(pools, pool, attempt->batch ? request : NULL, attempt->batch, op);
     }

@@ -21,17 +21,27 @@ size_t verdict_most_bytes(const rmh_heap_t *heap, struct terms terms)
     return settings->max_bytes - (terms.may & MAY_USE_HEADROOM ? 0 : settings->headroom_bytes);
 }
 
-/* A fixed heap keeps its pools, so their addresses settle how many aligned blocks it can hold. */
-static bool fixed_pools_could_hold(const rmh_heap_t *heap, const struct need *need)
+size_t need_blocks_in_pool(const struct need *need, const struct pool *pool)
 {
-    expects(heap->settings.flags & RMH_FIXED && need->request.alignment > PAGE_BYTES);
+    size_t first = round_up(pool->pages.first, divide_up(need->request.alignment, PAGE_BYTES));
+    return first < pool->pages.end ? request_blocks_in(&need->request, pool->pages.end - first) : 0;
+}
+
+/* Whether an alignment leaves only today's pools: no new one would be sure to hold the block. */
+static bool is_bound_to_pools(const rmh_heap_t *heap, const struct request *request)
+{
+    return request->alignment > PAGE_BYTES &&
+           (heap->settings.flags & RMH_FIXED ||
+            request_pool_bytes(request) > heap->settings.max_pool_bytes);
+}
+
+static bool pools_could_hold(const rmh_heap_t *heap, const struct need *need)
+{
     size_t blocks = 0;
     sync_read_begin();
     FOR_EACH_POOL (pool, &heap->store.pools) {
-        size_t first = round_up(pool->pages.first, need->request.alignment / PAGE_BYTES);
-        if (first < pool->pages.end &&
-            (pool->kind != POOL_HEADROOM || need_may(need, MAY_USE_HEADROOM)) &&
-            (blocks += request_blocks_in(&need->request, pool->pages.end - first)) >= need->count) {
+        if ((pool->kind != POOL_HEADROOM || need_may(need, MAY_USE_HEADROOM)) &&
+            (blocks += need_blocks_in_pool(need, pool)) >= need->count) {
             break;
         }
     }
@@ -46,11 +56,11 @@ bool verdict_is_never(const rmh_heap_t *heap, const struct need *need)
     if (request->size > settings->max_pool_bytes) {
         return true;
     }
-    if (request->alignment > PAGE_BYTES && settings->flags & RMH_FIXED) {
-        return !fixed_pools_could_hold(heap, need);
+    if (is_bound_to_pools(heap, request)) {
+        return !pools_could_hold(heap, need);
     }
     if (need->count == 1) {
-        return request_pool_bytes(request) > settings->max_pool_bytes;
+        return false;
     }
     size_t ordinary = verdict_most_bytes(heap, (struct terms){0});
     size_t headroom = verdict_most_bytes(heap, need->terms) - ordinary;
@@ -131,6 +141,13 @@ static enum found search_last_resorts(struct store *store, struct look *look)
     return found != FOUND && search_larger(&store->headroom, look) ? FOUND : found;
 }
 
+static enum outlook outlook_for(rmh_heap_t *heap, const struct need *need, size_t missing)
+{
+    return is_bound_to_pools(heap, &need->request)
+               ? OUTLOOK_CAPPED
+               : cap_outlook(&heap->pools, need_bytes(need, missing));
+}
+
 /* What new pools must have once the empty ones are gone. */
 static size_t bytes_after_recycling(rmh_heap_t *heap, const struct need *need)
 {
@@ -143,6 +160,9 @@ static size_t bytes_after_recycling(rmh_heap_t *heap, const struct need *need)
 static enum verdict verdict_on_releases(rmh_heap_t *heap, const struct need *need, size_t missing,
                                         bool at_provider)
 {
+    if (is_bound_to_pools(heap, &need->request)) {
+        return VERDICT_FULL;
+    }
     struct pools *pools = &heap->pools;
     struct amount lingering = cap_lingering(pools);
     bool peers_suffice =
@@ -175,7 +195,7 @@ struct finding verdict_on(rmh_heap_t *heap, const struct need *need, unsigned kn
         return (struct finding){.verdict = VERDICT_NEVER};
     }
     /* The caps may be read after the search: a pool added in between has ended a section. */
-    enum outlook outlook = cap_outlook(&heap->pools, need_bytes(need, look.missing));
+    enum outlook outlook = outlook_for(heap, need, look.missing);
     bool can_grow = outlook == OUTLOOK_ROOM && !(known & PROVIDER_REFUSED);
     struct finding finding = {.verdict = VERDICT_CAN_GROW, .missing = look.missing};
     if (can_grow && need_may(need, MAY_GROW)) {
@@ -199,8 +219,7 @@ struct finding verdict_on(rmh_heap_t *heap, const struct need *need, unsigned kn
     }
     /* A release may have begun since the outlook, and taken with it the pools that were counted. */
     uint64_t after = in_flight_read(&heap->caches.in_flight, need->request.size);
-    finding.moved =
-        after != before || cap_outlook(&heap->pools, need_bytes(need, look.missing)) != outlook;
+    finding.moved = after != before || outlook_for(heap, need, look.missing) != outlook;
     bool sure = found == FOUND_NONE && resort == FOUND_NONE && !finding.moved;
     if (!sure || !in_flight_stood_still(before, after)) {
         finding.verdict = VERDICT_MEMORY_MOVING;

@@ -85,6 +85,9 @@ static inline size_t need_bytes(const struct need *need, size_t blocks)
     return need->count == 1 ? first : max_size(first, blocks * request_block_bytes(&need->request));
 }
 
+/* How many of a need's blocks that pool holds when it is empty. */
+size_t need_blocks_in_pool(const struct need *need, const struct pool *pool);
+
 /* The most bytes that the pools open to these terms may ever have. */
 size_t verdict_most_bytes(const rmh_heap_t *heap, struct terms terms);
 

@@ -139,11 +139,10 @@ static void aligned_vector_is_served_by_pools_that_are_aligned(void **state)
                               .max_pool_bytes = 8 * MIB, .flags = fixed ? RMH_FIXED : 0));
         assert_ok(rmh_alloc_vector(heap, 32 * MIB, 2 * MIB, 0, 0, pieces, 4, &count));
         assert_ok(rmh_alloc_vector(heap, 32 * MIB, 2 * MIB, 0, 0, pieces, 4, &count));
-        if (fixed) { /* Frees would serve both of these. */
-            assert_status(try_alloc(heap, 8 * MIB, 2 * MIB, 0), RMH_ERR_FULL);
-            assert_status(rmh_alloc_vector(heap, 32 * MIB, 2 * MIB, 0, 0, pieces, 4, &count),
-                          RMH_ERR_FULL);
-        }
+        /* Frees would serve both of these. */
+        assert_status(try_alloc(heap, 8 * MIB, 2 * MIB, 0), RMH_ERR_FULL);
+        assert_status(rmh_alloc_vector(heap, 32 * MIB, 2 * MIB, 0, 0, pieces, 4, &count),
+                      RMH_ERR_FULL);
         finish();
     }
 }
@@ -162,6 +161,27 @@ static void alignment_that_the_empty_fixed_heap_cannot_give_is_too_big(void **st
     assert_status(rmh_alloc_vector(heap, 60 * MIB, 16 * MIB, 0, 0, pieces, 8, &count),
                   RMH_ERR_TOO_BIG);
     assert_ok(rmh_alloc_batch(heap, 16 * MIB, 16 * MIB, 0, 3, addresses));
+    finish();
+}
+
+static void maintenance_grows_for_a_batch_with_its_alignment(void **state)
+{
+    (void)state;
+    void *addresses[20];
+    heap = heap_open(
+        &fake, CONFIG(.max_bytes = 30 * MIB, .max_pool_bytes = 3 * MIB, .flags = RMH_MAINTAINED));
+    assert_status(rmh_alloc_batch(heap, 900 * KIB, MIB, 0, 20, addresses), RMH_ERR_AGAIN);
+    assert_ok(rmh_maintain(heap));
+    assert_ok(rmh_alloc_batch(heap, 900 * KIB, MIB, 0, 20, addresses));
+    finish();
+}
+
+static void batch_does_not_spend_max_pools_on_short_pools(void **state)
+{
+    (void)state;
+    void *addresses[21];
+    heap = heap_open(&fake, CONFIG(.max_pools = 2));
+    assert_ok(rmh_alloc_batch(heap, 6 * MIB, 0, 0, 21, addresses));
     finish();
 }
 
@@ -266,6 +286,8 @@ int main(void)
         cmocka_unit_test(vector_near_the_providers_limit_has_the_holes_and_one_more_pool),
         cmocka_unit_test(aligned_vector_is_served_by_pools_that_are_aligned),
         cmocka_unit_test(alignment_that_the_empty_fixed_heap_cannot_give_is_too_big),
+        cmocka_unit_test(maintenance_grows_for_a_batch_with_its_alignment),
+        cmocka_unit_test(batch_does_not_spend_max_pools_on_short_pools),
         cmocka_unit_test(refusal_of_many_blocks_names_their_number),
         cmocka_unit_test(fixed_heap_does_not_support_adopting),
         cmocka_unit_test(wait_keeps_its_timeout_behind_another_threads_registration),
