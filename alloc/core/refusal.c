@@ -150,6 +150,14 @@ rmh_status_t refuse(rmh_heap_t *heap, const char *verb, const struct need *need,
     size_t bytes = need->count * request->size;
     switch (verdict) {
     case VERDICT_FULL:
+        if (request_pool_bytes(request) > heap->settings.max_pool_bytes &&
+            !(heap->settings.flags & RMH_FIXED)) {
+            return fail(RMH_ERR_FULL,
+                        "cannot {text} {count} of {size} aligned to {size}: the pools were full, "
+                        "and no new one is sure to give that alignment; free blocks, or raise "
+                        "max_pool_bytes (RMH_MAX_POOL_BYTES)",
+                        verb, need->count, request->size, request->alignment);
+        }
         return need->count == 1 ? refuse_as_full(heap, verb, bytes)
                                 : refuse_many_as_full(heap, verb, need);
     case VERDICT_NEVER:
