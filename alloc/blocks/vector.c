@@ -197,7 +197,7 @@ static rmh_status_t check_possible(const struct vector *vector)
     size_t most = min_size(vector->capacity, settings->max_pools ? settings->max_pools : SIZE_MAX);
     bool too_big = settings->flags & RMH_FIXED
                        ? vector->size > most_in_pools(vector)
-                       : vector->size > last && (other < vector->least ||
+                       : vector->size > last && (other == 0 || other < vector->least ||
                                                  divide_up(vector->size - last, other) >= most);
     if (too_big) {
         return fail(RMH_ERR_TOO_BIG,
@@ -224,8 +224,10 @@ static struct need need_one_more(const struct vector *vector, size_t size, size_
 static struct need need_fewest_pieces(const struct vector *vector, size_t bytes)
 {
     rmh_heap_t *heap = vector->slow.heap;
-    size_t longest = min_size(bytes, piece_in_pool(vector, heap->settings.max_pool_bytes));
-    expects(longest != 0);
+    size_t most = piece_in_pool(vector, heap->settings.max_pool_bytes);
+    expects(bytes != 0 && most != 0);
+    size_t longest = min_size(bytes, most);
+    /* NOLINTBEGIN(clang-analyzer-core.DivideZero): make_room() has ruled out 0. */
     struct need need = need_for(heap, longest, vector->alignment, bytes / longest,
                                 terms_without(vector->terms, MAY_USE_HEADROOM));
     need.request.size_class = CLASS_NONE;
@@ -234,6 +236,7 @@ static struct need need_fewest_pieces(const struct vector *vector, size_t bytes)
         need.request.size = bytes % longest;
         need.count = need.count * request_blocks_in(&need.request, longest / PAGE_BYTES) + 1;
     }
+    /* NOLINTEND(clang-analyzer-core.DivideZero) */
     return need;
 }
 
