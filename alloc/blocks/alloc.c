@@ -35,6 +35,7 @@ inline rmh_status_t block_check_request(const rmh_heap_t *heap, size_t size, siz
     return block_check_size(heap, size, alignment);
 }
 
+/* Makes the first block of `batch` live. A bare block is live already, by its shape. */
 ALWAYS_INLINE void hand_out(rmh_heap_t *heap, struct batch batch, rmh_block_t *block)
 {
     expects(batch.bits != 0);
@@ -108,7 +109,7 @@ SLOW_PATH static rmh_status_t take_otherwise(struct slow *slow, size_t size, siz
     struct batch batch;
     bool taken;
     if (alignment > PAGE_BYTES) {
-        taken = false;
+        taken = false; /* Only the miss path searches for such an alignment. */
     } else if (cache && block_enter_cache(heap, cache, op)) {
         taken = request.size_class != CLASS_NONE ? cache_take(cache, &request, &batch, op)
                                                  : stream_take(&cache->stream, &heap->store,

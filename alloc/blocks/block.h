@@ -87,8 +87,7 @@ static inline bool block_alloc_cached(const rmh_heap_t *heap, struct cache *cach
     return address;
 }
 
-/* Ends a cached free. A drain that overlapped the push may have missed the block, so look for one.
- */
+/* Ends a cached free. It checks for an overlapping drain, which may have missed the block. */
 static inline rmh_status_t block_finish_push(rmh_heap_t *heap, struct cache *cache)
 {
     sync_light_fence(); /* Pairs with the heavy fence in cache_set_drain(). */

@@ -77,7 +77,7 @@ static uint64_t drop_one_of_several(struct map *map, uintptr_t address)
     return count;
 }
 
-/* Puts a free block in a cache that the caller has entered, unless there is no room. */
+/* Puts a free block in the cache that the caller has entered, if it has room, and leaves it. */
 SLOW_PATH static bool give_cached(rmh_heap_t *heap, struct cache *cache, const struct pool *pool,
                                   struct span span, void *address, struct op *op)
 {
@@ -200,6 +200,7 @@ SLOW_PATH static rmh_status_t free_slow(rmh_heap_t *heap, void *address, size_t 
     /* Relaxed: the caller holds the block. */
     uint32_t shape = atom_load(&leaf->pages[leaf_page(at)].shape, RELAXED);
     struct span span = {at, shape % SHAPE_MARK + 1, 0, 1, CLASS_NONE};
+    /* The bits above the length must say bare and unmarked, or `span` is not this block's. */
     if (shape / SHAPE_MARK != SHAPE_BARE / SHAPE_MARK || size > span_block_size(span)) {
         return free_any(heap, address, size, cache);
     }

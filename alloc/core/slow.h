@@ -4,8 +4,8 @@
  * The way out ends the in-flight section, puts back the last error if the call has recovered from
  * one, and only then gives the notice of room. Code in between need not see to any of these.
  *
- * A call is *long* if it may recover from a failure, or run the user's code or other slow calls. A
- * long call first collects what peers have freed, and calls inside it leave the notice to its end.
+ * A call is *long* if it may recover from a failure, or run the user's code or other slow calls.
+ * The calls inside it leave the notice to its end. Only a long call collects what peers have freed.
  */
 #ifndef ALLOC_SLOW_H
 #define ALLOC_SLOW_H
@@ -36,8 +36,7 @@ ALWAYS_INLINE void slow_begin(struct slow *slow, rmh_heap_t *heap, struct cache 
     slow->is_long = false;
 }
 
-/* Both make a call long, if it is not yet. slow_collect() also returns how many peers' frees it
- * took. */
+/* Both make a call long. slow_collect() also takes in peers' frees, and returns their number. */
 void slow_lengthen(struct slow *slow);
 size_t slow_collect(struct slow *slow, struct cache *into);
 

@@ -118,7 +118,8 @@ struct finding verdict_on(rmh_heap_t *heap, const struct need *need, unsigned kn
 
 /*
  * The verdict on one unaligned block of CLASS_NONE, where that is plain: it fits, and `*first` is
- * its first page; or the heap is full, and nothing is pending. Otherwise VERDICT_MEMORY_MOVING.
+ * its first page; or the heap is full, and nothing is pending. In every other case it returns
+ * VERDICT_MEMORY_MOVING, which here means only that the caller must ask verdict_on().
  */
 enum verdict verdict_at_a_glance(rmh_heap_t *heap, size_t size, size_t *first, struct op *op);
 

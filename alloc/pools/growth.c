@@ -126,12 +126,18 @@ static rmh_status_t make_pool(struct pools *pools, const rmh_provider_t *provide
 
 struct refusal growth_refusal(const struct pools *pools)
 {
-    /* Relaxed, like its stores: it only steers sizes and answers, and any recent value will do. */
+    /*
+     * The size is whole pages, so the word's low bits hold the status. Relaxed, like its stores: it
+     * only steers sizes and answers, and any recent value will do.
+     */
     uint64_t word = atom_load(&pools->refusal, RELAXED);
     return (struct refusal){round_down(word, PAGE_BYTES), (rmh_status_t)(word % PAGE_BYTES)};
 }
 
-/* Charges and registers `wanted`, halving it down to `least` while the provider refuses. */
+/*
+ * Charges and registers `wanted`, halving it down to `least` while the provider refuses. `tail` is
+ * as for cap_charge_bytes(). RMH_OK with no pool means that the cap has no room for `least`.
+ */
 static rmh_status_t register_halving(struct pools *pools, const rmh_provider_t *provider,
                                      size_t least, size_t wanted, size_t tail, enum pool_kind kind,
                                      struct pool **pool, struct op *op)

@@ -67,6 +67,7 @@ static size_t increment_for_rising_sizes(struct pools *pools, size_t block_bytes
 size_t policy_increment_on_demand(struct pools *pools, size_t block_bytes)
 {
     uint64_t returns = cache_set_returns(pools->caches);
+    /* If blocks have come back since the last growth, the peak is probably near. */
     bool creeping = atom_swap(&pools->returns_seen, returns) != returns;
     size_t increment = full_increment(pools);
     if (creeping && increment > INCREMENT_BYTES && pools->settings->max_pools == 0 &&

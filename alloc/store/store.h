@@ -12,7 +12,7 @@
 #include "alloc/store/pool_list.h"
 #include "alloc/store/slab.h"
 
-/* The free memory of some pools. */
+/* The free memory of the ordinary pools, or of the headroom's. */
 struct arena {
     struct holes holes;
     struct slabs slabs;

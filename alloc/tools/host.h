@@ -7,7 +7,7 @@
 /* The format of a row's label. */
 #define LABEL "  %-20s"
 
-/* SIZE_MAX where there is none. */
+/* A limit that is not set is SIZE_MAX. */
 struct limits {
     size_t locked;
     size_t cgroup;
@@ -22,7 +22,7 @@ struct limits host_limits(const char *root);
 
 void host_print(const struct limits *limits);
 
-/* What the kernel has charged to this process's locked-memory limit for devices. */
+/* The bytes that devices have pinned for this process, which count against its locked limit. */
 size_t host_pinned(void);
 
 #endif

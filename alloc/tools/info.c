@@ -108,7 +108,7 @@ static size_t within(size_t size, size_t cap)
     return cap && cap < size ? cap : size;
 }
 
-/* A heap that has registered at creation has passed already, and may not be allowed to grow. */
+/* If the heap was created with pools, the trial fits in them, since it may be unable to grow. */
 static size_t default_size(const rmh_stats_t *stats)
 {
     size_t size = within(TRIAL_BYTES, stats->max_pool_bytes);
@@ -182,7 +182,7 @@ int main(int count, char **arguments)
     printf("UCX\n" LABEL "%s\n", "version", ucx_version() ? ucx_version() : "not built");
     host_print(&limits);
     print_environment();
-    /* The trial must not replace a server's trace. */
+    /* The trial's heap must not overwrite the trace file of a server with the same settings. */
     unsetenv("RMH_TRACE_PATH");
     run_trial(&trial);
     if (!ucx_version()) {

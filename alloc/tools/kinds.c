@@ -12,7 +12,7 @@ struct survey {
     size_t devices;
 };
 
-/* Drivers choose these words, so they must not be able to end a row or steer a terminal. */
+/* The text comes from a driver, so it must not be able to end a row or steer a terminal. */
 static void print_text(FILE *out, const char *text)
 {
     for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++) {

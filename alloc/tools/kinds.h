@@ -1,4 +1,4 @@
-/* Kinds of registration other than UCX: tries each device that a probe finds with a heap. */
+/* Kinds of registration other than UCX: tries a heap on each device that a kind's probe finds. */
 #ifndef TOOLS_KINDS_H
 #define TOOLS_KINDS_H
 
@@ -11,7 +11,7 @@ struct kind {
     void (*probe)(probe_fn *found, void *context); /* NULL if the kind was not built */
 };
 
-/* Ends with one that has no name. */
+/* The last entry has a NULL name. */
 extern const struct kind KINDS[];
 
 /* Registers `size`, or the most that a pool can have, with each device, and prints a row for it. */

@@ -6,7 +6,7 @@
 
 #define REMEDY "        %-12s"
 
-/* Of each kind of shared memory. */
+/* What one UCX worker takes of System V shared memory, and again of POSIX shared memory. */
 #define WORKER_SHARED_BYTES (4352 * KIB)
 
 static size_t charges_of(const struct needs *needs)
@@ -39,7 +39,7 @@ static void print_remedies(FILE *out, const char *docker, const char *kubernetes
 
 static void note_locked(FILE *out, const struct needs *needs, size_t limit)
 {
-    /* UCX may be missing a NIC that the server will have. */
+    /* Assume one NIC even if UCX found none here, since the server may have one. */
     size_t charges = max_size(charges_of(needs), 1);
     if (limit == SIZE_MAX ||
         (needs->capped && pinning_need(charges, needs->heap_bytes, needs->workers) <= limit)) {
@@ -119,7 +119,7 @@ void needs_print_notes(FILE *out, const struct needs *needs, const struct limits
     if (is_short) {
         note_system_v(out);
     }
-    /* Newer UCX drops the transport where it finds the directory nearly full. */
+    /* Newer UCX drops its POSIX transport if the directory is nearly full, so note that too. */
     if (needs->uses_posix || limits->directory.free < SHM_FLOOR) {
         note_directory(out, needs, limits->directory, is_short || !needs->uses_system_v);
     }

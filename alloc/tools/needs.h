@@ -8,11 +8,11 @@
 #include <stdio.h>
 
 struct needs {
-    size_t heap_bytes; /* the cap, or without one what the trial asked for */
+    size_t heap_bytes; /* the cap; if there is none, the size that the trial asked for */
     bool capped;
     size_t workers;
     size_t nics;
-    bool relaxed;
+    bool relaxed;      /* UCX is expected to use relaxed PCIe ordering */
     size_t registered; /* by the trial */
     size_t pinned;     /* by the trial, as the kernel counts it */
     bool uses_system_v;

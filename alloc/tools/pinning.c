@@ -24,7 +24,10 @@ void pinning_note_resource(struct nics *nics, const char *line)
     }
 }
 
-/* UCX's list is of AMD's servers and Fujitsu's, and grows; so count all that those two make. */
+/*
+ * UCX chooses relaxed ordering on some processors of AMD and Fujitsu (implementer 0x46). Its list
+ * grows, so every processor of theirs counts here.
+ */
 static bool processor_prefers_relaxed(const char *root)
 {
     char line[4096];

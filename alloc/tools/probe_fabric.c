@@ -32,7 +32,7 @@ static void try_domain(const struct listener *listener, struct fid_domain *domai
     } else if (rmh_fabric_registration(domain, info, 0, NULL, &registration) != RMH_OK) {
         problem = rmh_last_error();
     }
-    /* A copy, because the listener may call the library. */
+    /* The listener may call the library, which can overwrite the text of rmh_last_error(). */
     char copy[512];
     snprintf(copy, sizeof copy, "%s", problem ? problem : "");
     listener->found(listener->context, listener->device, problem ? NULL : &registration,

@@ -9,7 +9,7 @@
 /* NULL in a build without UCX. */
 const char *ucx_version(void);
 
-/* Also notes in `needs` which NICs and shared memory they use. */
+/* Prints the heap's transports, and records in `needs` the NICs and shared memory that they use. */
 void ucx_print_transports(const rmh_heap_t *heap, struct needs *needs);
 
 #endif
