@@ -250,7 +250,8 @@ rmh_status_t rmh_alloc_batch(rmh_heap_t *heap, size_t size, size_t alignment, un
         need_bytes(&need, count) >
             policy_increment(&heap->pools, request_block_bytes(&need.request))) {
         /* Pools of the usual size could use up max_pools, so grow for the whole batch first. */
-        (void)miss_serve(&slow, "allocate", &need, NULL);
+        const struct need growth = {need.request, count, terms_without(terms, MAY_RECYCLE)};
+        (void)miss_serve(&slow, "allocate", &growth, NULL);
     }
     /* Growth for one refused block would not serve the batch, so only the whole is backlogged. */
     status = take_each(heap, size, alignment, flags, count, addresses,

@@ -164,6 +164,7 @@ static size_t most_in_pools(const struct vector *vector)
     size_t sum = 0;     /* of the pieces that could come before the last, one from each pool */
     size_t longest = 0; /* of those */
     size_t extra = 0;   /* the most that a pool gives beyond that, if it has the last piece */
+    size_t last = 0;    /* the longest last piece */
     sync_read_begin();
     FOR_EACH_POOL (pool, &vector->slow.heap->store.pools) {
         size_t end = pool->pages.end * PAGE_BYTES;
@@ -172,13 +173,14 @@ static size_t most_in_pools(const struct vector *vector)
             size_t piece = round_down(end - start, vector->alignment);
             piece = piece >= vector->least ? piece : 0;
             sum += piece;
+            last = max_size(last, end - start);
             longest = max_size(longest, piece);
             extra = max_size(extra, end - start - piece);
         }
     }
     sync_read_end();
-    return extra +
-           (longest && sum / longest >= vector->capacity ? longest * vector->capacity : sum);
+    bool has_more_pools = longest != 0 && sum / longest >= vector->capacity;
+    return has_more_pools ? longest * (vector->capacity - 1) + last : sum + extra;
 }
 
 /* RMH_ERR_TOO_BIG if no freeing and no growth is sure to serve the vector. */
@@ -194,7 +196,10 @@ static rmh_status_t check_possible(const struct vector *vector)
     }
     size_t last = piece_in_pool(vector, settings->max_pool_bytes);
     size_t other = round_down(last, vector->alignment);
-    size_t most = min_size(vector->capacity, settings->max_pools ? settings->max_pools : SIZE_MAX);
+    size_t pools = vector->flags & RMH_USE_HEADROOM && settings->max_pools != 0
+                       ? settings->max_pools
+                       : verdict_most_pools(vector->slow.heap);
+    size_t most = min_size(vector->capacity, pools);
     bool too_big = settings->flags & RMH_FIXED
                        ? vector->size > most_in_pools(vector)
                        : vector->size > last && (other == 0 || other < vector->least ||
@@ -247,6 +252,21 @@ static rmh_status_t serve(struct vector *vector, struct need need)
     return status == RMH_ERR_TOO_BIG ? RMH_ERR_FULL : status;
 }
 
+static rmh_status_t refuse_whole(const struct vector *vector, enum verdict verdict)
+{
+    const struct need whole = {.request.size = vector->size, .count = 1};
+    return refuse(vector->slow.heap, "allocate", &whole, verdict);
+}
+
+/* False if max_pools allows no further pool, and the `released` ones are as long as any can be. */
+static bool trade_may_help(const struct vector *vector, struct amount released)
+{
+    const struct pools *pools = &vector->slow.heap->pools;
+    return cap_lingering(pools).pools != 0 ||
+           cap_would_allow(pools, PAGE_BYTES, (struct amount){0}) ||
+           released.bytes / released.pools < pools->settings->max_pool_bytes;
+}
+
 /* Passes what the vector lacks to the miss path. RMH_ERR_FULL: no new pool would help. */
 static rmh_status_t make_room(struct vector *vector)
 {
@@ -267,26 +287,60 @@ static rmh_status_t make_room(struct vector *vector)
     }
 
     /* 2. The longest pieces, in exchange for pools that are empty or wait for peers. */
-    size_t released = cap_lingering(pools).bytes;
+    struct amount released = cap_lingering(pools);
     if (pools->settings->flags & RMH_RECYCLE_POOLS) {
-        released += trim_empty_pools(pools).bytes;
+        released = amount_sum(released, trim_empty_pools(pools));
     }
-    size_t left = cap_bytes_left(pools, released);
+    size_t left = cap_bytes_left(pools, released.bytes);
     if (piece_in_pool(vector, min_size(left, pools->settings->max_pool_bytes)) == 0 ||
         !may_fit(vector, left)) {
         return status;
     }
-    if (released != 0) {
-        size_t bytes = min_size(piece_in_pool(vector, left), vector->size);
+    size_t refused = growth_refusal(pools).bytes;
+    /*
+     * Peers hear of each pool that step 1 adds. If the provider's limit or the alignment can make a
+     * trade fall short, each try would retire those pools and wait for peers again, for ever.
+     */
+    if (pools->settings->flags & RMH_RECYCLE_POOLS && !(vector->terms.may & MAY_GROW) &&
+        heap_extension(vector->slow.heap)) {
+        if (refused != 0) {
+            status = serve(vector, need_one_more(vector, refused, 0, MAY_RECYCLE));
+            return status == RMH_ERR_AGAIN ? refuse_whole(vector, VERDICT_PROVIDER_LIMIT) : status;
+        }
+        if (vector->alignment > PAGE_BYTES) {
+            return RMH_ERR_FULL;
+        }
+    }
+    size_t bytes = min_size(piece_in_pool(vector, left), vector->size);
+    if (released.pools != 0 && trade_may_help(vector, released)) {
         status = serve(vector, need_fewest_pieces(vector, bytes));
     }
 
     /* 3. The pool that the provider refused, which shows whether it has recovered. */
-    size_t refused = growth_refusal(pools).bytes;
+    refused = growth_refusal(pools).bytes;
     if (refused != 0 && (status == RMH_OK || status == RMH_ERR_FULL)) {
         status = serve(vector, need_one_more(vector, refused, 0, 0));
     }
     return status;
+}
+
+/* Names what keeps the pieces from being had: peers, the provider, or else the caps. */
+static rmh_status_t refuse_pieces(struct vector *vector)
+{
+    struct pools *pools = &vector->slow.heap->pools;
+    struct amount lingering = cap_lingering(pools);
+    if (lingering.pools != 0 && may_fit(vector, cap_bytes_left(pools, lingering.bytes))) {
+        return refuse_whole(vector, VERDICT_PEER_PENDING);
+    }
+    if (growth_refusal(pools).bytes != 0 &&
+        cap_outlook(pools, growth_refusal(pools).bytes) == OUTLOOK_ROOM &&
+        may_fit(vector, cap_bytes_left(pools, 0))) {
+        return refuse_whole(vector, VERDICT_PROVIDER_LIMIT);
+    }
+    return fail(RMH_ERR_FULL,
+                "cannot allocate {size} in {count} pieces of at least {size}: the heap is full; "
+                "free blocks, or allow more or smaller pieces",
+                vector->size, vector->capacity, vector->least);
 }
 
 /* `whole` is why one block was refused. */
@@ -308,14 +362,25 @@ static rmh_status_t allocate_pieces(struct vector *vector, rmh_status_t whole)
             return RMH_ERR_TOO_BIG;
         }
     }
+    bool may_make_room = possible;
+    if (whole == RMH_ERR_AGAIN && vector->terms.may & MAY_GROW &&
+        cap_lingering(&heap->pools).pools != 0) {
+        /* Pools added while others wait for peers would be recycled in turn by the next try. */
+        vector->terms = terms_without(vector->terms, MAY_GROW);
+        may_make_room = false;
+    }
     rmh_status_t status = take_surely(vector);
-    for (unsigned round = 0; possible && round < NEEDS_MAX; round++) {
+    for (unsigned round = 0; may_make_room && round < NEEDS_MAX; round++) {
         if (status == RMH_ERR_AGAIN || !status_is_lack_of_room(status)) {
             break;
         }
         struct failure earlier = error_get();
         uint64_t publications = atom_load(&heap->pools.publications, SEQ_CST);
         rmh_status_t room = make_room(vector);
+        if (room == RMH_ERR_REGISTER || room == RMH_ERR_NO_MEMORY) {
+            whole = room; /* The provider's refusal stands if its pools do not suffice. */
+            why = error_get();
+        }
         if (room == RMH_OK || publications != atom_load(&heap->pools.publications, SEQ_CST)) {
             status = take_surely(vector);
         } else if (room != RMH_ERR_FULL) {
@@ -328,14 +393,15 @@ static rmh_status_t allocate_pieces(struct vector *vector, rmh_status_t whole)
     if (status != RMH_ERR_FULL) {
         return status;
     }
-    if (whole != RMH_ERR_FULL && whole != RMH_ERR_TOO_BIG) {
+    if (whole == RMH_ERR_AGAIN) {
+        /* Only now is the one block left for rmh_maintain, whose answer ends the caller's tries. */
+        status = serve(vector, need_for(heap, vector->size, vector->alignment, 1, vector->terms));
+        status = status == RMH_OK ? take_surely(vector) : status;
+    } else if (whole != RMH_ERR_FULL && whole != RMH_ERR_TOO_BIG) {
         error_set(why);
         return whole;
     }
-    return fail(RMH_ERR_FULL,
-                "cannot allocate {size} in {count} pieces of at least {size}: the heap is full; "
-                "free blocks, or allow more or smaller pieces",
-                vector->size, vector->capacity, vector->least);
+    return status == RMH_ERR_FULL ? refuse_pieces(vector) : status;
 }
 
 static rmh_status_t zero_pieces(struct vector *vector)

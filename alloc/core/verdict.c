@@ -4,13 +4,21 @@
 #include "alloc/pools/trim.h"
 #include "alloc/store/survey.h"
 
-/* The most blocks that `bytes` of the longest pools could hold. */
-static size_t most_blocks(const struct settings *settings, struct request request, size_t bytes)
+size_t verdict_most_pools(const rmh_heap_t *heap)
+{
+    const struct settings *settings = &heap->settings;
+    size_t headroom = divide_up(settings->headroom_bytes, settings->max_pool_bytes);
+    return settings->max_pools != 0 ? settings->max_pools - min_size(headroom, settings->max_pools)
+                                    : SIZE_MAX;
+}
+
+/* The most blocks that `bytes` of the longest pools could hold, in up to `max_pools` of them. */
+static size_t most_blocks(const struct settings *settings, struct request request, size_t bytes,
+                          size_t max_pools)
 {
     size_t pool = settings->max_pool_bytes;
-    size_t pools =
-        settings->max_pools != 0 ? min_size(settings->max_pools, bytes / pool) : bytes / pool;
-    size_t rest = settings->max_pools != 0 && pools == settings->max_pools ? 0 : bytes % pool;
+    size_t pools = min_size(max_pools, bytes / pool);
+    size_t rest = pools == max_pools ? 0 : bytes % pool;
     return pools * request_blocks_in(&request, pool / PAGE_BYTES) +
            request_blocks_in(&request, rest / PAGE_BYTES);
 }
@@ -64,8 +72,8 @@ bool verdict_is_never(const rmh_heap_t *heap, const struct need *need)
     }
     size_t ordinary = verdict_most_bytes(heap, (struct terms){0});
     size_t headroom = verdict_most_bytes(heap, need->terms) - ordinary;
-    return need->count >
-           most_blocks(settings, *request, ordinary) + most_blocks(settings, *request, headroom);
+    return need->count > most_blocks(settings, *request, ordinary, verdict_most_pools(heap)) +
+                             most_blocks(settings, *request, headroom, SIZE_MAX);
 }
 
 struct need need_unrounded_if_never(const rmh_heap_t *heap, struct need need)

@@ -91,6 +91,9 @@ size_t need_blocks_in_pool(const struct need *need, const struct pool *pool);
 /* The most bytes that the pools open to these terms may ever have. */
 size_t verdict_most_bytes(const rmh_heap_t *heap, struct terms terms);
 
+/* The most pools that the heap may ever have besides those of its headroom. */
+size_t verdict_most_pools(const rmh_heap_t *heap);
+
 /* Whether no freeing and no growth could serve the need. */
 bool verdict_is_never(const rmh_heap_t *heap, const struct need *need);
 
