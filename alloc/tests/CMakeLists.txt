@@ -40,7 +40,9 @@ function(rmh_add_unit_test path)
     endif()
 endfunction()
 
-rmh_add_unit_test(capacity/agreement)
+rmh_add_unit_test(capacity/agreement/agreement capacity/agreement/blocks.c
+                  capacity/agreement/eviction.c capacity/agreement/model.c
+                  capacity/agreement/vectors.c)
 rmh_add_unit_test(capacity/answers)
 rmh_add_unit_test(capacity/askers)
 rmh_add_unit_test(blocks/blocks)

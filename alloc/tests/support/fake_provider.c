@@ -16,15 +16,13 @@ static size_t larger(size_t a, size_t b)
     return a > b ? a : b;
 }
 
-static size_t reserved_length(size_t length)
+static fake_mapping_t *map(const fake_provider_t *fake, size_t length)
 {
-    return length + 2 * page_size();
-}
-
-static fake_mapping_t *map(size_t length, bool writable)
-{
+    size_t boundary = fake->boundary != 0 ? fake->boundary : 2 * page_size();
+    size_t skew = fake->boundary != 0 ? fake->skew : page_size();
+    size_t reserved_length = length + boundary;
     char *reservation =
-        mmap(NULL, reserved_length(length), writable ? PROT_READ | PROT_WRITE : PROT_NONE,
+        mmap(NULL, reserved_length, fake->writable ? PROT_READ | PROT_WRITE : PROT_NONE,
              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (reservation == MAP_FAILED) {
         return NULL;
@@ -33,7 +31,8 @@ static fake_mapping_t *map(size_t length, bool writable)
     require(mapping != NULL);
     *mapping = (fake_mapping_t){
         .reservation = reservation,
-        .base = (char *)((uintptr_t)reservation | page_size()),
+        .reserved_length = reserved_length,
+        .base = reservation + (skew - (uintptr_t)reservation) % boundary,
         .length = length,
     };
     return mapping;
@@ -46,7 +45,7 @@ static rmh_status_t acquire_locked(fake_provider_t *fake, size_t length, rmh_reg
     if (length > fake->limit_bytes || fake->bytes > fake->limit_bytes - length) {
         return fake->refusal;
     }
-    fake_mapping_t *mapping = map(length, fake->writable);
+    fake_mapping_t *mapping = map(fake, length);
     if (mapping == NULL) {
         return RMH_ERR_NO_MEMORY;
     }
@@ -105,7 +104,7 @@ static void release(void *context, const rmh_region_t *region)
     fake->bytes -= mapping->length;
     pthread_mutex_unlock(&fake->lock);
 
-    require(munmap(mapping->reservation, reserved_length(mapping->length)) == 0);
+    require(munmap(mapping->reservation, mapping->reserved_length) == 0);
     free(mapping);
 }
 

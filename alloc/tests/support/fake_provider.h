@@ -1,8 +1,8 @@
 /*
  * A provider that registers nothing, and can count, fail, stall or spoil its answer.
  *
- * It is as awkward as the contract allows: every base is an odd multiple of the page size, and
- * the memory faults when touched unless a test asks otherwise. It ends the program if the heap
+ * It is as awkward as the contract allows: unless a test asks otherwise, every base is an odd
+ * multiple of the page size, and the memory faults when touched. It ends the program if the heap
  * breaks its own side of the contract.
  */
 #ifndef RMH_TEST_FAKE_PROVIDER_H
@@ -20,6 +20,7 @@
 typedef struct fake_mapping {
     struct fake_mapping *next;
     char *reservation;
+    size_t reserved_length;
     char *base;
     size_t length;
 } fake_mapping_t;
@@ -32,6 +33,8 @@ typedef struct fake_provider {
     size_t limit_bytes;                  /* like RLIMIT_MEMLOCK; SIZE_MAX at first */
     rmh_status_t refusal;                /* returned past the limit; RMH_ERR_REGISTER at first */
     bool writable;
+    size_t boundary; /* unless 0, every base lies `skew` bytes past a multiple of it */
+    size_t skew;
 
     /* The next acquire posts `stalled`, then waits for `resume`. */
     atomic_bool stall_next;
