@@ -5,7 +5,6 @@
 
 #include <inttypes.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 /* Kept short: all of the library's TLS must fit in the reserve that dlopen() draws on. */

@@ -1,5 +1,4 @@
 /* Freeing a block, into the cache or else the store, and the references that delay that. */
-#include "alloc/base/error.h"
 #include "alloc/blocks/block.h"
 #include "alloc/blocks/marks.h"
 #include "alloc/blocks/track.h"

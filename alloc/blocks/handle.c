@@ -1,5 +1,4 @@
 /* Explicit caches. An rmh_cache_t is a cache like any thread's, but the caller passes it in. */
-#include "alloc/base/error.h"
 #include "alloc/blocks/block.h"
 
 static struct cache *cache_of(rmh_cache_t *handle)

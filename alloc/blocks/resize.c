@@ -1,5 +1,4 @@
 /* Changing a block's size: in place if it is whole pages, and otherwise by a copy. */
-#include "alloc/base/error.h"
 #include "alloc/blocks/block.h"
 #include "alloc/blocks/marks.h"
 #include "alloc/blocks/track.h"

@@ -15,7 +15,6 @@
 
 #include "alloc/cache/exchange.h"
 #include "alloc/cache/stream.h"
-#include "atomics/sync.h"
 
 /* Tables find a class faster than arithmetic does: one by 64 B up to here, and one by pages. */
 #define SMALL_TABLE_BYTES (64 * KIB)

@@ -1,7 +1,5 @@
 #include "alloc/cache/thread.h"
 
-#include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum {

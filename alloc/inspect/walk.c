@@ -8,7 +8,6 @@
 
 #include "alloc/base/error.h"
 #include "alloc/base/size_text.h"
-#include "atomics/sync.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -3,7 +3,6 @@
 #include "alloc/base/vm.h"
 #include "alloc/memory/fork.h"
 #include "alloc/memory/pages.h"
-#include "atomics/bits.h"
 #include "atomics/sync.h"
 
 #include <sys/mman.h>

@@ -4,7 +4,6 @@
 #include "atomics/sync.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <linux/mempolicy.h>
 #include <pthread.h>
 #include <sched.h>

@@ -12,8 +12,6 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 

@@ -1,6 +1,4 @@
 /* The provider under RMH_NO_UCX: host memory, placed as asked and registered with nothing. */
-#include "alloc/base/error.h"
-#include "alloc/memory/host.h"
 #include "alloc/memory/pages.h"
 #include "alloc/memory/provider.h"
 #include "alloc/memory/source.h"

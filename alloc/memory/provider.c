@@ -2,8 +2,6 @@
 
 #include "alloc/memory/pages.h"
 #include "alloc/store/map.h"
-#include "atomics/bits.h"
-#include "atomics/sync.h"
 
 #include <sys/resource.h>
 

@@ -10,8 +10,6 @@
 #include "alloc/base/settings.h"
 #include "atomics/sync.h"
 
-#include <rmaheap.h>
-
 /*
  * What is saved around a call into a provider, a registration or a transport. Cancellation is off
  * during the call, since a cancelled thread would keep its permit and its share of the cap.

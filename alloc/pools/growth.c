@@ -1,11 +1,9 @@
 #include "alloc/pools/growth.h"
 
-#include "alloc/base/error.h"
 #include "alloc/memory/provider.h"
 #include "alloc/memory/source.h"
 #include "alloc/pools/cap.h"
 #include "alloc/pools/policy.h"
-#include "atomics/sync.h"
 
 #define SECOND_PERMIT_DELAY (10 * MILLISECOND)
 

@@ -9,7 +9,6 @@
 #define ALLOC_GROWTH_H
 
 #include "alloc/pools/pools.h"
-#include "atomics/sync.h"
 
 /* How long a thread waits for others' registrations before it gives up with RMH_ERR_AGAIN. */
 #define GROWTH_TIMEOUT (5 * SECOND)

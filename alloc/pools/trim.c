@@ -1,6 +1,5 @@
 #include "alloc/pools/trim.h"
 
-#include "alloc/pools/cap.h"
 #include "alloc/pools/growth.h"
 #include "alloc/pools/policy.h"
 

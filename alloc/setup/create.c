@@ -8,7 +8,6 @@
 #include "alloc/memory/provider.h"
 #include "alloc/pools/growth.h"
 #include "alloc/setup/settings.h"
-#include "atomics/sync.h"
 
 #include <sys/random.h>
 #include <unistd.h>

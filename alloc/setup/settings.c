@@ -6,7 +6,6 @@
 #include "alloc/base/vm.h"
 #include "alloc/memory/placement.h"
 #include "alloc/store/map.h"
-#include "atomics/sync.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -10,7 +10,6 @@
 #include "alloc/store/size_class.h"
 #include "atomics/sync.h"
 
-#include <rmaheap.h>
 #include <stdlib.h>
 
 enum pool_kind {

@@ -1,7 +1,5 @@
 #include "alloc/store/pool_list.h"
 
-#include "atomics/sync.h"
-
 enum {
     RETIRED_MAX = 1024
 };

@@ -4,7 +4,6 @@
  */
 #include "alloc/base/error.h"
 #include "alloc/symmetric/symmetric.h"
-#include "atomics/sync.h"
 
 #include <string.h>
 

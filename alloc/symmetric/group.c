@@ -2,7 +2,6 @@
 
 #include "alloc/backends/ucx/calls.h"
 #include "alloc/base/error.h"
-#include "atomics/bits.h"
 #include "atomics/sync.h"
 
 #include <stdlib.h>

@@ -1,10 +1,7 @@
 #include "alloc/symmetric/segment.h"
 
 #include "alloc/backends/ucx/calls.h"
-#include "alloc/backends/ucx/provider.h"
 #include "alloc/base/error.h"
-#include "alloc/memory/pages.h"
-#include "atomics/sync.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

@@ -5,8 +5,6 @@
 #include "alloc/backends/ucx/provider.h"
 #include "alloc/symmetric/group.h"
 
-#include <stdbool.h>
-
 /*
  * Reservation: the addresses that this rank keeps for the symmetric heap. An address is the
  * reservation's start plus an offset. What no segment holds is mapped inaccessible, so nothing else

@@ -1,6 +1,5 @@
 /* Slices: an ordinary heap on each rank's own stretch, and the means to lend its blocks. */
 #include "alloc/symmetric/symmetric.h"
-#include "atomics/sync.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,6 @@
 
 #include "alloc/base/error.h"
 #include "alloc/base/sized.h"
-#include "atomics/sync.h"
 
 #include <stdlib.h>
 

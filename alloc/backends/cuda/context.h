@@ -10,9 +10,6 @@
 
 #include "atomics/atomic.h"
 
-#include <stdbool.h>
-#include <stddef.h>
-
 /* The context that all of a heap's pools come from. Starts zeroed, and is chosen once. */
 struct cuda_home {
     atom_u64 context;

@@ -9,8 +9,6 @@
 
 #include <errno.h>
 #include <rdma/fi_domain.h>
-#include <rdma/fi_endpoint.h>
-#include <rdma/fi_errno.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>

@@ -5,7 +5,6 @@
 
 #include <rdma/fi_rma.h>
 
-#include <stdbool.h>
 #include <stdlib.h>
 
 #include "atomics/sync.h"

@@ -4,8 +4,6 @@
 #include "alloc/backends/ucx/log.h"
 #include "alloc/backends/ucx/pool.h"
 #include "alloc/base/error.h"
-#include "alloc/memory/pages.h"
-#include "atomics/sync.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -14,8 +14,6 @@
 
 #include <rmaheap.h>
 #include <sched.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <ucp/api/ucp.h>
 
 /*

@@ -2,7 +2,6 @@
 #include "atomics/sync.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct connection connection_open(ucp_ep_h endpoint)
 {

@@ -8,8 +8,6 @@
 #include "alloc/backends/ucx/pool.h"
 #include "alloc/base/error.h"
 #include "alloc/base/vm.h"
-#include "atomics/bits.h"
-#include "atomics/sync.h"
 
 enum {
     ATTACH_GLOBAL = 1 /* CU_MEM_ATTACH_GLOBAL */

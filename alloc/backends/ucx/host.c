@@ -2,18 +2,14 @@
  * Host memory, registered with UCX. UCX allocates wherever the placement and the room for shared
  * memory allow, since only its memory is one-sided between processes on one node.
  */
-#include "alloc/memory/host.h"
 #include "alloc/backends/ucx/map.h"
 #include "alloc/backends/ucx/pool.h"
-#include "alloc/backends/ucx/shm.h"
 #include "alloc/base/error.h"
 #include "alloc/base/vm.h"
 #include "alloc/memory/fork.h"
 #include "alloc/memory/pages.h"
-#include "atomics/sync.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/shm.h>

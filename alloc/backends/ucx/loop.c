@@ -4,7 +4,6 @@
  */
 #include "alloc/backends/ucx/bytes.h"
 #include "alloc/backends/ucx/calls.h"
-#include "atomics/bits.h"
 #include "atomics/sync.h"
 
 struct loop {

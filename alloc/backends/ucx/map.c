@@ -4,10 +4,7 @@
 #include "alloc/backends/ucx/log.h"
 #include "alloc/base/vm.h"
 #include "alloc/memory/provider.h"
-#include "atomics/bits.h"
-#include "atomics/sync.h"
 
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <ucm/api/ucm.h>

@@ -7,8 +7,6 @@
 #include "alloc/backends/ucx/pool.h"
 #include "alloc/base/error.h"
 #include "alloc/base/vm.h"
-#include "alloc/memory/host.h"
-#include "atomics/sync.h"
 
 #include <stdlib.h>
 #include <ucp/api/ucp.h>

@@ -3,7 +3,6 @@
 
 #include "alloc/backends/ucx/provider.h"
 #include "alloc/base/error.h"
-#include "atomics/sync.h"
 
 static rmh_status_t attach(const rmh_registration_t *self, const rmh_region_t *region,
                            rmh_keys_t *keys)

@@ -5,11 +5,9 @@
 
 #include "alloc/backends/ucx/calls.h"
 #include "alloc/backends/ucx/log.h"
-#include "alloc/base/error.h"
 #include "atomics/sync.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* UCX unpacks a key without knowing its length, so zeros follow it. */
 enum {

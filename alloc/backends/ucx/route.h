@@ -2,11 +2,8 @@
 #ifndef ALLOC_UCX_ROUTE_H
 #define ALLOC_UCX_ROUTE_H
 
-#include <rmaheap.h>
-
 #include "alloc/remote/peer/route.h"
 
-#include <stdbool.h>
 #include <ucp/api/ucp.h>
 
 /*

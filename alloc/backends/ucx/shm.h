@@ -10,7 +10,6 @@
 
 #include <rmaheap.h>
 #include <stdbool.h>
-#include <stddef.h>
 
 /* With less than this free in the directory, UCX from 1.14 allocates nothing there. */
 #define SHM_FLOOR ((size_t)16 << 20)

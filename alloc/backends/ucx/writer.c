@@ -1,7 +1,6 @@
 #include "alloc/backends/ucx/route.h"
 
 #include "alloc/base/vm.h"
-#include "atomics/atomic.h"
 #include "atomics/sync.h"
 
 /* How words reach the ring; route.h says when each way waits. */

@@ -1,12 +1,7 @@
 #include "alloc/remote/owner/advertised.h"
 
-#include "alloc/base/error.h"
 #include "alloc/core/notice.h"
 #include "alloc/pools/trim.h"
-#include "alloc/remote/wire/news.h"
-#include "atomics/sync.h"
-
-#include <stdlib.h>
 
 bool advertised_is_current(const struct advertised *advertised, const rmh_heap_t *heap)
 {

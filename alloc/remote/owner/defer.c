@@ -1,7 +1,6 @@
 /* Deferred free: a reference that only the end of a transfer may drop. See blocks/marks.h. */
 #include <rmaheap_remote.h>
 
-#include "alloc/base/error.h"
 #include "alloc/blocks/block.h"
 #include "alloc/blocks/marks.h"
 

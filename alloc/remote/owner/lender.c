@@ -1,11 +1,9 @@
 #include "alloc/remote/owner/loans.h"
 
-#include "alloc/base/error.h"
 #include "alloc/base/vm.h"
 #include "alloc/core/slow.h"
 #include "alloc/remote/owner/owner.h"
 #include "alloc/remote/wire/ring.h"
-#include "atomics/sync.h"
 
 /* A lender's gate is these flags, plus VISITOR for each collector that is inside. */
 enum {

@@ -1,6 +1,5 @@
 #include "alloc/remote/owner/loans.h"
 
-#include "alloc/base/error.h"
 #include "alloc/base/vm.h"
 #include "alloc/blocks/block.h"
 #include "alloc/core/notice.h"
@@ -9,7 +8,6 @@
 #include "alloc/remote/owner/ring_memory.h"
 #include "alloc/remote/wire/news.h"
 #include "alloc/remote/wire/ring.h"
-#include "atomics/sync.h"
 
 #define SALT_STEP UINT32_C(0x9e3779b1) /* spreads successive salts far apart */
 

@@ -10,17 +10,12 @@
  */
 #include "alloc/base/sized.h"
 #include "alloc/base/vm.h"
-#include "alloc/core/heap.h"
 #include "alloc/core/slow.h"
 #include "alloc/memory/provider.h"
 #include "alloc/remote/owner/advertised.h"
 #include "alloc/remote/owner/loans.h"
 #include "alloc/remote/owner/owner.h"
 #include "alloc/remote/owner/ring_memory.h"
-#include "alloc/remote/wire/wire.h"
-#include "atomics/sync.h"
-
-#include <stdlib.h>
 
 struct rmh_peer {
     rmh_heap_t *heap;

@@ -1,13 +1,10 @@
 #include "alloc/remote/owner/ring_memory.h"
 
-#include "alloc/base/error.h"
 #include "alloc/base/vm.h"
-#include "alloc/memory/fork.h"
 #include "alloc/memory/pages.h"
 #include "alloc/memory/provider.h"
 #include "alloc/remote/owner/owner.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 

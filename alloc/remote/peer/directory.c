@@ -1,6 +1,5 @@
 #include "alloc/remote/peer/table.h"
 
-#include "alloc/base/error.h"
 #include "atomics/sync.h"
 
 #include <stdlib.h>

@@ -5,7 +5,6 @@
 #ifndef ALLOC_ROUTE_H
 #define ALLOC_ROUTE_H
 
-#include "alloc/base/error.h"
 #include "alloc/remote/wire/news.h"
 #include "alloc/remote/wire/ring.h"
 

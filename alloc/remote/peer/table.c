@@ -12,8 +12,6 @@
  * after the owner has dropped the peer or gone: UCX 1.13 crashes on a released System V key.
  */
 #include "alloc/remote/peer/table.h"
-#include "alloc/remote/wire/wire.h"
-#include "atomics/bits.h"
 #include "atomics/sync.h"
 
 #include <stdlib.h>

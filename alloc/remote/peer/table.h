@@ -3,7 +3,6 @@
 #define ALLOC_PEER_TABLE_H
 
 #include "alloc/remote/peer/route.h"
-#include "alloc/remote/wire/news.h"
 
 /*
  * Directory: the pools that a peer knows, in a hash table by id that is at most half full.

@@ -2,7 +2,6 @@
 #include "alloc/base/sized.h"
 #include "alloc/memory/provider.h"
 #include "alloc/remote/peer/route.h"
-#include "atomics/sync.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,5 @@
 #include "alloc/remote/wire/wire.h"
 
-#include "alloc/base/error.h"
 #include "atomics/sync.h"
 
 enum {

@@ -13,7 +13,6 @@
 #include "alloc/base/error.h"
 
 #include <endian.h>
-#include <stdbool.h>
 #include <string.h>
 
 /* The first four bytes of each format, as an integer. */
