@@ -5,7 +5,8 @@ enum {
     SHUT_CALLS = 256
 };
 
-bool cache_claim(struct cache *cache, uintptr_t state, uintptr_t token)
+/* Replaces `state`, which is not a token, with `token`. False if the state has changed. */
+static bool cache_claim(struct cache *cache, uintptr_t state, uintptr_t token)
 {
     expects(token % sizeof(void *) == 0 && token != cache->open_state);
     bool was_quiet = state == CACHE_QUIET;
@@ -22,7 +23,8 @@ bool cache_claim(struct cache *cache, uintptr_t state, uintptr_t token)
     return claimed;
 }
 
-bool cache_unclaim(struct cache *cache, uintptr_t token, bool emptied)
+/* Ends a claim. Returns whether the cache is now quiet, for which it must have been `emptied`. */
+static bool cache_unclaim(struct cache *cache, uintptr_t token, bool emptied)
 {
     expects((atom_load(&cache->state, RELAXED) & ~TOKEN_OVERLAPPED) == token);
     if (emptied) {

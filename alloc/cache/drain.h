@@ -23,12 +23,6 @@
 /* Any aligned address on the caller's stack is a token: it is no heap's, and no other thread's. */
 #define TOKEN_OVERLAPPED ((uintptr_t)2) /* added by a thread whose push or pop met the holder */
 
-/* Replaces `state`, which is not a token, with `token`. False if the state has changed. */
-bool cache_claim(struct cache *cache, uintptr_t state, uintptr_t token);
-
-/* Ends a claim. Returns whether the cache is now quiet, for which it must have been `emptied`. */
-bool cache_unclaim(struct cache *cache, uintptr_t token, bool emptied);
-
 /* Keeps the cache active. Its thread calls this if the state changed during a push or pop. */
 void cache_note_overlap(struct cache *cache);
 

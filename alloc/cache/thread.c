@@ -123,19 +123,6 @@ static bool make_slot(size_t slot)
     return true;
 }
 
-static void attach(struct cache_set *set)
-{
-    sync_attach();
-    sync_lock();
-    if (watch_for_exit() && make_slot(set->slot)) {
-        if (self.caches[set->slot]) {
-            let_go(self.caches[set->slot]);
-        }
-        self.caches[set->slot] = cache_set_attach(set, USER_THREAD);
-    }
-    sync_unlock();
-}
-
 struct cache *thread_find_cache(const struct cache_set *set)
 {
     struct cache *cache = set->slot < self.slots ? self.caches[set->slot] : NULL;
@@ -150,7 +137,15 @@ struct cache *thread_attach(struct cache_set *set)
 {
     struct cache *cache = thread_find_cache(set);
     if (!cache && !self.ending) {
-        attach(set);
+        sync_attach();
+        sync_lock();
+        if (watch_for_exit() && make_slot(set->slot)) {
+            if (self.caches[set->slot]) {
+                let_go(self.caches[set->slot]);
+            }
+            self.caches[set->slot] = cache_set_attach(set, USER_THREAD);
+        }
+        sync_unlock();
         cache = thread_find_cache(set);
         self.attach_delay = cache ? 0 : ATTACH_DELAY;
     }

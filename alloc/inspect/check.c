@@ -236,21 +236,6 @@ static rmh_status_t check_page(struct audit *audit, const struct pool *pool, uin
                                                             : RMH_OK;
 }
 
-static rmh_status_t check_piece(struct audit *audit, const struct pool *pool, struct piece piece,
-                                uint32_t before)
-{
-    struct run run = piece.span.blocks ? span_run(piece.span) : piece.run;
-    rmh_status_t status = RMH_OK;
-    for (size_t page = run.first; page < run.end && status == RMH_OK; page++) {
-        status = check_page(audit, pool, page * PAGE_BYTES, piece.span);
-    }
-    if (status != RMH_OK) {
-        return status;
-    }
-    return piece.span.blocks ? check_span(audit, pool, piece.span)
-                             : check_hole(audit, pool, piece, before);
-}
-
 static rmh_status_t check_pool(struct audit *audit, const struct pool *pool)
 {
     rmh_status_t status = RMH_OK;
@@ -260,7 +245,14 @@ static rmh_status_t check_pool(struct audit *audit, const struct pool *pool)
     for (struct piece piece = {0};
          status == RMH_OK && store_next_piece(audit->store, pool, &piece);) {
         audit->loose_pages -= run_length(piece.run);
-        status = check_piece(audit, pool, piece, before);
+        struct run run = piece.span.blocks ? span_run(piece.span) : piece.run;
+        for (size_t page = run.first; page < run.end && status == RMH_OK; page++) {
+            status = check_page(audit, pool, page * PAGE_BYTES, piece.span);
+        }
+        if (status == RMH_OK) {
+            status = piece.span.blocks ? check_span(audit, pool, piece.span)
+                                       : check_hole(audit, pool, piece, before);
+        }
         audit->walked_to = piece.run.end;
         before = piece.node;
     }

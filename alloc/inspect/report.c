@@ -263,18 +263,6 @@ static void print_failures(struct report *report)
     report_print(report, "%s", *comma ? "" : "none");
 }
 
-static void json_pools(struct report *report)
-{
-    struct pool_census census = {0};
-    const rmh_pool_stats_t *pool = &census.stats;
-    for (const char *comma = ""; report_next_pool(report, &census); comma = ",") {
-        report_print(report, "%s\n  {\"id\": %" PRIu64 ", \"kind\": \"%s\", \"base\": \"%p\", ",
-                     comma, pool->id, KIND_NAMES[pool->kind], pool->base);
-        json_fields(report, POOL_FIELDS, pool);
-        report_print(report, "}");
-    }
-}
-
 static void json_classes(struct report *report)
 {
     const char *comma = "";
@@ -306,7 +294,14 @@ static void report_as_json(struct report *report)
     }
     print_failures(report);
     report_print(report, "},\n \"pools\": [");
-    json_pools(report);
+    struct pool_census census = {0};
+    const rmh_pool_stats_t *pool = &census.stats;
+    for (const char *comma = ""; report_next_pool(report, &census); comma = ",") {
+        report_print(report, "%s\n  {\"id\": %" PRIu64 ", \"kind\": \"%s\", \"base\": \"%p\", ",
+                     comma, pool->id, KIND_NAMES[pool->kind], pool->base);
+        json_fields(report, POOL_FIELDS, pool);
+        report_print(report, "}");
+    }
     report_print(report, "],\n \"classes\": [");
     json_classes(report);
     report_print(report, "]}\n");

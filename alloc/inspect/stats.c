@@ -87,12 +87,10 @@ static void add_history(const rmh_heap_t *heap, rmh_stats_t *stats)
     for (size_t status = 0; status < STATUS_COUNT; status++) {
         stats->failures[status] = cache_set_failures(&heap->caches, status);
     }
-    if (heap->tracker) {
-        struct tracked tracked = track_totals(heap->tracker);
-        stats->requested_bytes = tracked.requested_bytes;
-        stats->peak_requested_bytes = tracked.peak_requested_bytes;
-        stats->peak_live_bytes = tracked.peak_live_bytes;
-    }
+    struct tracked tracked = track_totals(heap->tracker);
+    stats->requested_bytes = tracked.requested_bytes;
+    stats->peak_requested_bytes = tracked.peak_requested_bytes;
+    stats->peak_live_bytes = tracked.peak_live_bytes;
 }
 
 rmh_stats_t stats_of_blocks(const rmh_heap_t *heap)

@@ -27,18 +27,6 @@ struct stride {
     rmh_block_t blocks[STRIDE_BLOCKS];
 };
 
-static void gather_span(const struct map *map, struct span span, struct stride *stride)
-{
-    expects(stride->count + SLAB_BLOCKS_MAX <= STRIDE_BLOCKS);
-    for (size_t index = 0; index < span.blocks; index++) {
-        uintptr_t address = span_block(span, index);
-        if (span_is_live(map, address)) {
-            stride->blocks[stride->count++] =
-                (rmh_block_t){(void *)address, span_block_size(span), &stride->region};
-        }
-    }
-}
-
 static void gather_pool(const struct store *store, const struct pool *pool, struct stride *stride)
 {
     expects(sync_is_reading());
@@ -57,7 +45,15 @@ static void gather_pool(const struct store *store, const struct pool *pool, stru
             stride->after_id = pool->region.id;
             return;
         }
-        gather_span(&store->map, stride->piece.span, stride);
+        struct span span = stride->piece.span;
+        expects(span.blocks <= SLAB_BLOCKS_MAX);
+        for (size_t index = 0; index < span.blocks; index++) {
+            uintptr_t address = span_block(span, index);
+            if (span_is_live(&store->map, address)) {
+                stride->blocks[stride->count++] =
+                    (rmh_block_t){(void *)address, span_block_size(span), &stride->region};
+            }
+        }
     }
 }
 

@@ -80,18 +80,6 @@ static rmh_status_t read_list(const char *name, uint64_t (*bit_named)(const char
     }
 }
 
-static rmh_status_t read_environment(rmh_config_t *config)
-{
-    rmh_status_t status = read_list("RMH_PLACEMENT", flag_named,
-                                    "any of prefault, numa, transparent_huge, huge, lazy, nic, "
-                                    "expandable, no_dump, group and strict",
-                                    &config->placement);
-    if (status != RMH_OK) {
-        return status;
-    }
-    return read_list("RMH_NUMA_NODES", node_named, "nodes from 0 to 63", &config->numa_nodes);
-}
-
 static rmh_status_t check(const rmh_config_t *config)
 {
     uint64_t unknown = config->placement;
@@ -119,8 +107,17 @@ static rmh_status_t check(const rmh_config_t *config)
 
 rmh_status_t placement_resolve(rmh_config_t *config)
 {
-    bool from_environment = !config->provider && !(config->flags & RMH_IGNORE_ENV);
-    rmh_status_t status = from_environment ? read_environment(config) : RMH_OK;
+    rmh_status_t status = RMH_OK;
+    if (!config->provider && !(config->flags & RMH_IGNORE_ENV)) {
+        status = read_list("RMH_PLACEMENT", flag_named,
+                           "any of prefault, numa, transparent_huge, huge, lazy, nic, "
+                           "expandable, no_dump, group and strict",
+                           &config->placement);
+        if (status == RMH_OK) {
+            status =
+                read_list("RMH_NUMA_NODES", node_named, "nodes from 0 to 63", &config->numa_nodes);
+        }
+    }
     config->placement |= config->numa_nodes ? RMH_PLACE_NUMA : 0;
     return status == RMH_OK ? check(config) : status;
 }

@@ -20,24 +20,19 @@ bool cap_would_allow(const struct pools *pools, size_t bytes, struct amount rele
            (most == 0 || atom_load(&pools->charged_pools, SEQ_CST) - released.pools < most);
 }
 
-static enum outlook outlook_for_pools(const struct pools *pools)
+enum outlook cap_outlook(const struct pools *pools, size_t bytes)
 {
+    size_t charged = atom_load(&pools->charged_bytes, SEQ_CST);
+    if (bytes_left(pools, charged) < bytes) {
+        size_t settled = atom_load(&pools->settled_bytes, SEQ_CST);
+        return charged == settled ? OUTLOOK_CAPPED : OUTLOOK_PENDING;
+    }
     size_t most = pools->settings->max_pools;
     if (most == 0 || atom_load(&pools->charged_pools, SEQ_CST) < most) {
         return OUTLOOK_ROOM;
     }
     size_t settled = atom_load(&pools->settled_pools, SEQ_CST);
     return settled == most ? OUTLOOK_CAPPED : OUTLOOK_PENDING;
-}
-
-enum outlook cap_outlook(const struct pools *pools, size_t bytes)
-{
-    size_t charged = atom_load(&pools->charged_bytes, SEQ_CST);
-    if (bytes_left(pools, charged) >= bytes) {
-        return outlook_for_pools(pools);
-    }
-    size_t settled = atom_load(&pools->settled_bytes, SEQ_CST);
-    return charged == settled ? OUTLOOK_CAPPED : OUTLOOK_PENDING;
 }
 
 size_t cap_charge_pool(struct pools *pools)

@@ -35,7 +35,8 @@ bool pool_ref_drop(struct pools *pools, struct pool *pool)
     return true;
 }
 
-bool pool_ref_retire(struct pools *pools, struct pool *pool)
+/* For a pool that is sealed, discounted and unlisted. Returns whether it released the pool. */
+static bool pool_ref_retire(struct pools *pools, struct pool *pool)
 {
     expects(!pool_is_retired(pool) && pool->kind == POOL_ORDINARY);
     /* Take a reference too, so that no peer releases the pool before it counts as lingering. */

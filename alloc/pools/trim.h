@@ -22,9 +22,8 @@
  */
 bool pool_ref_take(struct pool *pool);
 
-/* Both return whether they released the pool. */
+/* Returns whether it released the pool. */
 bool pool_ref_drop(struct pools *pools, struct pool *pool);
-bool pool_ref_retire(struct pools *pools, struct pool *pool); /* sealed, discounted and unlisted */
 
 static inline bool pool_is_retired(const struct pool *pool)
 {

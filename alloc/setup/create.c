@@ -111,16 +111,6 @@ static rmh_status_t open_source(struct source *source, struct settings *settings
                : placement_allow_host(&source->placement, settings->pool_unit, false);
 }
 
-static rmh_status_t register_initial_bytes(rmh_heap_t *heap)
-{
-    expects(heap->settings.initial_bytes + heap->settings.headroom_bytes <=
-            heap->settings.max_bytes);
-    rmh_status_t status = growth_start(&heap->pools, heap->settings.headroom_bytes, POOL_HEADROOM);
-    return status == RMH_OK
-               ? growth_start(&heap->pools, heap->settings.initial_bytes, POOL_ORDINARY)
-               : status;
-}
-
 rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
 {
     if (!heap) {
@@ -157,7 +147,11 @@ rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
         status = open_source(&made->source, &made->settings);
     }
     if (status == RMH_OK) {
-        status = register_initial_bytes(made);
+        expects(settings.initial_bytes + settings.headroom_bytes <= settings.max_bytes);
+        status = growth_start(&made->pools, settings.headroom_bytes, POOL_HEADROOM);
+    }
+    if (status == RMH_OK) {
+        status = growth_start(&made->pools, settings.initial_bytes, POOL_ORDINARY);
     }
     if (status != RMH_OK) {
         dismantle(made);

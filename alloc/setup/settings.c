@@ -209,21 +209,6 @@ static rmh_status_t resolve_fixed(const rmh_config_t *config, struct settings *s
     return RMH_OK;
 }
 
-static rmh_status_t check_max_pools(const struct settings *settings)
-{
-    expects(settings->max_pool_bytes >= settings->pool_unit &&
-            settings->max_pool_bytes % settings->pool_unit == 0);
-    size_t needed = divide_up(settings->headroom_bytes, settings->max_pool_bytes) +
-                    max_size(divide_up(settings->initial_bytes, settings->max_pool_bytes), 1);
-    if (settings->max_pools != 0 && settings->max_pools < needed) {
-        return fail(RMH_ERR_INVALID,
-                    "max_pools (RMH_MAX_POOLS) is {count}, but the headroom and the initial bytes "
-                    "take {count} pools of up to {size}: raise it",
-                    settings->max_pools, needed, settings->max_pool_bytes);
-    }
-    return RMH_OK;
-}
-
 /* Resolves the headroom, and limits the pool, initial and spare sizes to the rest of the cap. */
 static rmh_status_t resolve_capacity(const rmh_config_t *config, struct settings *settings)
 {
@@ -244,7 +229,17 @@ static rmh_status_t resolve_capacity(const rmh_config_t *config, struct settings
     settings->max_pool_bytes = min_size(settings->max_pool_bytes, rest);
     settings->initial_bytes = min_size(settings->initial_bytes, rest);
     settings->spare_bytes = min_size(settings->spare_bytes, rest);
-    return check_max_pools(settings);
+    expects(settings->max_pool_bytes >= settings->pool_unit &&
+            settings->max_pool_bytes % settings->pool_unit == 0);
+    size_t needed = divide_up(settings->headroom_bytes, settings->max_pool_bytes) +
+                    max_size(divide_up(settings->initial_bytes, settings->max_pool_bytes), 1);
+    if (settings->max_pools != 0 && settings->max_pools < needed) {
+        return fail(RMH_ERR_INVALID,
+                    "max_pools (RMH_MAX_POOLS) is {count}, but the headroom and the initial bytes "
+                    "take {count} pools of up to {size}: raise it",
+                    settings->max_pools, needed, settings->max_pool_bytes);
+    }
+    return RMH_OK;
 }
 
 static rmh_status_t resolve_cache(const rmh_config_t *config, struct settings *settings)

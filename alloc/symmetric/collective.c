@@ -29,19 +29,6 @@ static rmh_status_t check_room(const rmh_symmetric_t *symmetric, size_t bytes)
     return RMH_OK;
 }
 
-static void undo(rmh_symmetric_t *symmetric, struct segment *segment, size_t length)
-{
-    bool was_mapped = segment->region.memh;
-    segment_disconnect(segment, &symmetric->group);
-    segment_close(segment, &symmetric->ucx);
-    /* If UCX refused the mapping, the reservation is usually intact, and a failed mend then loses
-     * nothing.
-     */
-    if (!reservation_mend(&symmetric->reservation, symmetric->bytes, length) && was_mapped) {
-        symmetric->lost_bytes = length;
-    }
-}
-
 rmh_status_t symmetric_grow(rmh_symmetric_t *symmetric, size_t bytes)
 {
     struct group *group = &symmetric->group;
@@ -60,7 +47,15 @@ rmh_status_t symmetric_grow(rmh_symmetric_t *symmetric, size_t bytes)
                                             : RMH_OK);
     }
     if (status != RMH_OK) {
-        undo(symmetric, segment, bytes);
+        bool was_mapped = segment->region.memh;
+        segment_disconnect(segment, &symmetric->group);
+        segment_close(segment, &symmetric->ucx);
+        /* If UCX refused the mapping, the reservation is usually intact, and a failed mend then
+         * loses nothing.
+         */
+        if (!reservation_mend(&symmetric->reservation, symmetric->bytes, bytes) && was_mapped) {
+            symmetric->lost_bytes = bytes;
+        }
         return status;
     }
     memset(symmetric->segment_of_grain + symmetric->bytes / GRAIN, (int)symmetric->segment_count,
@@ -135,17 +130,6 @@ static rmh_status_t announce(rmh_symmetric_t *symmetric, rmh_status_t status, rm
     return status;
 }
 
-static rmh_status_t try_to_place(rmh_symmetric_t *symmetric, size_t size, size_t alignment,
-                                 rmh_block_t *block)
-{
-    rmh_status_t status = RMH_OK;
-    *block = (rmh_block_t){0};
-    if (symmetric->planner) {
-        status = rmh_alloc_block(symmetric->planner, size, alignment, RMH_NO_WAIT, block);
-    }
-    return announce(symmetric, status == RMH_ERR_AGAIN ? RMH_OK : status, block);
-}
-
 /* Doubles the collective part, or if some rank cannot, adds just what the block needs. */
 static rmh_status_t grow_for(rmh_symmetric_t *symmetric, size_t size)
 {
@@ -161,7 +145,12 @@ static rmh_status_t place(rmh_symmetric_t *symmetric, size_t size, size_t alignm
                           rmh_block_t *block)
 {
     for (;;) {
-        rmh_status_t status = try_to_place(symmetric, size, alignment, block);
+        rmh_status_t status = RMH_OK;
+        *block = (rmh_block_t){0};
+        if (symmetric->planner) {
+            status = rmh_alloc_block(symmetric->planner, size, alignment, RMH_NO_WAIT, block);
+        }
+        status = announce(symmetric, status == RMH_ERR_AGAIN ? RMH_OK : status, block);
         if (status != RMH_OK || block->address) {
             return status;
         }
@@ -174,16 +163,6 @@ static rmh_status_t place(rmh_symmetric_t *symmetric, size_t size, size_t alignm
             return status;
         }
     }
-}
-
-static rmh_status_t try_to_resize(rmh_symmetric_t *symmetric, void *address, size_t size,
-                                  size_t alignment, rmh_block_t *block)
-{
-    *block = (rmh_block_t){0};
-    if (symmetric->planner && (uintptr_t)address % max_size(alignment, 1) == 0) {
-        rmh_resize(symmetric->planner, address, size, block);
-    }
-    return announce(symmetric, RMH_OK, block);
 }
 
 /* Copies and zeroes a new block. Ends with a vote, so that no rank writes to a copy that its owner
@@ -224,7 +203,10 @@ static rmh_status_t reallocate(rmh_symmetric_t *symmetric, enum collective colle
 
     rmh_block_t got = {0};
     if (status == RMH_OK && address) {
-        status = try_to_resize(symmetric, address, size, alignment, &got);
+        if (symmetric->planner && (uintptr_t)address % max_size(alignment, 1) == 0) {
+            rmh_resize(symmetric->planner, address, size, &got);
+        }
+        status = announce(symmetric, RMH_OK, &got);
     }
     if (status == RMH_OK && !got.address) {
         status = place(symmetric, size, alignment, flags, &got);

@@ -56,16 +56,6 @@ static rmh_status_t prepare(const rmh_symmetric_config_t *config, rmh_symmetric_
     return rmh_heap_create(&planner, &symmetric->planner);
 }
 
-static void destroy_heaps(rmh_symmetric_t *symmetric)
-{
-    if (symmetric->slice) {
-        rmh_heap_destroy(symmetric->slice, RMH_FORCE);
-    }
-    if (symmetric->planner) {
-        rmh_heap_destroy(symmetric->planner, RMH_FORCE);
-    }
-}
-
 /* Unmaps the reservation around the segments, and then the segments. No address is unmapped twice,
  * since another mapping may take it in between. */
 static void release_memory(rmh_symmetric_t *symmetric)
@@ -95,7 +85,12 @@ static void discard(rmh_symmetric_t *symmetric)
 {
     if (symmetric) {
         fork_unwatch(&symmetric->fork);
-        destroy_heaps(symmetric);
+        if (symmetric->slice) {
+            rmh_heap_destroy(symmetric->slice, RMH_FORCE);
+        }
+        if (symmetric->planner) {
+            rmh_heap_destroy(symmetric->planner, RMH_FORCE);
+        }
         release_memory(symmetric);
         source_close(&symmetric->ucx);
         free(symmetric->segment_of_grain);

@@ -123,21 +123,6 @@ static const char *why_refused(const rmh_region_t *region, int result)
     }
 }
 
-static struct outcome enable(const rmh_registration_t *self, struct fid_mr *mr)
-{
-    uint32_t mode = arguments_of(self).mode;
-    if (mode & FI_MR_ENDPOINT) {
-        expects(arguments_of(self).endpoint);
-        int result = fi_mr_bind(mr, &arguments_of(self).endpoint->fid, 0);
-        if (result != 0) {
-            return (struct outcome){result, "fi_mr_bind failed; give an enabled endpoint of the "
-                                            "same domain"};
-        }
-    }
-    int result = mode & (FI_MR_ENDPOINT | FI_MR_RMA_EVENT) ? fi_mr_enable(mr) : 0;
-    return (struct outcome){result, "fi_mr_enable failed; FI_LOG_LEVEL=warn may say why"};
-}
-
 static int register_region(const rmh_registration_t *self, const rmh_region_t *region, uint64_t key,
                            struct fid_mr **mr)
 {
@@ -162,7 +147,18 @@ static struct outcome open_with_key(const rmh_registration_t *self, const rmh_re
     if (result != 0) {
         return (struct outcome){result, why_refused(region, result)};
     }
-    struct outcome outcome = enable(self, *mr);
+    struct arguments arguments = arguments_of(self);
+    struct outcome outcome = {0};
+    if (arguments.mode & FI_MR_ENDPOINT) {
+        expects(arguments.endpoint);
+        outcome =
+            (struct outcome){fi_mr_bind(*mr, &arguments.endpoint->fid, 0),
+                             "fi_mr_bind failed; give an enabled endpoint of the same domain"};
+    }
+    if (outcome.result == 0 && arguments.mode & (FI_MR_ENDPOINT | FI_MR_RMA_EVENT)) {
+        outcome = (struct outcome){fi_mr_enable(*mr),
+                                   "fi_mr_enable failed; FI_LOG_LEVEL=warn may say why"};
+    }
     if (outcome.result != 0) {
         fi_close(&(*mr)->fid);
     }

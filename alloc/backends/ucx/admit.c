@@ -11,11 +11,6 @@
 #include <ucp/api/ucp.h>
 #include <unistd.h>
 
-static struct shm_reservation reservation_open(const char *directory)
-{
-    return (struct shm_reservation){open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
-}
-
 /* Finds the first reservation from `from` on. The kernel names any one, so narrow the range. */
 static bool find_lowest(struct shm_reservation reservation, off_t from, struct flock *lowest)
 {
@@ -130,7 +125,7 @@ bool ucx_shm_admit(enum shm_order order, size_t length, struct shm_reservation *
         *reservation = (struct shm_reservation){-1};
         return true;
     }
-    *reservation = reservation_open(shm_directory());
+    reservation->directory = open(shm_directory(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct backoff wait = {0};
     enum answer answer;
     while ((answer = judge(order, length, reservation_make(*reservation, length))) == LATER) {

@@ -53,22 +53,6 @@ static rmh_status_t check_transfer(uint64_t type, size_t length)
     return RMH_OK;
 }
 
-static rmh_status_t transfer(const struct source *source, const rmh_block_t *to, const void *from,
-                             size_t length)
-{
-    struct ucx_log log;
-    ucx_log_hold(&log);
-    ucs_status_t status = ucx_loop_write(ucx_of(source)->context, to, from, length);
-    ucx_log_resume();
-    if (status != UCS_OK) {
-        return fail(status == UCS_ERR_NO_MEMORY ? RMH_ERR_NO_MEMORY : RMH_ERR_UNSUPPORTED,
-                    "cannot write {size} of device memory through UCX ({text}): the context needs "
-                    "UCP_FEATURE_RMA, and UCX_TLS must allow self and the device's copy transport",
-                    length, ucs_status_string(status));
-    }
-    return RMH_OK;
-}
-
 /* A NULL `from` stands for zeros in the host's memory. */
 static rmh_status_t write_device(const struct source *source, const rmh_block_t *to,
                                  const rmh_block_t *from, size_t length)
@@ -87,9 +71,19 @@ static rmh_status_t write_device(const struct source *source, const rmh_block_t 
     } else if (is_cuda_memory(read)) {
         cuda_enter_context_of(from->address, &visit);
     }
-    status = transfer(source, to, from ? from->address : NULL, length);
+    struct ucx_log log;
+    ucx_log_hold(&log);
+    ucs_status_t put =
+        ucx_loop_write(ucx_of(source)->context, to, from ? from->address : NULL, length);
+    ucx_log_resume();
     cuda_leave(&visit);
-    return status;
+    if (put != UCS_OK) {
+        return fail(put == UCS_ERR_NO_MEMORY ? RMH_ERR_NO_MEMORY : RMH_ERR_UNSUPPORTED,
+                    "cannot write {size} of device memory through UCX ({text}): the context needs "
+                    "UCP_FEATURE_RMA, and UCX_TLS must allow self and the device's copy transport",
+                    length, ucs_status_string(put));
+    }
+    return RMH_OK;
 }
 
 rmh_status_t ucx_copy(void *opaque, const rmh_block_t *to, const rmh_block_t *from, size_t length)

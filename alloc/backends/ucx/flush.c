@@ -32,20 +32,6 @@ static void on_flushed(void *request, ucs_status_t outcome, void *record)
     end_flush(record, outcome);
 }
 
-static void start_flush(struct flush *record, ucp_worker_h worker, ucp_ep_h endpoint)
-{
-    ucp_request_param_t param = {
-        .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
-        .cb.send = on_flushed,
-        .user_data = record,
-    };
-    ucs_status_ptr_t request =
-        endpoint ? ucp_ep_flush_nbx(endpoint, &param) : ucp_worker_flush_nbx(worker, &param);
-    if (!UCS_PTR_IS_PTR(request)) {
-        end_flush(record, UCS_PTR_STATUS(request));
-    }
-}
-
 rmh_status_t rmh_free_after_flush(rmh_heap_t *heap, void *address, struct ucp_worker *worker,
                                   struct ucp_ep *endpoint, rmh_flushed_fn *flushed, void *context)
 {
@@ -67,6 +53,15 @@ rmh_status_t rmh_free_after_flush(rmh_heap_t *heap, void *address, struct ucp_wo
         return status;
     }
     *record = (struct flush){heap, address, flushed, context};
-    start_flush(record, worker, endpoint);
+    ucp_request_param_t param = {
+        .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA,
+        .cb.send = on_flushed,
+        .user_data = record,
+    };
+    ucs_status_ptr_t request =
+        endpoint ? ucp_ep_flush_nbx(endpoint, &param) : ucp_worker_flush_nbx(worker, &param);
+    if (!UCS_PTR_IS_PTR(request)) {
+        end_flush(record, UCS_PTR_STATUS(request));
+    }
     return RMH_OK;
 }

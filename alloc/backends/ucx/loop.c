@@ -6,44 +6,39 @@
 #include "alloc/backends/ucx/calls.h"
 #include "atomics/sync.h"
 
-struct loop {
-    ucp_worker_h worker;
-    ucp_ep_h endpoint;
-};
-
 static const ucp_request_param_t plain;
 
-static ucs_status_t connect_to_itself(struct loop *loop)
+static ucs_status_t connect_to_itself(ucp_worker_h worker, ucp_ep_h *endpoint)
 {
     ucp_address_t *address;
     size_t length;
-    ucs_status_t status = ucp_worker_get_address(loop->worker, &address, &length);
+    ucs_status_t status = ucp_worker_get_address(worker, &address, &length);
     if (status == UCS_OK) {
         ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
                                   .address = address};
-        status = ucp_ep_create(loop->worker, &params, &loop->endpoint);
-        ucp_worker_release_address(loop->worker, address);
+        status = ucp_ep_create(worker, &params, endpoint);
+        ucp_worker_release_address(worker, address);
     }
     return status;
 }
 
-static ucs_status_t put(const struct loop *loop, const rmh_block_t *to, const char *from,
-                        size_t length)
+static ucs_status_t put(ucp_worker_h worker, ucp_ep_h endpoint, const rmh_block_t *to,
+                        const char *from, size_t length)
 {
     expects(length <= to->size);
     static char zeros[64 << 10];
     ucp_rkey_h key;
-    ucs_status_t status = ucp_ep_rkey_unpack(loop->endpoint, to->region->rkey, &key);
+    ucs_status_t status = ucp_ep_rkey_unpack(endpoint, to->region->rkey, &key);
     if (status != UCS_OK) {
         return status;
     }
     size_t step = from ? length : sizeof zeros;
     for (size_t done = 0; done < length && status == UCS_OK; done += step) {
-        status = ucx_finish(loop->worker, ucp_put_nbx(loop->endpoint, from ? from : zeros,
-                                                      min_size(step, length - done),
-                                                      (uintptr_t)to->address + done, key, &plain));
+        status = ucx_finish(worker, ucp_put_nbx(endpoint, from ? from : zeros,
+                                                min_size(step, length - done),
+                                                (uintptr_t)to->address + done, key, &plain));
     }
-    ucs_status_t flushed = ucx_finish(loop->worker, ucp_ep_flush_nbx(loop->endpoint, &plain));
+    ucs_status_t flushed = ucx_finish(worker, ucp_ep_flush_nbx(endpoint, &plain));
     ucp_rkey_destroy(key);
     return status == UCS_OK ? flushed : status;
 }
@@ -55,15 +50,16 @@ ucs_status_t ucx_loop_write(ucp_context_h context, const rmh_block_t *to, const 
         return UCS_ERR_INVALID_PARAM;
     }
     int cancel_state = sync_cancel_disable();
-    struct loop loop;
-    ucs_status_t status = ucp_worker_create(context, &(ucp_worker_params_t){0}, &loop.worker);
+    ucp_worker_h worker;
+    ucp_ep_h endpoint;
+    ucs_status_t status = ucp_worker_create(context, &(ucp_worker_params_t){0}, &worker);
     if (status == UCS_OK) {
-        status = connect_to_itself(&loop);
+        status = connect_to_itself(worker, &endpoint);
         if (status == UCS_OK) {
-            status = put(&loop, to, from, length);
-            ucx_finish(loop.worker, ucp_ep_close_nbx(loop.endpoint, &plain));
+            status = put(worker, endpoint, to, from, length);
+            ucx_finish(worker, ucp_ep_close_nbx(endpoint, &plain));
         }
-        ucp_worker_destroy(loop.worker);
+        ucp_worker_destroy(worker);
     }
     sync_cancel_restore(cancel_state);
     return status;

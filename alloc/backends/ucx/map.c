@@ -41,28 +41,20 @@ static bool user_chooses(const char *variable)
     return ucx_has_events() && getenv(variable);
 }
 
-static bool user_chooses_for_context(void)
-{
-    return user_chooses("UCX_RCACHE_ENABLE");
-}
-
-/* Before UCX 1.16 a verbs device has a second cache. */
-static bool user_chooses_for_device(void)
-{
-    return user_chooses("UCX_IB_REG_METHODS") || user_chooses("UCX_REG_METHODS");
-}
-
 void ucx_cache_turn_off(ucp_config_t *config, ucp_params_t *params)
 {
-    if (!user_chooses_for_context() && !user_chooses_for_device()) {
+    bool for_context = user_chooses("UCX_RCACHE_ENABLE");
+    /* Before UCX 1.16 a verbs device has a second cache. */
+    bool for_device = user_chooses("UCX_IB_REG_METHODS") || user_chooses("UCX_REG_METHODS");
+    if (!for_context && !for_device) {
         params->field_mask |= UCP_PARAM_FIELD_NAME;
         params->name = UNCACHED;
     }
-    if (!user_chooses_for_context()) {
+    if (!for_context) {
         ucp_config_modify(config, "RCACHE_ENABLE", "n");
     }
     /* Without a verbs device, UCX would warn of an unused setting when a worker is created. */
-    if (!ucx_is_at_least(1, 16) && !user_chooses_for_device() && has_verbs_device()) {
+    if (!ucx_is_at_least(1, 16) && !for_device && has_verbs_device()) {
         ucp_config_modify(config, "REG_METHODS", "direct");
     }
 }
@@ -72,15 +64,6 @@ static bool may_have_cache(ucp_context_h context)
     ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_NAME};
     return ucx_has_events() && (ucp_context_query(context, &attributes) != UCS_OK ||
                                 strcmp(attributes.name, UNCACHED) != 0);
-}
-
-/* Empties the caches if UCX no longer hears of unmaps, as when libfabric has patched munmap after
- * it. */
-static void drop_stale_entries(ucp_context_h context)
-{
-    if (may_have_cache(context) && ucm_test_events(UCM_EVENT_VM_UNMAPPED) != UCS_OK) {
-        ucm_vm_munmap(NULL, ALL_ADDRESSES);
-    }
 }
 
 /*
@@ -108,20 +91,6 @@ static void cause_miss(ucp_context_h context)
     ucx_log_resume();
 }
 
-/*
- * Removes a handle's range from the caches, so that ucp_mem_unmap unpins it and revokes its key.
- * Telling UCX that the range is unmapped works whoever has patched munmap, and also for a range
- * that stays mapped. A registration that is in use leaves the cache, and ends with its last handle.
- */
-static void evict_from_caches(ucp_context_h context, ucp_mem_h memh)
-{
-    ucp_mem_attr_t range = {.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS | UCP_MEM_ATTR_FIELD_LENGTH};
-    if (may_have_cache(context) && ucp_mem_query(memh, &range) == UCS_OK) {
-        ucm_vm_munmap(range.address, range.length);
-        cause_miss(context);
-    }
-}
-
 rmh_status_t ucx_fail_to_map(size_t length, ucs_status_t cause)
 {
     expects(cause != UCS_OK);
@@ -146,7 +115,11 @@ ucs_status_t ucx_map(ucp_context_h context, uint64_t placement, ucs_memory_type_
                  (placement & RMH_PLACE_LAZY ? UCP_MEM_MAP_NONBLOCK : 0),
         .memory_type = type,
     };
-    drop_stale_entries(context);
+    /* Empty the caches if UCX no longer hears of unmaps, as when libfabric has patched munmap after
+     * it. */
+    if (may_have_cache(context) && ucm_test_events(UCM_EVENT_VM_UNMAPPED) != UCS_OK) {
+        ucm_vm_munmap(NULL, ALL_ADDRESSES);
+    }
     ucp_mem_h memh;
     ucs_status_t status = ucp_mem_map(context, &params, &memh);
     if (status != UCS_OK) {
@@ -174,6 +147,16 @@ ucs_status_t ucx_map(ucp_context_h context, uint64_t placement, ucs_memory_type_
 void ucx_unmap(ucp_context_h context, ucp_mem_h memh)
 {
     expects(memh);
-    evict_from_caches(context, memh);
+    /*
+     * Remove the handle's range from the caches, so that ucp_mem_unmap unpins it and revokes its
+     * key. Telling UCX that the range is unmapped works whoever has patched munmap, and also for a
+     * range that stays mapped. A registration that is in use leaves the cache, and ends with its
+     * last handle.
+     */
+    ucp_mem_attr_t range = {.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS | UCP_MEM_ATTR_FIELD_LENGTH};
+    if (may_have_cache(context) && ucp_mem_query(memh, &range) == UCS_OK) {
+        ucm_vm_munmap(range.address, range.length);
+        cause_miss(context);
+    }
     ucp_mem_unmap(context, memh);
 }

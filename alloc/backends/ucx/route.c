@@ -69,17 +69,6 @@ rmh_status_t key_settle(struct unpacked_key *key, const struct connection *conne
     return status;
 }
 
-rmh_status_t key_make_usable(struct unpacked_key *key, const struct connection *connection)
-{
-    /* From 1.16, a key is tied to the transports that it was unpacked for. */
-    if (connection_state(connection) != UCS_INPROGRESS || ucx_is_at_least(1, 16)) {
-        return key_settle(key, connection);
-    }
-    rmh_status_t status = key->handle ? RMH_OK : unpack(key, connection);
-    key->early = key->handle;
-    return status;
-}
-
 rmh_status_t key_open(struct unpacked_key *key, const struct connection *connection,
                       const struct listed_key *listed)
 {
@@ -127,10 +116,19 @@ static rmh_status_t open_key(struct route *route, const struct listed_key *liste
     return listed->packed_length != 0 ? key_open(key, connection_of(route), listed) : RMH_OK;
 }
 
+/* As key_settle(), but before UCX 1.16 a connecting endpoint gets an early handle, which works but
+ * may be slow. */
 static rmh_status_t use_key(struct route *route, struct unpacked_key *key)
 {
     expects(key->packed);
-    return key_make_usable(key, connection_of(route));
+    const struct connection *connection = connection_of(route);
+    /* From 1.16, a key is tied to the transports that it was unpacked for. */
+    if (connection_state(connection) != UCS_INPROGRESS || ucx_is_at_least(1, 16)) {
+        return key_settle(key, connection);
+    }
+    rmh_status_t status = key->handle ? RMH_OK : unpack(key, connection);
+    key->early = key->handle;
+    return status;
 }
 
 static rmh_status_t open_writer(struct route *route, const struct ring *ring,

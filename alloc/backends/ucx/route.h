@@ -46,10 +46,6 @@ void key_close(const struct unpacked_key *key);
 /* Makes `handle` final, or returns RMH_ERR_AGAIN while the connection connects. */
 rmh_status_t key_settle(struct unpacked_key *key, const struct connection *connection);
 
-/* As key_settle(), but before UCX 1.16 a connecting endpoint gets an early handle, which works but
- * may be slow. */
-rmh_status_t key_make_usable(struct unpacked_key *key, const struct connection *connection);
-
 /*
  * The writer of a ring over UCX: one put, or one store where UCX can map the ring.
  *

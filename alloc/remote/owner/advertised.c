@@ -121,20 +121,15 @@ rmh_status_t advertised_write(struct advertised *advertised, rmh_heap_t *heap, u
     return status == RMH_OK ? write_added(advertised, heap, writer) : status;
 }
 
-static void note_release(rmh_heap_t *heap)
-{
-    pool_list_reclaim_excess(&heap->store.pools);
-    notice_count_growth(heap);
-}
-
-void advertised_acknowledge(struct advertised *advertised, rmh_heap_t *heap, uint64_t sequence)
+/* Drops the pools that were retired in news up to `sequence`, or else `all` of them. */
+static void drop_pools(struct advertised *advertised, rmh_heap_t *heap, uint64_t sequence, bool all)
 {
     bool released = false;
     size_t kept = 0;
     for (size_t i = 0; i < advertised->count; i++) {
         struct advertised_pool entry = advertised->pools[i];
-        if (entry.retired_in != 0 && entry.retired_in <= sequence) {
-            expects(pool_is_retired(entry.pool));
+        if (all || (entry.retired_in != 0 && entry.retired_in <= sequence)) {
+            expects(all || pool_is_retired(entry.pool));
             released |= pool_ref_drop(&heap->pools, entry.pool);
         } else {
             advertised->pools[kept++] = entry;
@@ -142,21 +137,21 @@ void advertised_acknowledge(struct advertised *advertised, rmh_heap_t *heap, uin
     }
     advertised->count = kept;
     if (released) {
-        note_release(heap);
+        pool_list_reclaim_excess(&heap->store.pools);
+        notice_count_growth(heap);
     }
+}
+
+void advertised_acknowledge(struct advertised *advertised, rmh_heap_t *heap, uint64_t sequence)
+{
+    drop_pools(advertised, heap, sequence, false);
 }
 
 void advertised_close(struct advertised *advertised, rmh_heap_t *heap)
 {
-    bool released = false;
-    for (size_t i = 0; i < advertised->count; i++) {
-        released |= pool_ref_drop(&heap->pools, advertised->pools[i].pool);
-    }
+    drop_pools(advertised, heap, 0, true);
     free(advertised->pools);
     *advertised = (struct advertised){0};
-    if (released) {
-        note_release(heap);
-    }
 }
 
 size_t advertised_count_retired(const struct advertised *advertised)

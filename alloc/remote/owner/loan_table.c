@@ -132,6 +132,8 @@ static size_t loan_table_bytes(size_t max_loans)
 /* Attaches the chosen registrations. The provider's key came with the ring's memory. */
 static rmh_status_t attach_ring(const struct settings *settings, struct loan_table *table)
 {
+    table->region = table->memory->region;
+    table->ring.address = (uintptr_t)table->region.base;
     rmh_region_t *region = &table->region;
     rmh_status_t status = registrations_attach(settings, table->chosen, region, table->keys);
     size_t key_length = status == RMH_OK ? keys_write(settings, table->chosen, region, NULL) : 0;
@@ -142,21 +144,6 @@ static rmh_status_t attach_ring(const struct settings *settings, struct loan_tab
             "cannot lend: the keys of the peer's ring have {size}, and the limit is {size}; "
             "use fewer devices (UCX_NET_DEVICES), or choose fewer registrations",
             key_length, NEWS_KEY_MAX);
-    }
-    return status;
-}
-
-static rmh_status_t register_ring(rmh_heap_t *heap, struct loan_table *table)
-{
-    rmh_status_t status = ring_memory_open(heap, ring_bytes(&table->ring), &table->memory);
-    if (status != RMH_OK) {
-        return status;
-    }
-    table->region = table->memory->region;
-    table->ring.address = (uintptr_t)table->region.base;
-    status = attach_ring(&heap->settings, table);
-    if (status != RMH_OK) {
-        ring_memory_close(heap, table->memory);
     }
     return status;
 }
@@ -173,7 +160,10 @@ rmh_status_t loan_table_open(rmh_heap_t *heap, uint64_t chosen, size_t max_loans
     table->chosen = chosen;
     table->ring.max_loans = (uint32_t)max_loans;
     table->ring.salt = (uint32_t)(atom_add(&owner_of(heap)->rings, 1) + 1) * SALT_STEP;
-    rmh_status_t status = register_ring(heap, table);
+    rmh_status_t status = ring_memory_open(heap, ring_bytes(&table->ring), &table->memory);
+    if (status == RMH_OK && (status = attach_ring(&heap->settings, table)) != RMH_OK) {
+        ring_memory_close(heap, table->memory);
+    }
     if (status != RMH_OK) {
         vm_release(table, loan_table_bytes(max_loans));
         return status;

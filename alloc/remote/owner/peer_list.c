@@ -61,21 +61,6 @@ rmh_status_t owner_open(rmh_heap_t *heap)
     return RMH_OK;
 }
 
-static void enrol(rmh_peer_t *peer)
-{
-    expects(!peer->link);
-    struct owner_state *owner = owner_of(peer->heap);
-    sync_lock();
-    peer->sent = (struct message_id){peer->heap->id, ++owner->last_peer_id, 0};
-    peer->next = owner->peers;
-    peer->link = &owner->peers;
-    if (peer->next) {
-        peer->next->link = &peer->next;
-    }
-    owner->peers = peer;
-    sync_unlock();
-}
-
 /* `chosen` has a bit for each key that the peer is to be sent (news.h). */
 static rmh_status_t add_peer(rmh_heap_t *heap, uint64_t chosen, size_t max_loans, rmh_peer_t **peer)
 {
@@ -93,7 +78,17 @@ static rmh_status_t add_peer(rmh_heap_t *heap, uint64_t chosen, size_t max_loans
     }
     made->heap = heap;
     made->advertised.chosen = chosen;
-    enrol(made);
+    expects(!made->link);
+    struct owner_state *owner = owner_of(heap);
+    sync_lock();
+    made->sent = (struct message_id){heap->id, ++owner->last_peer_id, 0};
+    made->next = owner->peers;
+    made->link = &owner->peers;
+    if (made->next) {
+        made->next->link = &made->next;
+    }
+    owner->peers = made;
+    sync_unlock();
     *peer = made;
     return RMH_OK;
 }

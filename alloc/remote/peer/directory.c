@@ -4,21 +4,10 @@
 
 #include <stdlib.h>
 
-static bool is_retired_by(const struct news *news, uint64_t id)
+static int compare_with_retired(const void *id, const void *record)
 {
-    for (size_t low = 0, high = news->retired_count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        uint64_t found = news_retired(news, middle);
-        if (found == id) {
-            return true;
-        }
-        if (found < id) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return false;
+    uint64_t sought = *(const uint64_t *)id;
+    return (sought > wire_get64(record)) - (sought < wire_get64(record));
 }
 
 static rmh_status_t check_retired(const struct directory *old, const struct news *news)
@@ -41,7 +30,8 @@ static size_t copy_old(const struct directory *old, const struct news *news, str
     size_t retired = 0;
     for (size_t i = 0; i < old->size; i++) {
         struct known_pool pool = old->slots[i];
-        if (pool.length == 0 || is_retired_by(news, pool.id)) {
+        if (pool.length == 0 || bsearch(&pool.id, news->retired, news->retired_count,
+                                        NEWS_RETIRED_BYTES, compare_with_retired)) {
             if (pool.id <= next->watermark || retired == DIRECTORY_POOLS_MAX) {
                 continue;
             }

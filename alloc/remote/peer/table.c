@@ -88,15 +88,6 @@ static rmh_status_t read_keys(const struct route *route, const struct news *news
     return status;
 }
 
-static rmh_status_t open_pool(struct route *route, const struct news *news,
-                              const struct news_pool *added, struct known_pool *pool)
-{
-    expects(pool->id == added->id && !pool->list);
-    const struct listed_key *key = NULL;
-    rmh_status_t status = read_keys(route, news, added, &pool->list, &key);
-    return status == RMH_OK && route->open_key ? route->open_key(route, key, &pool->key) : status;
-}
-
 static rmh_status_t open_ring(rmh_remote_t *remote, const struct news *news)
 {
     struct ring ring;
@@ -130,7 +121,13 @@ static rmh_status_t open_keys(rmh_remote_t *remote, const struct news *news,
     const unsigned char *cursor = news->added;
     for (size_t i = 0; i < news->added_count && status == RMH_OK; i++) {
         struct news_pool added = news_next_added(&cursor);
-        status = open_pool(remote->route, news, &added, directory_slot(next, added.id));
+        struct known_pool *pool = directory_slot(next, added.id);
+        expects(pool->id == added.id && !pool->list);
+        const struct listed_key *key = NULL;
+        status = read_keys(remote->route, news, &added, &pool->list, &key);
+        if (status == RMH_OK && remote->route->open_key) {
+            status = remote->route->open_key(remote->route, key, &pool->key);
+        }
     }
     if (status == RMH_OK && news->handshake_length != 0) {
         status = open_ring(remote, news);

@@ -62,30 +62,25 @@ static void close_route(struct route *route)
     free(self);
 }
 
-static rmh_status_t read_transport(const rmh_transport_t *given, rmh_transport_t *transport)
-{
-    rmh_status_t status = sized_read("rmh_transport_t", transport, sizeof *transport, given);
-    if (status == RMH_OK && (!transport->write || transport->kind == RMH_KIND_LOCAL ||
-                             transport->registration >= RMH_REGISTRATIONS_MAX)) {
-        return fail(
-            RMH_ERR_INVALID,
-            "the transport needs a write function, a kind, and a registration below {count}",
-            RMH_REGISTRATIONS_MAX);
-    }
-    return status;
-}
-
 rmh_status_t rmh_remote_create_on(const rmh_transport_t *transport, rmh_remote_t **remote)
 {
     if (!remote) {
         return fail_null("rmh_remote_create_on", "remote");
     }
     *remote = NULL;
+    if (!transport) {
+        return fail_null("rmh_remote_create_on", "transport");
+    }
     rmh_transport_t copy;
-    rmh_status_t status = transport ? read_transport(transport, &copy)
-                                    : fail_null("rmh_remote_create_on", "transport");
+    rmh_status_t status = sized_read("rmh_transport_t", &copy, sizeof copy, transport);
     if (status != RMH_OK) {
         return status;
+    }
+    if (!copy.write || copy.kind == RMH_KIND_LOCAL || copy.registration >= RMH_REGISTRATIONS_MAX) {
+        return fail(
+            RMH_ERR_INVALID,
+            "the transport needs a write function, a kind, and a registration below {count}",
+            RMH_REGISTRATIONS_MAX);
     }
     struct transport_route *self = malloc(sizeof *self);
     if (!self) {

@@ -1,11 +1,8 @@
 #include "alloc/remote/wire/ring.h"
 
-#include "alloc/base/error.h"
+#include "alloc/remote/wire/wire.h"
 #include "atomics/bits.h"
 #include "atomics/sync.h"
-
-#include <endian.h>
-#include <string.h>
 
 #define LAP_BITS UINT64_C(0x8080808080808080)
 
@@ -68,9 +65,9 @@ bool ring_decode(const struct ring *ring, uint64_t position, uint64_t word,
 
 void ring_write_handshake(const struct ring *ring, unsigned char handshake[RING_HANDSHAKE_BYTES])
 {
-    uint64_t words[] = {htole64(ring->address),
-                        htole64((uint64_t)ring->salt << 32 | ring->max_loans)};
-    memcpy(handshake, words, sizeof words);
+    wire_put64(handshake, ring->address);
+    wire_put32(handshake + 8, ring->max_loans);
+    wire_put32(handshake + 12, ring->salt);
 }
 
 rmh_status_t ring_read_handshake(const unsigned char *handshake, size_t length, struct ring *ring)
@@ -79,10 +76,8 @@ rmh_status_t ring_read_handshake(const unsigned char *handshake, size_t length, 
         return fail(RMH_ERR_INVALID, "the news of a ring has only {count} bytes, so it has no key",
                     length);
     }
-    uint64_t words[2];
-    memcpy(words, handshake, sizeof words);
-    *ring = (struct ring){le64toh(words[0]), (uint32_t)le64toh(words[1]),
-                          (uint32_t)(le64toh(words[1]) >> 32)};
+    *ring =
+        (struct ring){wire_get64(handshake), wire_get32(handshake + 8), wire_get32(handshake + 12)};
     if (ring->max_loans == 0 || ring->max_loans > RING_LOANS_MAX ||
         ring->address % sizeof(uint64_t) != 0 || ring->address > UINT64_MAX - ring_bytes(ring)) {
         return fail(RMH_ERR_INVALID, "the news has an impossible ring: {count} loans at {hex}",
