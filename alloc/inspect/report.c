@@ -263,19 +263,6 @@ static void print_failures(struct report *report)
     report_print(report, "%s", *comma ? "" : "none");
 }
 
-static void json_classes(struct report *report)
-{
-    const char *comma = "";
-    for (const rmh_class_stats_t *row = report->classes; row < report->classes + CLASS_END; row++) {
-        if (row->slabs != 0) {
-            report_print(report, "%s\n  {", comma);
-            json_fields(report, CLASS_FIELDS, row);
-            report_print(report, "}");
-            comma = ",";
-        }
-    }
-}
-
 static void report_as_json(struct report *report)
 {
     report_print(report, "{\"format\": \"rmaheap-report\", \"version\": %d,\n \"heap\": {",
@@ -303,7 +290,15 @@ static void report_as_json(struct report *report)
         report_print(report, "}");
     }
     report_print(report, "],\n \"classes\": [");
-    json_classes(report);
+    const char *separator = "";
+    for (const rmh_class_stats_t *row = report->classes; row < report->classes + CLASS_END; row++) {
+        if (row->slabs != 0) {
+            report_print(report, "%s\n  {", separator);
+            json_fields(report, CLASS_FIELDS, row);
+            report_print(report, "}");
+            separator = ",";
+        }
+    }
     report_print(report, "]}\n");
 }
 

@@ -78,21 +78,6 @@ static void add_settings(const struct settings *settings, rmh_stats_t *stats)
     memcpy(stats->exact_sizes, settings->exact_sizes, sizeof stats->exact_sizes);
 }
 
-static void add_history(const rmh_heap_t *heap, rmh_stats_t *stats)
-{
-    stats->registrations = atom_load(&heap->pools.last_pool_id, RELAXED);
-    stats->registering_ns = atom_load(&heap->pools.registration_ns, RELAXED);
-    stats->peak_registered_bytes =
-        max_size(atom_load(&heap->pools.peak_registered_bytes, RELAXED), stats->registered_bytes);
-    for (size_t status = 0; status < STATUS_COUNT; status++) {
-        stats->failures[status] = cache_set_failures(&heap->caches, status);
-    }
-    struct tracked tracked = track_totals(heap->tracker);
-    stats->requested_bytes = tracked.requested_bytes;
-    stats->peak_requested_bytes = tracked.peak_requested_bytes;
-    stats->peak_live_bytes = tracked.peak_live_bytes;
-}
-
 rmh_stats_t stats_of_blocks(const rmh_heap_t *heap)
 {
     struct cached cached = cache_set_total(&heap->caches);
@@ -116,7 +101,17 @@ rmh_stats_t stats_collect(const rmh_heap_t *heap)
         pools * (sizeof(struct pool) + heap->settings.registration_count * sizeof(rmh_keys_t)) +
         store_resident_bytes(&heap->store) + cache_set_resident_bytes(&heap->caches);
     add_settings(&heap->settings, &stats);
-    add_history(heap, &stats);
+    stats.registrations = atom_load(&heap->pools.last_pool_id, RELAXED);
+    stats.registering_ns = atom_load(&heap->pools.registration_ns, RELAXED);
+    stats.peak_registered_bytes =
+        max_size(atom_load(&heap->pools.peak_registered_bytes, RELAXED), stats.registered_bytes);
+    for (size_t status = 0; status < STATUS_COUNT; status++) {
+        stats.failures[status] = cache_set_failures(&heap->caches, status);
+    }
+    struct tracked tracked = track_totals(heap->tracker);
+    stats.requested_bytes = tracked.requested_bytes;
+    stats.peak_requested_bytes = tracked.peak_requested_bytes;
+    stats.peak_live_bytes = tracked.peak_live_bytes;
     return stats;
 }
 
@@ -187,18 +182,14 @@ static void spread(const struct pool *pool, uintptr_t address, size_t bytes, siz
     }
 }
 
-static rmh_pool_kind_t public_kind(enum pool_kind kind)
-{
-    if (kind == POOL_ORDINARY) {
-        return RMH_POOL_ORDINARY;
-    }
-    return kind == POOL_HEADROOM ? RMH_POOL_HEADROOM : RMH_POOL_ADOPTED;
-}
-
 static void count_pool(const struct store *store, const struct pool *pool,
                        struct pool_census *census)
 {
     expects(sync_is_reading());
+    static const rmh_pool_kind_t KINDS[] = {[POOL_ORDINARY] = RMH_POOL_ORDINARY,
+                                            [POOL_HEADROOM] = RMH_POOL_HEADROOM,
+                                            [POOL_ADOPTED] = RMH_POOL_ADOPTED,
+                                            [POOL_ADOPTED_AS_IS] = RMH_POOL_ADOPTED};
     *census = (struct pool_census){.stats = {
                                        .struct_size = sizeof census->stats,
                                        .id = pool->region.id,
@@ -206,7 +197,7 @@ static void count_pool(const struct store *store, const struct pool *pool,
                                        .length = pool->region.length,
                                        .placement = pool->region.placement,
                                        .memory_type = pool->region.memory_type,
-                                       .kind = public_kind(pool->kind),
+                                       .kind = KINDS[pool->kind],
                                    }};
     for (struct piece piece = {0}; store_next_piece(store, pool, &piece);) {
         struct span span = piece.span;

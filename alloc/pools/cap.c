@@ -23,16 +23,15 @@ bool cap_would_allow(const struct pools *pools, size_t bytes, struct amount rele
 enum outlook cap_outlook(const struct pools *pools, size_t bytes)
 {
     size_t charged = atom_load(&pools->charged_bytes, SEQ_CST);
-    if (bytes_left(pools, charged) < bytes) {
-        size_t settled = atom_load(&pools->settled_bytes, SEQ_CST);
-        return charged == settled ? OUTLOOK_CAPPED : OUTLOOK_PENDING;
+    if (bytes_left(pools, charged) >= bytes) {
+        size_t most = pools->settings->max_pools;
+        if (most == 0 || atom_load(&pools->charged_pools, SEQ_CST) < most) {
+            return OUTLOOK_ROOM;
+        }
+        return atom_load(&pools->settled_pools, SEQ_CST) == most ? OUTLOOK_CAPPED : OUTLOOK_PENDING;
     }
-    size_t most = pools->settings->max_pools;
-    if (most == 0 || atom_load(&pools->charged_pools, SEQ_CST) < most) {
-        return OUTLOOK_ROOM;
-    }
-    size_t settled = atom_load(&pools->settled_pools, SEQ_CST);
-    return settled == most ? OUTLOOK_CAPPED : OUTLOOK_PENDING;
+    size_t settled = atom_load(&pools->settled_bytes, SEQ_CST);
+    return charged == settled ? OUTLOOK_CAPPED : OUTLOOK_PENDING;
 }
 
 size_t cap_charge_pool(struct pools *pools)

@@ -156,21 +156,6 @@ static rmh_status_t check(ucs_status_t status, const char *action)
                 ucs_status_string(status));
 }
 
-static rmh_status_t connect_all(struct endpoints *endpoints, const struct group *group,
-                                struct messages addresses)
-{
-    expects(endpoints->worker && !endpoints->endpoints);
-    rmh_status_t status = RMH_OK;
-    endpoints->endpoints = group_table(group, sizeof(ucp_ep_h), &status);
-    for (int rank = 0; rank < group->ranks && status == RMH_OK; rank++) {
-        ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
-                                  .address = message_from(addresses, rank)};
-        status = check(ucp_ep_create(endpoints->worker, &params, &endpoints->endpoints[rank]),
-                       "connect to a rank");
-    }
-    return status;
-}
-
 rmh_status_t endpoints_open(struct endpoints *endpoints, struct group *group,
                             struct ucp_context *context)
 {
@@ -188,7 +173,15 @@ rmh_status_t endpoints_open(struct endpoints *endpoints, struct group *group,
     struct messages addresses;
     status = group_exchange(group, status, address, length, &addresses);
     if (status == RMH_OK) {
-        status = group_agree(group, connect_all(endpoints, group, addresses));
+        expects(endpoints->worker && !endpoints->endpoints);
+        endpoints->endpoints = group_table(group, sizeof(ucp_ep_h), &status);
+        for (int rank = 0; rank < group->ranks && status == RMH_OK; rank++) {
+            ucp_ep_params_t to_rank = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
+                                       .address = message_from(addresses, rank)};
+            status = check(ucp_ep_create(endpoints->worker, &to_rank, &endpoints->endpoints[rank]),
+                           "connect to a rank");
+        }
+        status = group_agree(group, status);
     }
     free(addresses.bytes);
     if (address) {

@@ -115,25 +115,6 @@ static rmh_status_t unpack(ucp_ep_h endpoint, const void *key, rmh_target_t *tar
     return RMH_OK;
 }
 
-static rmh_status_t exchange_keys(struct segment *segment, struct group *group,
-                                  const struct endpoints *endpoints)
-{
-    expects(segment->targets);
-    struct messages keys;
-    rmh_status_t status =
-        group_exchange(group, RMH_OK, segment->region.rkey, segment->region.rkey_length, &keys);
-    if (status == RMH_OK) {
-        for (int rank = 0; rank < group->ranks && status == RMH_OK; rank++) {
-            status = unpack(endpoints->endpoints[rank], message_from(keys, rank),
-                            &segment->targets[rank]);
-        }
-        segment->targets[group->rank].pointer = segment->region.base;
-        status = group_agree(group, status);
-    }
-    free(keys.bytes);
-    return status;
-}
-
 rmh_status_t segment_open(struct segment *segment, struct group *group,
                           const struct endpoints *endpoints, struct source *ucx, void *address,
                           size_t length)
@@ -152,7 +133,20 @@ rmh_status_t segment_open(struct segment *segment, struct group *group,
         segment->targets[rank] =
             (rmh_target_t){.address = group->votes[rank].values[0], .length = length};
     }
-    return exchange_keys(segment, group, endpoints);
+    expects(segment->targets);
+    struct messages keys;
+    status =
+        group_exchange(group, RMH_OK, segment->region.rkey, segment->region.rkey_length, &keys);
+    if (status == RMH_OK) {
+        for (int rank = 0; rank < group->ranks && status == RMH_OK; rank++) {
+            status = unpack(endpoints->endpoints[rank], message_from(keys, rank),
+                            &segment->targets[rank]);
+        }
+        segment->targets[group->rank].pointer = segment->region.base;
+        status = group_agree(group, status);
+    }
+    free(keys.bytes);
+    return status;
 }
 
 void segment_disconnect(struct segment *segment, const struct group *group)

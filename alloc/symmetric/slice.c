@@ -3,20 +3,6 @@
 
 #include <stdlib.h>
 
-/* The slice fills the heap's cap, so the heap never grows, and has no news after the first. */
-static rmh_status_t open_heap(rmh_symmetric_t *symmetric)
-{
-    rmh_config_t config = {.struct_size = sizeof config,
-                           .ucp_context = ucx_context(&symmetric->ucx),
-                           .max_bytes = symmetric->slice_bytes,
-                           .flags = RMH_IGNORE_ENV,
-                           .placement = symmetric->ucx.placement.flags &
-                                        RMH_PLACE_GROUP}; /* applies to its rings */
-    rmh_status_t status = rmh_heap_create(&config, &symmetric->slice);
-    return status == RMH_OK ? rmh_adopt(symmetric->slice, &symmetric->slices.region, RMH_REGISTERED)
-                            : status;
-}
-
 /* Collective. Each rank adds the rank `distance` after it as a peer, and sends it the first news.
  */
 static rmh_status_t greet(rmh_symmetric_t *symmetric, int distance, size_t max_loans)
@@ -56,7 +42,17 @@ rmh_status_t slice_open(rmh_symmetric_t *symmetric, size_t max_loans)
     if (status != RMH_OK) {
         return status;
     }
-    status = open_heap(symmetric);
+    /* The slice fills the heap's cap, so the heap never grows, and has no news after the first. */
+    rmh_config_t config = {.struct_size = sizeof config,
+                           .ucp_context = ucx_context(&symmetric->ucx),
+                           .max_bytes = symmetric->slice_bytes,
+                           .flags = RMH_IGNORE_ENV,
+                           .placement = symmetric->ucx.placement.flags &
+                                        RMH_PLACE_GROUP}; /* applies to its rings */
+    status = rmh_heap_create(&config, &symmetric->slice);
+    status = status == RMH_OK
+                 ? rmh_adopt(symmetric->slice, &symmetric->slices.region, RMH_REGISTERED)
+                 : status;
     if (max_loans != 0) {
         symmetric->lending = group_table(group, sizeof *symmetric->lending, &status);
     }

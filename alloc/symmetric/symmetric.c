@@ -111,25 +111,6 @@ static void dismantle(rmh_symmetric_t *symmetric)
     discard(symmetric);
 }
 
-/* What the ranks set up together. */
-static rmh_status_t assemble(rmh_symmetric_t *symmetric, const rmh_symmetric_config_t *config)
-{
-    struct group *group = &symmetric->group;
-    rmh_status_t status =
-        reservation_open(&symmetric->reservation, group, slice_offset(symmetric, group->ranks),
-                         config->address, config->flags & RMH_SAME_ADDRESS);
-    if (status == RMH_OK) {
-        status = endpoints_open(&symmetric->endpoints, group, ucx_context(&symmetric->ucx));
-    }
-    if (status == RMH_OK) {
-        status = symmetric_grow(symmetric, config->initial_bytes);
-    }
-    if (status == RMH_OK && symmetric->slice_bytes != 0) {
-        status = slice_open(symmetric, config->max_loans);
-    }
-    return status;
-}
-
 static rmh_status_t create(const rmh_symmetric_config_t *config, struct group group,
                            rmh_symmetric_t **symmetric)
 {
@@ -149,7 +130,19 @@ static rmh_status_t create(const rmh_symmetric_config_t *config, struct group gr
         return status;
     }
     made->group = group;
-    status = assemble(made, config);
+    /* What the ranks set up together. */
+    status =
+        reservation_open(&made->reservation, &made->group, slice_offset(made, made->group.ranks),
+                         config->address, config->flags & RMH_SAME_ADDRESS);
+    if (status == RMH_OK) {
+        status = endpoints_open(&made->endpoints, &made->group, ucx_context(&made->ucx));
+    }
+    if (status == RMH_OK) {
+        status = symmetric_grow(made, config->initial_bytes);
+    }
+    if (status == RMH_OK && made->slice_bytes != 0) {
+        status = slice_open(made, config->max_loans);
+    }
     if (status != RMH_OK) {
         dismantle(made);
         return status;

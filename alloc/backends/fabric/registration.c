@@ -191,49 +191,31 @@ static struct outcome open_with_next_key(const rmh_registration_t *self, const r
                                         "larger mr_key_size, or lower RMH_MAX_POOLS"};
 }
 
-/* Faults the region in. If the kernel or the mapping cannot do that, the provider faults the pages
- * as it pins them. */
-static rmh_status_t back_with_pages(const rmh_region_t *region)
+static rmh_status_t attach(const rmh_registration_t *self, const rmh_region_t *region,
+                           rmh_keys_t *keys)
 {
-    expects(region->memory_type == 0);
+    if (region->memory_type > MEMORY_OF_CUDA || region->placement & RMH_PLACE_NIC) {
+        return rmh_fail(RMH_ERR_UNSUPPORTED,
+                        "rmaheap-fabric takes only the host's memory and CUDA's unmanaged memory; "
+                        "change memory_type, leave out RMH_PLACE_NIC, or write a registration that "
+                        "calls fi_mr_regattr",
+                        0);
+    }
+    if (region->memory_type == MEMORY_OF_CUDA && !arguments_of(self).has_hmem) {
+        return rmh_fail(RMH_ERR_UNSUPPORTED,
+                        "the domain takes only the host's memory; ask for FI_HMEM in the hints", 0);
+    }
+    uint32_t mode = arguments_of(self).mode;
 #ifdef MADV_POPULATE_WRITE
-    if (madvise(region->base, region->length, MADV_POPULATE_WRITE) != 0 && errno == ENOMEM) {
+    /* Fault the region in. If the kernel or the mapping cannot do that, the provider faults the
+     * pages as it pins them. */
+    if (region->memory_type == 0 && mode & (FI_MR_ALLOCATED | FI_MR_MMU_NOTIFY) &&
+        madvise(region->base, region->length, MADV_POPULATE_WRITE) != 0 && errno == ENOMEM) {
         return rmh_fail(RMH_ERR_NO_MEMORY,
                         "the domain needs pages behind the whole region; lower RMH_MAX_POOL_BYTES",
                         errno);
     }
 #endif
-    (void)region;
-    return RMH_OK;
-}
-
-static const char *why_memory_is_unsupported(const rmh_registration_t *self,
-                                             const rmh_region_t *region)
-{
-    if (region->memory_type > MEMORY_OF_CUDA || region->placement & RMH_PLACE_NIC) {
-        return "rmaheap-fabric takes only the host's memory and CUDA's unmanaged memory; change "
-               "memory_type, leave out RMH_PLACE_NIC, or write a registration that calls "
-               "fi_mr_regattr";
-    }
-    if (region->memory_type == MEMORY_OF_CUDA && !arguments_of(self).has_hmem) {
-        return "the domain takes only the host's memory; ask for FI_HMEM in the hints";
-    }
-    return NULL;
-}
-
-static rmh_status_t attach(const rmh_registration_t *self, const rmh_region_t *region,
-                           rmh_keys_t *keys)
-{
-    const char *cause = why_memory_is_unsupported(self, region);
-    if (cause) {
-        return rmh_fail(RMH_ERR_UNSUPPORTED, cause, 0);
-    }
-    uint32_t mode = arguments_of(self).mode;
-    bool needs_pages = region->memory_type == 0 && mode & (FI_MR_ALLOCATED | FI_MR_MMU_NOTIFY);
-    rmh_status_t status = needs_pages ? back_with_pages(region) : RMH_OK;
-    if (status != RMH_OK) {
-        return status;
-    }
     struct fid_mr *mr = NULL;
     struct outcome outcome = mode & FI_MR_PROV_KEY ? open_with_key(self, region, 0, &mr)
                                                    : open_with_next_key(self, region, &mr);

@@ -24,11 +24,6 @@ static bool keeps_order(const struct fi_info *info)
            info->ep_attr->max_order_waw_size >= info->ep_attr->max_msg_size;
 }
 
-static bool completes_on_delivery(const struct fi_info *info)
-{
-    return info->tx_attr->op_flags & (FI_DELIVERY_COMPLETE | FI_COMMIT_COMPLETE);
-}
-
 /* A fenced write must need no context and no registered buffer: its completion goes to the caller,
  * so the library could never tell when to reuse them. */
 static bool can_fence(const struct fi_info *info)
@@ -109,7 +104,9 @@ rmh_status_t rmh_fabric_remote_create(struct fid_ep *endpoint, const struct fi_i
                         "8, and on EFA for the fabric \"efa\" instead of \"efa-direct\"",
                         0);
     }
-    bool fenced = !keeps_order(info) && !completes_on_delivery(info);
+    bool completes_on_delivery =
+        info->tx_attr->op_flags & (FI_DELIVERY_COMPLETE | FI_COMMIT_COMPLETE);
+    bool fenced = !keeps_order(info) && !completes_on_delivery;
     if (fenced && !can_fence(info)) {
         return rmh_fail(RMH_ERR_UNSUPPORTED,
                         "a free could overtake the endpoint's writes; ask for FI_ORDER_WAW in both "

@@ -134,27 +134,21 @@ static ucs_status_t give_back(ucp_context_h context, rmh_region_t *region)
     return UNSUITABLE;
 }
 
-static ucs_status_t allocate_anywhere(const struct ucx *ucx, uint64_t placement,
-                                      rmh_region_t *region)
-{
-    expects(!(placement & PLACE_AT_BASE) && !region->base);
-    for (int tries = 0; tries < TRIES_FOR_A_SEGMENT; tries++) {
-        ucs_status_t status = allocate(ucx, placement, region);
-        if (status != EXPOSED) {
-            return status;
-        }
-        give_back(ucx->context, region);
-    }
-    return UNSUITABLE;
-}
-
 static ucs_status_t map_allocated(const struct ucx *ucx, const struct placement *asked,
                                   rmh_region_t *region)
 {
+    expects(!(asked->flags & PLACE_AT_BASE) && !region->base);
     /* Bind the thread first: a NIC pins pages as UCX allocates them, and then they cannot move. */
     struct node_policy earlier;
     bool steered = nodes_bind_thread(asked->numa_nodes, &earlier);
-    ucs_status_t status = allocate_anywhere(ucx, asked->flags, region);
+    ucs_status_t status;
+    int tries = 0;
+    while ((status = allocate(ucx, asked->flags, region)) == EXPOSED) {
+        status = give_back(ucx->context, region);
+        if (++tries == TRIES_FOR_A_SEGMENT) {
+            break;
+        }
+    }
     if (steered) {
         nodes_restore_thread(&earlier);
     }

@@ -153,25 +153,21 @@ static rmh_status_t answer(ucs_status_t status)
                 ucs_status_string(status));
 }
 
-static rmh_status_t choose_way(struct ucx_writer *writer)
-{
-    rmh_status_t status = key_settle(&writer->key, writer->connection);
-    if (status == RMH_OK && writer->key.pointer) {
-        writer->way = WAY_STORE;
-    } else if (status == RMH_OK) {
-        writer->way = connection_keeps_order(writer->connection) ? WAY_PUT : WAY_FLUSH_AND_PUT;
-    }
-    return status;
-}
-
 static rmh_status_t write_word(struct writer *base, size_t index, uint64_t word, bool ordered,
                                bool *taken)
 {
     struct ucx_writer *writer = (struct ucx_writer *)base;
     *taken = false;
-    rmh_status_t chosen = writer->way == WAY_UNKNOWN ? choose_way(writer) : RMH_OK;
-    if (chosen != RMH_OK) {
-        return chosen;
+    if (writer->way == WAY_UNKNOWN) {
+        rmh_status_t settled = key_settle(&writer->key, writer->connection);
+        if (settled != RMH_OK) {
+            return settled;
+        }
+        if (writer->key.pointer) {
+            writer->way = WAY_STORE;
+        } else {
+            writer->way = connection_keeps_order(writer->connection) ? WAY_PUT : WAY_FLUSH_AND_PUT;
+        }
     }
     expects(atom_equals(&writer->closed, 0) &&
             sizeof *writer + (index + 1) * sizeof(struct letter) <= writer->mapped_bytes);

@@ -76,10 +76,19 @@ static rmh_status_t write_word(void *context, uint64_t address, uint64_t key, ui
                  : RMH_OK;
 }
 
-/* Refuses a queue pair that can never post a free. Its driver might answer ENOMEM each time, which
- * write_word() would take for a full queue. */
-static rmh_status_t check_suitable(struct ibv_qp *qp)
+rmh_status_t rmh_verbs_remote_create(struct ibv_qp *qp, size_t registration, uint64_t wr_id,
+                                     rmh_remote_t **remote)
 {
+    if (!remote) {
+        return rmh_fail(RMH_ERR_INVALID, "rmh_verbs_remote_create: remote is NULL", 0);
+    }
+    *remote = NULL;
+    if (!qp) {
+        return rmh_fail(RMH_ERR_INVALID,
+                        "rmh_verbs_remote_create: qp is NULL; get one from ibv_create_qp", 0);
+    }
+    /* Refuses a queue pair that can never post a free. Its driver might answer ENOMEM each time,
+     * which write_word() would take for a full queue. */
     if (qp->qp_type != IBV_QPT_RC) {
         return rmh_fail(RMH_ERR_INVALID,
                         "the queue pair cannot keep a free in order: create it as IBV_QPT_RC; "
@@ -96,21 +105,6 @@ static rmh_status_t check_suitable(struct ibv_qp *qp)
                         "Omni-Path has no inline data, so use rmh_fabric_remote_create there",
                         0);
     }
-    return status;
-}
-
-rmh_status_t rmh_verbs_remote_create(struct ibv_qp *qp, size_t registration, uint64_t wr_id,
-                                     rmh_remote_t **remote)
-{
-    if (!remote) {
-        return rmh_fail(RMH_ERR_INVALID, "rmh_verbs_remote_create: remote is NULL", 0);
-    }
-    *remote = NULL;
-    if (!qp) {
-        return rmh_fail(RMH_ERR_INVALID,
-                        "rmh_verbs_remote_create: qp is NULL; get one from ibv_create_qp", 0);
-    }
-    rmh_status_t status = check_suitable(qp);
     if (status != RMH_OK) {
         return status;
     }

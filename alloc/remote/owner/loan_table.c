@@ -189,20 +189,14 @@ void loan_table_take_back(struct loan_table *table)
     }
 }
 
-size_t loan_table_handshake_bytes(const struct loan_table *table)
+size_t loan_table_write_handshake(const struct loan_table *table, unsigned char *handshake)
 {
-    return table ? RING_HANDSHAKE_BYTES +
-                       keys_write(&table->heap->settings, table->chosen, &table->region, NULL)
-                 : 0;
-}
-
-void loan_table_write_handshake(const struct loan_table *table, unsigned char *handshake)
-{
-    if (table) {
+    if (handshake) {
         ring_write_handshake(&table->ring, handshake);
-        keys_write(&table->heap->settings, table->chosen, &table->region,
-                   handshake + RING_HANDSHAKE_BYTES);
+        handshake += RING_HANDSHAKE_BYTES;
     }
+    return RING_HANDSHAKE_BYTES +
+           keys_write(&table->heap->settings, table->chosen, &table->region, handshake);
 }
 
 static bool has_slot(struct loan_table *table)

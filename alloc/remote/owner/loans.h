@@ -46,9 +46,9 @@ void loan_table_close(struct loan_table *table);
 /* Whether any loan has not been collected yet. Any thread may call it. */
 bool loan_table_has_loans(const struct loan_table *table);
 
-/* The handshake tells the peer of its ring, in the first news. A NULL table has none. */
-size_t loan_table_handshake_bytes(const struct loan_table *table);
-void loan_table_write_handshake(const struct loan_table *table, unsigned char *handshake);
+/* The handshake tells the peer of its ring, in the first news. Returns its length, and writes it
+ * unless `handshake` is NULL. The table must not be NULL. */
+size_t loan_table_write_handshake(const struct loan_table *table, unsigned char *handshake);
 
 /* `address` must start a live block. A generation is never 0. */
 rmh_status_t loan_table_lend(struct loan_table *table, void *address, uint32_t *slot,

@@ -161,13 +161,13 @@ rmh_status_t rmh_peer_news(rmh_peer_t *peer, void *buffer, size_t capacity, size
     }
     struct news_writer writer =
         news_begin(buffer, capacity, news_version_for(peer->advertised.chosen));
-    size_t handshake_bytes = first ? loan_table_handshake_bytes(lender_table(peer->lender)) : 0;
+    const struct loan_table *loans = first ? lender_table(peer->lender) : NULL;
+    size_t handshake_bytes = loans ? loan_table_write_handshake(loans, NULL) : 0;
     if (!news_has_room(&writer, handshake_bytes)) {
         return news_fail_no_room(&writer);
     }
-    if (first) {
-        loan_table_write_handshake(lender_table(peer->lender),
-                                   news_put_handshake(&writer, handshake_bytes));
+    if (loans) {
+        loan_table_write_handshake(loans, news_put_handshake(&writer, handshake_bytes));
     }
     struct failure earlier = error_get();
     uint64_t watermark = peer->advertised.watermark;

@@ -48,23 +48,6 @@ void borrower_close(struct borrower *borrower)
     }
 }
 
-static rmh_status_t free_next(struct borrower *borrower, struct ring_entry entry)
-{
-    expects(entry.slot < borrower->ring.max_loans);
-    size_t index = ring_word(&borrower->ring, borrower->tail);
-    uint64_t word = ring_encode(&borrower->ring, borrower->tail, entry);
-    bool taken;
-    rmh_status_t status = borrower->writer->write(borrower->writer, index, word, true, &taken);
-    if (taken) {
-        struct slot *slot = &borrower->slots[entry.slot];
-        borrower->tail++;
-        slot->freed++;
-        slot->word = (uint32_t)index;
-        slot->unanswered += status != RMH_OK;
-    }
-    return status;
-}
-
 static rmh_status_t report_stray(struct borrower *borrower)
 {
     struct ring_entry count = {0, borrower->strays + (borrower->strays != UINT32_MAX)};
@@ -87,7 +70,18 @@ rmh_status_t borrower_free(struct borrower *borrower, uint32_t slot, uint32_t ge
     }
     struct slot *known = &borrower->slots[slot];
     if (generation == ring_generation(ring, known->freed + 1)) {
-        return free_next(borrower, (struct ring_entry){slot, generation});
+        struct ring_entry entry = {slot, generation};
+        size_t index = ring_word(ring, borrower->tail);
+        uint64_t word = ring_encode(ring, borrower->tail, entry);
+        bool taken;
+        rmh_status_t status = borrower->writer->write(borrower->writer, index, word, true, &taken);
+        if (taken) {
+            borrower->tail++;
+            known->freed++;
+            known->word = (uint32_t)index;
+            known->unanswered += status != RMH_OK;
+        }
+        return status;
     }
     if (known->unanswered == 0) {
         return report_stray(borrower);

@@ -10,17 +10,6 @@ static int compare_with_retired(const void *id, const void *record)
     return (sought > wire_get64(record)) - (sought < wire_get64(record));
 }
 
-static rmh_status_t check_retired(const struct directory *old, const struct news *news)
-{
-    for (size_t i = 0; i < news->retired_count; i++) {
-        uint64_t id = news_retired(news, i);
-        if (old->size == 0 || directory_slot(old, id)->length == 0) {
-            return fail(RMH_ERR_INVALID, "the news retires pool {count}, which is not in use", id);
-        }
-    }
-    return RMH_OK;
-}
-
 /* Copies the pools that `next` must still know, and returns how many are live. Retired pools beyond
  * DIRECTORY_POOLS_MAX are dropped, so their descriptors give RMH_ERR_AGAIN instead of RMH_ERR_STALE
  * until the watermark passes them. */
@@ -71,9 +60,11 @@ rmh_status_t directory_follow(const struct directory *old, const struct news *ne
         return fail(RMH_ERR_INVALID, "the news moves the watermark back from {count} to {count}",
                     old->watermark, news->watermark);
     }
-    rmh_status_t status = check_retired(old, news);
-    if (status != RMH_OK) {
-        return status;
+    for (size_t i = 0; i < news->retired_count; i++) {
+        uint64_t id = news_retired(news, i);
+        if (old->size == 0 || directory_slot(old, id)->length == 0) {
+            return fail(RMH_ERR_INVALID, "the news retires pool {count}, which is not in use", id);
+        }
     }
     *next = (struct directory){.size = 8, .watermark = news->watermark};
     while (next->size < 2 * (old->count + news->added_count)) {
@@ -83,6 +74,7 @@ rmh_status_t directory_follow(const struct directory *old, const struct news *ne
     if (!next->slots) {
         return fail(RMH_ERR_NO_MEMORY, "cannot enlarge the table of pools: free memory");
     }
+    rmh_status_t status;
     if (copy_old(old, news, next) + news->added_count > DIRECTORY_POOLS_MAX) {
         status = fail(RMH_ERR_INVALID,
                       "the news takes the table past {count} pools: set max_pools on the owner",

@@ -57,21 +57,6 @@ void rmh_remote_destroy(rmh_remote_t *remote)
     free(remote);
 }
 
-static rmh_status_t check_message_id(struct message_id applied, struct message_id message_id)
-{
-    if (applied.sequence != 0 &&
-        (message_id.heap_id != applied.heap_id || message_id.peer_id != applied.peer_id)) {
-        return fail(RMH_ERR_INVALID, "the news is {text}: each rmh_peer_t needs its own table",
-                    message_id.heap_id != applied.heap_id ? "of another heap" : "for another peer");
-    }
-    if (message_id.sequence != applied.sequence + 1) {
-        return fail(RMH_ERR_INVALID,
-                    "news {count} has come where {count} is due: deliver each once, in order",
-                    message_id.sequence, applied.sequence + 1);
-    }
-    return RMH_OK;
-}
-
 /* Reads a region's keys, and finds the route's among them. The caller frees `*list` in any case. */
 static rmh_status_t read_keys(const struct route *route, const struct news *news,
                               const struct news_pool *region, struct key_list **list,
@@ -141,10 +126,21 @@ static rmh_status_t open_keys(rmh_remote_t *remote, const struct news *news,
 
 static rmh_status_t apply(rmh_remote_t *remote, const struct news *news)
 {
+    struct message_id applied = remote->applied;
+    struct message_id message_id = news->message_id;
+    if (applied.sequence != 0 &&
+        (message_id.heap_id != applied.heap_id || message_id.peer_id != applied.peer_id)) {
+        return fail(RMH_ERR_INVALID, "the news is {text}: each rmh_peer_t needs its own table",
+                    message_id.heap_id != applied.heap_id ? "of another heap" : "for another peer");
+    }
+    if (message_id.sequence != applied.sequence + 1) {
+        return fail(RMH_ERR_INVALID,
+                    "news {count} has come where {count} is due: deliver each once, in order",
+                    message_id.sequence, applied.sequence + 1);
+    }
     struct directory next;
-    rmh_status_t status = check_message_id(remote->applied, news->message_id);
-    if (status != RMH_OK ||
-        (status = directory_follow(&remote->directory, news, &next)) != RMH_OK) {
+    rmh_status_t status = directory_follow(&remote->directory, news, &next);
+    if (status != RMH_OK) {
         return status;
     }
     status = open_keys(remote, news, &next);

@@ -28,18 +28,6 @@ struct news_pool news_next_added(const unsigned char **cursor)
     return pool;
 }
 
-static rmh_status_t check_retired(const struct news *news)
-{
-    uint64_t last = 0;
-    for (size_t i = 0; i < news->retired_count; i++) {
-        if (news_retired(news, i) <= last) {
-            return malformed("the ids of its retired pools do not ascend");
-        }
-        last = news_retired(news, i);
-    }
-    return RMH_OK;
-}
-
 static rmh_status_t check_added(const struct news *news, const unsigned char *end)
 {
     const unsigned char *cursor = news->added;
@@ -91,8 +79,14 @@ rmh_status_t news_decode(const void *message, size_t length, struct news *news)
     }
     news->retired = news->handshake + news->handshake_length;
     news->added = news->retired + retired_bytes;
-    status = check_retired(news);
-    return status == RMH_OK ? check_added(news, bytes + length) : status;
+    uint64_t last = 0;
+    for (size_t i = 0; i < news->retired_count; i++) {
+        if (news_retired(news, i) <= last) {
+            return malformed("the ids of its retired pools do not ascend");
+        }
+        last = news_retired(news, i);
+    }
+    return check_added(news, bytes + length);
 }
 
 struct news_writer news_begin(void *buffer, size_t capacity, unsigned version)
