@@ -298,11 +298,11 @@ static rmh_status_t make_room(struct vector *vector)
     }
     size_t refused = growth_refusal(pools).bytes;
     /*
-     * Peers hear of each pool that step 1 adds. If the provider's limit or the alignment can make a
-     * trade fall short, each try would retire those pools and wait for peers again, for ever.
+     * The provider's limit or an alignment can make a trade fall short. With both, or with either
+     * and peers, each try would trade the pools that step 1 has added, for ever.
      */
     if (pools->settings->flags & RMH_RECYCLE_POOLS && !(vector->terms.may & MAY_GROW) &&
-        heap_extension(vector->slow.heap)) {
+        (heap_extension(vector->slow.heap) || (refused != 0 && vector->alignment > PAGE_BYTES))) {
         if (refused != 0) {
             status = serve(vector, need_one_more(vector, refused, 0, MAY_RECYCLE));
             return status == RMH_ERR_AGAIN ? refuse_whole(vector, VERDICT_PROVIDER_LIMIT) : status;
