@@ -12,7 +12,7 @@ inline rmh_status_t block_check_size(const rmh_heap_t *heap, size_t size, size_t
         return fail(RMH_ERR_INVALID, "an alignment of {count} is invalid: use a power of two, or 0",
                     alignment);
     }
-    if (size > heap->settings.max_pool_bytes || alignment > BLOCK_MAX) {
+    if (size > settings_max_pool_bytes(&heap->settings) || alignment > BLOCK_MAX) {
         return refuse_size(heap, size, alignment);
     }
     return RMH_OK;

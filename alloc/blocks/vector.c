@@ -41,7 +41,8 @@ static size_t longest_by_growth(const struct vector *vector)
 {
     const rmh_heap_t *heap = vector->slow.heap;
     size_t refused = growth_refusal(&heap->pools).bytes;
-    size_t length = min_size(cap_bytes_left(&heap->pools, 0), heap->settings.max_pool_bytes);
+    size_t length =
+        min_size(cap_bytes_left(&heap->pools, 0), settings_max_pool_bytes(&heap->settings));
     length = round_down(min_size(length, refused ? refused / 2 : length), heap->settings.pool_unit);
     bool allowed = length != 0 && cap_outlook(&heap->pools, length) == OUTLOOK_ROOM;
     return allowed ? piece_in_pool(vector, length) : 0;
@@ -194,7 +195,7 @@ static rmh_status_t check_possible(const struct vector *vector)
                     "less, or raise max_bytes (RMH_MAX_BYTES)",
                     vector->size, all);
     }
-    size_t last = piece_in_pool(vector, settings->max_pool_bytes);
+    size_t last = piece_in_pool(vector, settings_max_pool_bytes(settings));
     size_t other = round_down(last, vector->alignment);
     size_t pools = vector->flags & RMH_USE_HEADROOM && settings->max_pools != 0
                        ? settings->max_pools
@@ -208,7 +209,7 @@ static rmh_status_t check_possible(const struct vector *vector)
         return fail(RMH_ERR_TOO_BIG,
                     "cannot allocate {size} in {count} pieces of at least {size}: no pool may "
                     "exceed {size}; allow more or smaller pieces, less alignment, or larger pools",
-                    vector->size, most, vector->least, settings->max_pool_bytes);
+                    vector->size, most, vector->least, settings_max_pool_bytes(settings));
     }
     return RMH_OK;
 }
@@ -226,10 +227,9 @@ static struct need need_one_more(const struct vector *vector, size_t size, size_
 }
 
 /* The need for `bytes` in the fewest pieces: the longest ones, or once those fit, the last. */
-static struct need need_fewest_pieces(const struct vector *vector, size_t bytes)
+static struct need need_fewest_pieces(const struct vector *vector, size_t bytes, size_t most)
 {
     rmh_heap_t *heap = vector->slow.heap;
-    size_t most = piece_in_pool(vector, heap->settings.max_pool_bytes);
     expects(bytes != 0 && most != 0);
     size_t longest = min_size(bytes, most);
     /* NOLINTBEGIN(clang-analyzer-core.DivideZero): make_room() has ruled out 0. */
@@ -264,7 +264,7 @@ static bool trade_may_help(const struct vector *vector, struct amount released)
     const struct pools *pools = &vector->slow.heap->pools;
     return cap_lingering(pools).pools != 0 ||
            cap_would_allow(pools, PAGE_BYTES, (struct amount){0}) ||
-           released.bytes / released.pools < pools->settings->max_pool_bytes;
+           released.bytes / released.pools < settings_max_pool_bytes(pools->settings);
 }
 
 /* Passes what the vector lacks to the miss path. RMH_ERR_FULL: no new pool would help. */
@@ -292,8 +292,8 @@ static rmh_status_t make_room(struct vector *vector)
         released = amount_sum(released, trim_empty_pools(pools));
     }
     size_t left = cap_bytes_left(pools, released.bytes);
-    if (piece_in_pool(vector, min_size(left, pools->settings->max_pool_bytes)) == 0 ||
-        !may_fit(vector, left)) {
+    size_t most = piece_in_pool(vector, min_size(left, settings_max_pool_bytes(pools->settings)));
+    if (most == 0 || !may_fit(vector, left)) {
         return status;
     }
     size_t refused = growth_refusal(pools).bytes;
@@ -313,7 +313,7 @@ static rmh_status_t make_room(struct vector *vector)
     }
     size_t bytes = min_size(piece_in_pool(vector, left), vector->size);
     if (released.pools != 0 && trade_may_help(vector, released)) {
-        status = serve(vector, need_fewest_pieces(vector, bytes));
+        status = serve(vector, need_fewest_pieces(vector, bytes, most));
     }
 
     /* 3. The pool that the provider refused, which shows whether it has recovered. */

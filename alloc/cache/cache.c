@@ -42,15 +42,27 @@ static void fill_class_table(const struct store *store, uint8_t *table, size_t l
     }
 }
 
-struct cache *cache_create(struct store *store, struct exchange *exchange, uintptr_t state,
-                           size_t budget)
+/* A stream gets no budget if every block that it could serve has a bin. */
+static size_t stream_share(const struct classes *classes, size_t budget)
+{
+    return classes->bytes_max < STREAM_BYTES_MAX / STREAM_BLOCKS_MIN
+               ? min_size(budget / STREAM_SHARE, STREAM_BYTES_MAX)
+               : 0;
+}
+
+void cache_take_budget(struct cache *cache, struct exchange *exchange, size_t budget)
+{
+    expects(cache->granted_bytes == 0);
+    size_t stream_bytes = stream_share(&cache->store->map.classes, budget);
+    cache->stream.limit = stream_bytes / PAGE_BYTES;
+    cache->budget = budget - stream_bytes;
+    cache->exchange = cache->budget >= EXCHANGE_BUDGET_MIN ? exchange : NULL;
+}
+
+struct cache *cache_create(struct store *store, uintptr_t state, size_t budget_max)
 {
     const struct classes *classes = &store->map.classes;
-    /* A stream gets no budget if every block that it could serve has a bin. */
-    size_t stream_bytes = classes->bytes_max < STREAM_BYTES_MAX / STREAM_BLOCKS_MIN
-                              ? min_size(budget / STREAM_SHARE, STREAM_BYTES_MAX)
-                              : 0;
-    budget -= stream_bytes;
+    size_t budget = budget_max - stream_share(classes, budget_max);
     size_t floors[CLASS_END + 1] = {BIN_GAP};
     for (unsigned size_class = 0; size_class < CLASS_END; size_class++) {
         size_t size = class_size(classes, size_class);
@@ -71,12 +83,9 @@ struct cache *cache_create(struct store *store, struct exchange *exchange, uintp
     fill_class_table(store, cache->large_classes, sizeof cache->large_classes, PAGE_BYTES);
     atomic_init(&cache->state, CACHE_QUIET);
     cache->stream.history = 0x5555; /* no streak of either kind */
-    cache->stream.limit = stream_bytes / PAGE_BYTES;
     cache->open_state = state;
     cache->store = store;
     cache->home = (struct home){store->ordinary.holes.first, store->ordinary.holes.first};
-    cache->exchange = budget >= EXCHANGE_BUDGET_MIN ? exchange : NULL;
-    cache->budget = budget;
     cache->mapped_bytes = bytes;
     return cache;
 }

@@ -77,9 +77,11 @@ struct cache {
     uint64_t shortages_seen;
 };
 
-struct cache *cache_create(struct store *store, struct exchange *exchange, uintptr_t state,
-                           size_t budget);
+struct cache *cache_create(struct store *store, uintptr_t state, size_t budget_max);
 void cache_destroy(struct cache *cache);
+
+/* For the cache's thread, while no bin has any capacity. The budget is at most `budget_max`. */
+void cache_take_budget(struct cache *cache, struct exchange *exchange, size_t budget);
 
 /* Closes a cache for good, and gives back the memory of its bins. */
 void cache_close(struct cache *cache);

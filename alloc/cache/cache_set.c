@@ -57,12 +57,14 @@ struct cache *cache_walk_next(struct cache_walk *walk)
     return cache;
 }
 
-void cache_set_init(struct cache_set *set, struct store *store, uintptr_t state, size_t budget)
+void cache_set_init(struct cache_set *set, struct store *store, uintptr_t state, size_t budget,
+                    size_t budget_max)
 {
     set->store = store;
     set->state =
         !(state & CACHE_FENCED) && sync_heavy_fence_enable() ? state : state | CACHE_FENCED;
-    set->budget = budget;
+    atomic_init(&set->budget, budget);
+    set->budget_max = budget_max;
     set->last = &set->first;
     set->shared_counters.shared = true;
 }
@@ -105,8 +107,9 @@ static struct cache *add_cache(struct cache_set *set)
     if (vacant_seats(set->last) == 0 && !add_roster(set)) {
         return NULL;
     }
-    struct cache *cache = cache_create(set->store, &set->exchange, set->state, set->budget);
+    struct cache *cache = cache_create(set->store, set->state, set->budget_max);
     if (cache) {
+        cache_take_budget(cache, &set->exchange, atom_load(&set->budget, SEQ_CST));
         cache->set = set;
         cache->roster = set->last;
         cache->seat = first_bit(vacant_seats(set->last));

@@ -36,7 +36,8 @@ struct roster {
 struct cache_set {
     struct store *store;
     uintptr_t state;
-    size_t budget;
+    atom_u64 budget;        /* each cache takes it up when it next opens */
+    size_t budget_max;      /* that the bins are laid out for */
     size_t slot;            /* thread.h */
     struct cache_set *next; /* thread.h */
     struct in_flight in_flight;
@@ -73,7 +74,8 @@ struct cache *cache_walk_next(struct cache_walk *walk);
 #define FOR_EACH_ACTIVE_CACHE(cache, set) FOR_EACH_MARKED_CACHE (cache, set, MARK_ACTIVE)
 
 /* Sets up a zeroed set. `state` is what its open caches will have as theirs (cache.h). */
-void cache_set_init(struct cache_set *set, struct store *store, uintptr_t state, size_t budget);
+void cache_set_init(struct cache_set *set, struct store *store, uintptr_t state, size_t budget,
+                    size_t budget_max);
 
 /* Frees the rosters of a set whose caches are gone. */
 void cache_set_destroy(struct cache_set *set);

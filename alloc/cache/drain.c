@@ -109,6 +109,7 @@ bool cache_reopen(struct cache *cache, struct op *op)
         return false;
     }
     empty_own_cache(cache);
+    cache_take_budget(cache, &cache->set->exchange, atom_load(&cache->set->budget, SEQ_CST));
     /* Relaxed: the token orders this after every change to the mark. */
     if (!(atom_load(&cache->roster->marked[MARK_USED], RELAXED) & bit(cache->seat))) {
         cache_mark(cache, MARK_USED);

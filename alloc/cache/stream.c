@@ -35,8 +35,10 @@ void stream_empty(struct stream *stream, struct op *op)
 static bool take_run(const struct stream *stream, struct holes *holes, size_t pages,
                      struct cut *cut, struct op *op)
 {
-    struct want want = {pages, round_down(stream->limit, pages), pages, 1, ANY_BYTES};
-    struct want longer = {round_down(stream->limit / 4, pages), want.most, pages, 1, ANY_BYTES};
+    /* Opening the cache may have lowered the limit since stream_follows() read it. */
+    size_t limit = max_size(stream->limit, pages * STREAM_BLOCKS_MIN);
+    struct want want = {pages, round_down(limit, pages), pages, 1, ANY_BYTES};
+    struct want longer = {round_down(limit / 4, pages), want.most, pages, 1, ANY_BYTES};
     return (!shard_may_have(holes_home(holes, op), pages) &&
             holes_take(holes, &longer, cut, op) == FOUND) ||
            holes_take(holes, &want, cut, op) == FOUND;

@@ -38,7 +38,7 @@ rmh_status_t rmh_reserve(rmh_heap_t *heap, size_t size, size_t count)
     }
     struct need need = need_for(heap, size, 0, count,
                                 (struct terms){MAY_DRAIN | MAY_GROW | MAY_RECYCLE, NO_DEADLINE});
-    if (request_block_bytes(&need.request) > heap->settings.max_pool_bytes) {
+    if (request_block_bytes(&need.request) > settings_max_pool_bytes(&heap->settings)) {
         need.request.size_class = CLASS_NONE;
     }
     struct slow slow;
@@ -54,7 +54,7 @@ rmh_status_t rmh_notify_room(rmh_heap_t *heap, size_t size)
     if (!heap->settings.on_event) {
         return fail(RMH_ERR_INVALID, "cannot give notice of room: set on_event in rmh_config_t");
     }
-    if (size > heap->settings.max_pool_bytes) {
+    if (size > settings_max_pool_bytes(&heap->settings)) {
         return refuse_size(heap, size, 0);
     }
     struct slow slow;
@@ -89,11 +89,11 @@ static rmh_status_t check_range(const rmh_heap_t *heap, uintptr_t base, size_t l
                     "page, and neither 0",
                     length, base, page);
     }
-    if (length > heap->settings.max_pool_bytes) {
+    if (length > settings_max_pool_bytes(&heap->settings)) {
         return fail(RMH_ERR_TOO_BIG,
                     "cannot adopt {size}: no pool may exceed {size}; adopt less, or raise "
                     "max_pool_bytes and max_bytes",
-                    length, heap->settings.max_pool_bytes);
+                    length, settings_max_pool_bytes(&heap->settings));
     }
     if (base > ADDRESS_LIMIT - length) {
         return fail(RMH_ERR_UNSUPPORTED, "cannot adopt memory at {hex}: pools must lie below {hex}",

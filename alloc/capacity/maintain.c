@@ -54,7 +54,7 @@ static struct outcome make_room(struct round *round, struct need need)
 {
     struct maintenance *state = &round->slow.heap->maintenance;
     expects(atom_load(&state->busy, RELAXED));
-    if (need.request.size <= round->slow.heap->settings.spare_bytes) {
+    if (need.request.size <= settings_spare_bytes(&round->slow.heap->settings)) {
         state->spare_unit = max_size(state->spare_unit, need.request.size);
     }
     state->watching = false;
@@ -113,7 +113,7 @@ static void serve_waiting(struct round *round, enum waiter_kind waiter)
 static struct need spare_need(const rmh_heap_t *heap)
 {
     size_t unit = round_up(max_size(heap->maintenance.spare_unit, 1), PAGE_BYTES);
-    return need_for(heap, unit, 0, divide_up(heap->settings.spare_bytes, unit),
+    return need_for(heap, unit, 0, divide_up(settings_spare_bytes(&heap->settings), unit),
                     (struct terms){MAY_GROW, NO_WAITING});
 }
 
@@ -155,7 +155,8 @@ static size_t bytes_to_keep(rmh_heap_t *heap, size_t floor)
     size_t registered = atom_load(&heap->pools.registered_bytes, SEQ_CST);
     size_t unused = survey_hole_bytes(&heap->store.ordinary);
     heap->maintenance.spare_unit = 0;
-    return max_size(floor, registered - min_size(registered, unused) + heap->settings.spare_bytes);
+    return max_size(floor, registered - min_size(registered, unused) +
+                               settings_spare_bytes(&heap->settings));
 }
 
 static void trim_if_idle(struct slow *slow)
@@ -163,8 +164,8 @@ static void trim_if_idle(struct slow *slow)
     rmh_heap_t *heap = slow->heap;
     struct maintenance *state = &heap->maintenance;
     const struct settings *settings = &heap->settings;
-    size_t floor =
-        settings->headroom_bytes + max_size(settings->initial_bytes, settings->spare_bytes);
+    size_t floor = settings->headroom_bytes +
+                   max_size(settings->initial_bytes, settings_spare_bytes(settings));
     if (settings->idle_ms == 0 || atom_load(&heap->pools.registered_bytes, SEQ_CST) <= floor) {
         state->watching = false;
         return;

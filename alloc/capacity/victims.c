@@ -166,7 +166,7 @@ static rmh_status_t hunt_once(struct hunt *hunt, uintptr_t near)
     search_other_pools(hunt, pools, count);
     /* No pools are traded for an alignment that a new pool is not sure to give. */
     bool recycle = !search->found && heap->settings.flags & RMH_RECYCLE_POOLS &&
-                   request_pool_bytes(&search->request) <= heap->settings.max_pool_bytes;
+                   request_pool_bytes(&search->request) <= settings_max_pool_bytes(&heap->settings);
     count = recycle ? search_whole_pools(search, pools, count, hunt->at_provider) : 0;
     rmh_status_t status =
         search->found || count != 0 ? name(hunt, pools, count) : fail_without_window(search);

@@ -108,7 +108,10 @@ static enum verdict add_pools(struct attempt *attempt, size_t missing)
     struct op *op = &attempt->slow->op;
     const struct request *request = &attempt->need->request;
     size_t block = request_block_bytes(request);
-    size_t least = min_size(need_bytes(attempt->need, 1), pools->settings->max_pool_bytes);
+    size_t least = min_size(need_bytes(attempt->need, 1), settings_max_pool_bytes(pools->settings));
+    if (least < request_pool_bytes(request)) {
+        return ASK_AGAIN; /* The cap has been lowered since the verdict. */
+    }
     size_t slack = attempt->batch ? 0 : max_size(request->alignment, PAGE_BYTES) - PAGE_BYTES;
     while (missing != 0) {
         size_t wanted = attempt->batch && growth_refusal(pools).bytes == 0

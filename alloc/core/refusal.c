@@ -19,18 +19,19 @@ rmh_status_t refuse_size(const rmh_heap_t *heap, size_t size, size_t alignment)
 {
     const struct settings *settings = &heap->settings;
     const char *remedy = "raise max_pool_bytes (RMH_MAX_POOL_BYTES)";
-    if (size > BLOCK_MAX || alignment > BLOCK_MAX || settings->max_pool_bytes == BLOCK_MAX) {
+    if (size > BLOCK_MAX || alignment > BLOCK_MAX ||
+        settings_max_pool_bytes(settings) == BLOCK_MAX) {
         remedy = "ask for less";
-    } else if (settings->max_pool_bytes ==
+    } else if (settings_max_pool_bytes(settings) ==
                round_down(settings->registration_max, settings->pool_unit)) {
         remedy = "that is a registration's limit, so ask for less, or use rmh_alloc_vector";
-    } else if (settings->max_pool_bytes == verdict_most_bytes(heap, (struct terms){0})) {
+    } else if (settings_max_pool_bytes(settings) == verdict_most_bytes(heap, (struct terms){0})) {
         remedy = settings->flags & RMH_FIXED ? "create a larger RMH_FIXED heap"
                                              : "raise max_bytes (RMH_MAX_BYTES)";
     }
     return fail(RMH_ERR_TOO_BIG,
                 "cannot allocate {size} aligned to {size}: no pool may exceed {size}; {text}", size,
-                max_size(alignment, BLOCK_MIN), settings->max_pool_bytes, remedy);
+                max_size(alignment, BLOCK_MIN), settings_max_pool_bytes(settings), remedy);
 }
 
 rmh_status_t refuse_for_short_pools(const rmh_heap_t *heap, size_t size, size_t longest)
@@ -126,14 +127,14 @@ static rmh_status_t refuse_as_never(const rmh_heap_t *heap, const char *verb,
                                     const struct need *need)
 {
     const struct request *request = &need->request;
-    if (request->size <= heap->settings.max_pool_bytes && request->alignment > PAGE_BYTES &&
-        heap->settings.flags & RMH_FIXED) {
+    if (request->size <= settings_max_pool_bytes(&heap->settings) &&
+        request->alignment > PAGE_BYTES && heap->settings.flags & RMH_FIXED) {
         return fail(RMH_ERR_TOO_BIG,
                     "cannot {text} {count} of {size} aligned to {size}: even when empty, the pools "
                     "lack the room at that alignment; lower it, or create a larger RMH_FIXED heap",
                     verb, need->count, request->size, request->alignment);
     }
-    if (need->count == 1 || request->size > heap->settings.max_pool_bytes) {
+    if (need->count == 1 || request->size > settings_max_pool_bytes(&heap->settings)) {
         return refuse_size(heap, request->size, request->alignment);
     }
     return fail(RMH_ERR_TOO_BIG,
@@ -150,7 +151,7 @@ rmh_status_t refuse(rmh_heap_t *heap, const char *verb, const struct need *need,
     size_t bytes = need->count * request->size;
     switch (verdict) {
     case VERDICT_FULL:
-        if (request_pool_bytes(request) > heap->settings.max_pool_bytes &&
+        if (request_pool_bytes(request) > settings_max_pool_bytes(&heap->settings) &&
             !(heap->settings.flags & RMH_FIXED)) {
             return fail(RMH_ERR_FULL,
                         "cannot {text} {count} of {size} aligned to {size}: the pools were full, "

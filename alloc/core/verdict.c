@@ -7,7 +7,7 @@
 size_t verdict_most_pools(const rmh_heap_t *heap)
 {
     const struct settings *settings = &heap->settings;
-    size_t headroom = divide_up(settings->headroom_bytes, settings->max_pool_bytes);
+    size_t headroom = divide_up(settings->headroom_bytes, settings_max_pool_bytes(settings));
     return settings->max_pools != 0 ? settings->max_pools - min_size(headroom, settings->max_pools)
                                     : SIZE_MAX;
 }
@@ -16,7 +16,7 @@ size_t verdict_most_pools(const rmh_heap_t *heap)
 static size_t most_blocks(const struct settings *settings, struct request request, size_t bytes,
                           size_t max_pools)
 {
-    size_t pool = settings->max_pool_bytes;
+    size_t pool = settings_max_pool_bytes(settings);
     size_t pools = min_size(max_pools, bytes / pool);
     size_t rest = pools == max_pools ? 0 : bytes % pool;
     return pools * request_blocks_in(&request, pool / PAGE_BYTES) +
@@ -26,7 +26,8 @@ static size_t most_blocks(const struct settings *settings, struct request reques
 size_t verdict_most_bytes(const rmh_heap_t *heap, struct terms terms)
 {
     const struct settings *settings = &heap->settings;
-    return settings->max_bytes - (terms.may & MAY_USE_HEADROOM ? 0 : settings->headroom_bytes);
+    return settings_max_bytes(settings) -
+           (terms.may & MAY_USE_HEADROOM ? 0 : settings->headroom_bytes);
 }
 
 size_t need_blocks_in_pool(const struct need *need, const struct pool *pool)
@@ -40,7 +41,7 @@ static bool is_bound_to_pools(const rmh_heap_t *heap, const struct request *requ
 {
     return request->alignment > PAGE_BYTES &&
            (heap->settings.flags & RMH_FIXED ||
-            request_pool_bytes(request) > heap->settings.max_pool_bytes);
+            request_pool_bytes(request) > settings_max_pool_bytes(&heap->settings));
 }
 
 static bool pools_could_hold(const rmh_heap_t *heap, const struct need *need)
@@ -61,7 +62,8 @@ bool verdict_is_never(const rmh_heap_t *heap, const struct need *need)
 {
     const struct settings *settings = &heap->settings;
     const struct request *request = &need->request;
-    if (request->size > settings->max_pool_bytes) {
+    if (request->size >
+        min_size(settings_max_pool_bytes(settings), verdict_most_bytes(heap, need->terms))) {
         return true;
     }
     if (is_bound_to_pools(heap, request)) {
@@ -71,7 +73,7 @@ bool verdict_is_never(const rmh_heap_t *heap, const struct need *need)
         return false;
     }
     size_t ordinary = verdict_most_bytes(heap, (struct terms){0});
-    size_t headroom = verdict_most_bytes(heap, need->terms) - ordinary;
+    size_t headroom = need_may(need, MAY_USE_HEADROOM) ? settings->headroom_bytes : 0;
     return need->count > most_blocks(settings, *request, ordinary, verdict_most_pools(heap)) +
                              most_blocks(settings, *request, headroom, SIZE_MAX);
 }

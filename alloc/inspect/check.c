@@ -299,7 +299,7 @@ static rmh_status_t check_pools(struct audit *audit, const rmh_heap_t *heap)
     size_t lingering = atom_load(&heap->pools.lingering_bytes, SEQ_CST);
     if (registered != listed || charged != listed + lingering ||
         charged != atom_load(&heap->pools.settled_bytes, SEQ_CST) ||
-        charged > heap->settings.max_bytes) {
+        charged > max_size(settings_max_bytes(&heap->settings), heap->pools.lowered_at_bytes)) {
         return corrupt("{size} are in pools, but {size} are counted and {size} charged to the cap",
                        listed, registered, charged);
     }

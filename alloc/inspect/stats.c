@@ -66,11 +66,11 @@ static size_t cap_or_none(const struct settings *settings, size_t cap, size_t li
 
 static void add_settings(const struct settings *settings, rmh_stats_t *stats)
 {
-    stats->max_bytes = cap_or_none(settings, settings->max_bytes, ADDRESS_LIMIT);
-    stats->max_pool_bytes = cap_or_none(settings, settings->max_pool_bytes, BLOCK_MAX);
+    stats->max_bytes = cap_or_none(settings, settings_max_bytes(settings), ADDRESS_LIMIT);
+    stats->max_pool_bytes = cap_or_none(settings, settings_max_pool_bytes(settings), BLOCK_MAX);
     stats->max_pools = settings->max_pools == SIZE_MAX ? 0 : settings->max_pools;
-    stats->cache_bytes = settings->cache_bytes;
-    stats->spare_bytes = settings->spare_bytes;
+    stats->cache_bytes = settings_cache_bytes(settings);
+    stats->spare_bytes = settings_spare_bytes(settings);
     stats->headroom_bytes = settings->headroom_bytes;
     stats->idle_ms = settings->idle_ms;
     stats->flags = settings->flags;

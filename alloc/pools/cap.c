@@ -1,10 +1,16 @@
 #include "alloc/pools/cap.h"
 
+/* The charges exceed a cap that has been lowered, until pools have gone. */
+static size_t bytes_under(const struct pools *pools, size_t charged)
+{
+    size_t cap = settings_max_bytes(pools->settings);
+    return cap - min_size(cap, charged);
+}
+
 /* Adopted ranges may leave a remainder under the cap that is too small for any pool. */
 static size_t bytes_left(const struct pools *pools, size_t charged)
 {
-    expects(charged <= pools->settings->max_bytes);
-    return round_down(pools->settings->max_bytes - charged, pools->settings->pool_unit);
+    return round_down(bytes_under(pools, charged), pools->settings->pool_unit);
 }
 
 size_t cap_bytes_left(const struct pools *pools, size_t released)
@@ -71,14 +77,19 @@ size_t cap_charge_bytes(struct pools *pools, size_t least, size_t wanted, size_t
     expects(least != 0 && unit % PAGE_BYTES == 0);
     uint64_t charged = atom_load(&pools->charged_bytes, RELAXED);
     for (;;) {
-        size_t left = round_down(pools->settings->max_bytes - charged, unit);
-        size_t bytes =
-            wanted + tail > left ? min_size(left, pools->settings->max_pool_bytes) : wanted;
+        size_t left = round_down(bytes_under(pools, charged), unit);
+        size_t bytes = wanted + tail > left
+                           ? min_size(left, settings_max_pool_bytes(pools->settings))
+                           : wanted;
         if (bytes < least) {
             return 0;
         }
         if (atom_cas(&pools->charged_bytes, &charged, charged + bytes)) {
-            return bytes;
+            /* Whoever lowers the cap then reads the charges, so one of the two sees the other. */
+            if (bytes_under(pools, charged) >= bytes) {
+                return bytes;
+            }
+            charged = atom_sub(&pools->charged_bytes, bytes) - bytes;
         }
     }
 }

@@ -1,9 +1,9 @@
 /*
  * The cap: what counts against max_bytes and max_pools.
  *
- * A pool is charged from before it is registered until after it is released, so the cap is never
- * exceeded. It is settled while it is listed or lingers. Charged but not settled, it is on its way
- * in or out, and the heap cannot yet be called full.
+ * A pool is charged from before it is registered until after it is released, so no new pool takes
+ * the heap over its cap. It is settled while it is listed or lingers. Charged but not settled, it
+ * is on its way in or out, and the heap cannot yet be called full.
  */
 #ifndef ALLOC_CAP_H
 #define ALLOC_CAP_H

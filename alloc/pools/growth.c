@@ -142,7 +142,8 @@ static rmh_status_t register_halving(struct pools *pools, const rmh_provider_t *
 {
     size_t unit = pools->settings->pool_unit;
     least = round_up(least, unit);
-    wanted = min_size(round_up(max_size(wanted, least), unit), pools->settings->max_pool_bytes);
+    wanted =
+        min_size(round_up(max_size(wanted, least), unit), settings_max_pool_bytes(pools->settings));
 
     rmh_status_t status = RMH_OK;
     size_t length = cap_charge_bytes(pools, least, wanted, unit, tail);
@@ -230,7 +231,7 @@ rmh_status_t growth_start(struct pools *pools, size_t bytes, enum pool_kind kind
 {
     struct op op = cache_set_op(pools->caches, NULL);
     while (bytes != 0) {
-        size_t length = min_size(bytes, pools->settings->max_pool_bytes);
+        size_t length = min_size(bytes, settings_max_pool_bytes(pools->settings));
         struct pool *pool = NULL;
         cap_charge_pool(pools);
         rmh_status_t status = register_charged(pools, length, length, 0, kind, &pool, &op);

@@ -37,8 +37,9 @@ static size_t fit_to_blocks(const struct pools *pools, size_t increment, size_t 
     }
     /* Hold a whole number of blocks. Under a cap, do not round up further, which would waste it. */
     increment = round_up(increment, block_bytes);
-    return pools->settings->max_bytes < ADDRESS_LIMIT / 2 ? increment
-                                                          : round_up(increment, CHUNK_BYTES);
+    return settings_max_bytes(pools->settings) < ADDRESS_LIMIT / 2
+               ? increment
+               : round_up(increment, CHUNK_BYTES);
 }
 
 size_t policy_increment(const struct pools *pools, size_t block_bytes)
@@ -82,20 +83,20 @@ size_t policy_share(const struct pools *pools, size_t count)
 {
     expects(count != 0);
     const struct settings *settings = pools->settings;
-    if (settings->max_pools == 0 || settings->max_bytes >= ADDRESS_LIMIT / 2) {
+    if (settings->max_pools == 0 || settings_max_bytes(settings) >= ADDRESS_LIMIT / 2) {
         return 0;
     }
     size_t left = cap_bytes_left(pools, 0);
-    size_t later = min_size(count - 1, divide_up(left, settings->max_pool_bytes));
-    size_t needed = left - min_size(left, later * settings->max_pool_bytes);
+    size_t later = min_size(count - 1, divide_up(left, settings_max_pool_bytes(settings)));
+    size_t needed = left - min_size(left, later * settings_max_pool_bytes(settings));
     return max_size(needed, left >> min_size(count - 1, 63));
 }
 
 size_t policy_last_pool(const struct pools *pools)
 {
     const struct settings *settings = pools->settings;
-    size_t bytes = min_size(settings->max_bytes / LAST_POOL_SHARE, LAST_POOL_BYTES_MAX);
-    bytes = min_size(round_up(bytes, settings->pool_unit), settings->max_pool_bytes);
+    size_t bytes = min_size(settings_max_bytes(settings) / LAST_POOL_SHARE, LAST_POOL_BYTES_MAX);
+    bytes = min_size(round_up(bytes, settings->pool_unit), settings_max_pool_bytes(settings));
     return atom_load(&pools->largest_pool, RELAXED) < bytes ? bytes : 0;
 }
 
@@ -104,7 +105,7 @@ bool policy_drain_first(struct pools *pools)
     atom_u64 *peak = &pools->peak_used_bytes;
     size_t registered = atom_load(&pools->registered_bytes, RELAXED);
     if (registered <=
-        max_size(DRAIN_FACTOR * atom_load(peak, RELAXED), pools->settings->cache_bytes)) {
+        max_size(DRAIN_FACTOR * atom_load(peak, RELAXED), settings_cache_bytes(pools->settings))) {
         return false;
     }
     size_t cached = cache_set_total(pools->caches).bytes;

@@ -23,7 +23,8 @@ struct pools {
     atom_u64 charged_pools;    /* the same for max_pools, kept only if it is set */
     atom_u64 settled_pools;
     atom_u64 lingering_pools;
-    atom_u64 retirements; /* of pools that went on to linger */
+    size_t lowered_at_bytes; /* charged when the cap was last set; guarded by sync_lock() */
+    atom_u64 retirements;    /* of pools that went on to linger */
 
     /* growth.h */
     atom_u64 permits;

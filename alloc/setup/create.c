@@ -87,7 +87,7 @@ static rmh_status_t open_source(struct source *source, struct settings *settings
         (struct placement){settings->placement, settings->numa_nodes, settings->memory_type,
                            settings->flags & RMH_HOST_FALLBACK};
     if (settings->placement & RMH_PLACE_EXPANDABLE) {
-        range_open(&source->range, settings->max_bytes);
+        range_open(&source->range, settings_max_bytes(settings));
     }
     rmh_status_t status = RMH_OK;
     if (settings->flags & RMH_NO_UCX) {
@@ -140,14 +140,16 @@ rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
         sync_counting_start();
     }
     bool fenced = settings.flags & (RMH_NO_MEMBARRIER | RMH_CHECKED | RMH_TRACK);
+    size_t budget = settings_cache_bytes(&settings);
+    bool may_move = settings.cache_bytes == 0 && !(settings.flags & (RMH_FIXED | RMH_NO_CACHE));
     cache_set_init(&made->caches, &made->store, (uintptr_t)made | (fenced ? CACHE_FENCED : 0),
-                   settings.cache_bytes);
+                   budget, may_move ? CACHE_BYTES_DEFAULT : budget);
     status = track_create(&settings, &made->tracker);
     if (status == RMH_OK && !settings.provider.acquire) {
         status = open_source(&made->source, &made->settings);
     }
     if (status == RMH_OK) {
-        expects(settings.initial_bytes + settings.headroom_bytes <= settings.max_bytes);
+        expects(settings.initial_bytes + settings.headroom_bytes <= settings_max_bytes(&settings));
         status = growth_start(&made->pools, settings.headroom_bytes, POOL_HEADROOM);
     }
     if (status == RMH_OK) {

@@ -10,13 +10,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CACHE_BYTES_DEFAULT (64 * MIB)
 #define CLASS_BYTES_DEFAULT (64 * KIB)
 
 enum {
     KNOWN_FLAGS = RMH_NO_CACHE | RMH_IGNORE_ENV | RMH_RECYCLE_POOLS | RMH_FIXED | RMH_MAINTAINED |
                   RMH_NO_MEMBARRIER | RMH_CHECKED | RMH_TRACK | RMH_NO_UCX | RMH_HOST_FALLBACK,
-    CACHE_SHARE_OF_CAP = 8,
 };
 
 static rmh_status_t read_environment(rmh_config_t *config)
@@ -192,7 +190,8 @@ static rmh_status_t resolve_cap(const char *name, size_t asked, size_t most, siz
 }
 
 /* Under RMH_FIXED the heap starts at its cap, so this makes initial_bytes and max_bytes equal. */
-static rmh_status_t resolve_fixed(const rmh_config_t *config, struct settings *settings)
+static rmh_status_t resolve_fixed(const rmh_config_t *config, struct settings *settings,
+                                  size_t *cap)
 {
     expects(config->flags & RMH_FIXED);
     if (config->flags & RMH_RECYCLE_POOLS) {
@@ -202,42 +201,41 @@ static rmh_status_t resolve_fixed(const rmh_config_t *config, struct settings *s
         return fail(RMH_ERR_INVALID, "RMH_FIXED needs a size: set initial_bytes or max_bytes");
     }
     if (config->initial_bytes != 0) {
-        settings->max_bytes =
-            min_size(settings->max_bytes, settings->initial_bytes + settings->headroom_bytes);
+        *cap = min_size(*cap, settings->initial_bytes + settings->headroom_bytes);
     }
-    settings->initial_bytes = settings->max_bytes;
+    settings->initial_bytes = *cap;
     return RMH_OK;
 }
 
-/* Resolves the headroom, and limits the pool, initial and spare sizes to the rest of the cap. */
-static rmh_status_t resolve_capacity(const rmh_config_t *config, struct settings *settings)
+/* Resolves the headroom, and limits the pool and initial sizes to the rest of the cap. */
+static rmh_status_t resolve_capacity(const rmh_config_t *config, struct settings *settings,
+                                     size_t cap)
 {
-    expects(settings->initial_bytes <= settings->max_bytes);
+    expects(settings->initial_bytes <= cap);
     settings->headroom_bytes =
         round_up(min_size(config->headroom_bytes, ADDRESS_LIMIT), settings->pool_unit);
-    rmh_status_t status = config->flags & RMH_FIXED ? resolve_fixed(config, settings) : RMH_OK;
+    rmh_status_t status =
+        config->flags & RMH_FIXED ? resolve_fixed(config, settings, &cap) : RMH_OK;
     if (status != RMH_OK) {
         return status;
     }
-    if (settings->headroom_bytes > settings->max_bytes / 2) {
+    if (settings->headroom_bytes > cap / 2) {
         return fail(RMH_ERR_INVALID,
                     "headroom_bytes (RMH_HEADROOM_BYTES) comes to {size}, more than half of the "
                     "{size} cap: lower it, or raise the cap",
-                    settings->headroom_bytes, settings->max_bytes);
+                    settings->headroom_bytes, cap);
     }
-    size_t rest = settings->max_bytes - settings->headroom_bytes;
-    settings->max_pool_bytes = min_size(settings->max_pool_bytes, rest);
-    settings->initial_bytes = min_size(settings->initial_bytes, rest);
-    settings->spare_bytes = min_size(settings->spare_bytes, rest);
-    expects(settings->max_pool_bytes >= settings->pool_unit &&
-            settings->max_pool_bytes % settings->pool_unit == 0);
-    size_t needed = divide_up(settings->headroom_bytes, settings->max_pool_bytes) +
-                    max_size(divide_up(settings->initial_bytes, settings->max_pool_bytes), 1);
+    settings_set_cap(settings, cap);
+    settings->initial_bytes = min_size(settings->initial_bytes, cap - settings->headroom_bytes);
+    size_t longest = settings_max_pool_bytes(settings);
+    expects(longest >= settings->pool_unit && longest % settings->pool_unit == 0);
+    size_t needed = divide_up(settings->headroom_bytes, longest) +
+                    max_size(divide_up(settings->initial_bytes, longest), 1);
     if (settings->max_pools != 0 && settings->max_pools < needed) {
         return fail(RMH_ERR_INVALID,
                     "max_pools (RMH_MAX_POOLS) is {count}, but the headroom and the initial bytes "
                     "take {count} pools of up to {size}: raise it",
-                    settings->max_pools, needed, settings->max_pool_bytes);
+                    settings->max_pools, needed, longest);
     }
     return RMH_OK;
 }
@@ -254,28 +252,21 @@ static rmh_status_t resolve_cache(const rmh_config_t *config, struct settings *s
                     "two from {size} to {size}",
                     largest, CLASS_BYTES_DEFAULT, CLASS_BYTES_MAX);
     }
-    if (config->flags & RMH_NO_CACHE) {
-        settings->cache_bytes = 0;
-    } else if (config->cache_bytes) {
-        settings->cache_bytes = config->cache_bytes;
-    } else {
-        settings->cache_bytes =
-            min_size(CACHE_BYTES_DEFAULT, settings->max_bytes / CACHE_SHARE_OF_CAP);
-    }
+    settings->cache_bytes = config->cache_bytes;
     /* Without caches, rounding large blocks to classes would only waste memory. */
-    settings->class_bytes_max = settings->cache_bytes ? largest : CLASS_BYTES_DEFAULT;
+    settings->class_bytes_max = config->flags & RMH_NO_CACHE ? CLASS_BYTES_DEFAULT : largest;
     return RMH_OK;
 }
 
 static rmh_status_t resolve_sizes(const rmh_config_t *config, struct settings *settings)
 {
     size_t unit = settings->pool_unit = pool_unit(settings->provider.granularity);
-    rmh_status_t status = resolve_cap("max_bytes (RMH_MAX_BYTES)", config->max_bytes, ADDRESS_LIMIT,
-                                      unit, &settings->max_bytes);
+    size_t cap = 0;
+    rmh_status_t status =
+        resolve_cap("max_bytes (RMH_MAX_BYTES)", config->max_bytes, ADDRESS_LIMIT, unit, &cap);
     if (status == RMH_OK) {
-        status =
-            resolve_cap("max_pool_bytes (RMH_MAX_POOL_BYTES)", config->max_pool_bytes,
-                        min_size(settings->max_bytes, BLOCK_MAX), unit, &settings->max_pool_bytes);
+        status = resolve_cap("max_pool_bytes (RMH_MAX_POOL_BYTES)", config->max_pool_bytes,
+                             BLOCK_MAX, unit, &settings->pool_limit);
     }
     if (status != RMH_OK) {
         return status;
@@ -287,8 +278,8 @@ static rmh_status_t resolve_sizes(const rmh_config_t *config, struct settings *s
                     "(RMH_MAX_BYTES) allows: change one of them",
                     config->initial_bytes, most);
     }
-    settings->initial_bytes = min_size(round_up(config->initial_bytes, unit), settings->max_bytes);
-    status = resolve_capacity(config, settings);
+    settings->initial_bytes = min_size(round_up(config->initial_bytes, unit), cap);
+    status = resolve_capacity(config, settings, cap);
     return status == RMH_OK ? resolve_cache(config, settings) : status;
 }
 
