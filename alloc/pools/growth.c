@@ -146,6 +146,7 @@ static rmh_status_t register_halving(struct pools *pools, const rmh_provider_t *
         min_size(round_up(max_size(wanted, least), unit), settings_max_pool_bytes(pools->settings));
 
     rmh_status_t status = RMH_OK;
+    size_t refused = 0;
     size_t length = cap_charge_bytes(pools, least, wanted, unit, tail);
     while (length != 0 && (status = make_pool(pools, provider, length, kind, pool)) != RMH_OK) {
         size_t smaller = 0;
@@ -154,7 +155,11 @@ static rmh_status_t register_halving(struct pools *pools, const rmh_provider_t *
             op_count(op, COUNT_POOL_HALVED);
         }
         cap_refund_bytes(pools, length - smaller);
+        refused = length;
         length = smaller;
+    }
+    if (length != 0) {
+        policy_note_granted(pools, length, refused);
     }
     return status;
 }
@@ -197,8 +202,10 @@ rmh_status_t growth_register(struct pools *pools, size_t least, size_t wanted, s
     bool probing = refused != 0 && wanted >= refused && pools->settings->max_pools == 0;
     /* The pool stays a multiple of `wanted`, so that it holds a whole number of blocks. */
     wanted = probing ? 0 : round_up(max_size(wanted, policy_share(pools, pools_left)), wanted);
-    rmh_status_t status = register_charged(
-        pools, least, wanted, probing ? 0 : policy_last_pool(pools), POOL_ORDINARY, pool, op);
+    size_t limit = policy_call_limit(pools);
+    size_t tail = probing || limit != SIZE_MAX ? 0 : policy_last_pool(pools);
+    wanted = wanted > limit ? round_down(limit, least) : wanted;
+    rmh_status_t status = register_charged(pools, least, wanted, tail, POOL_ORDINARY, pool, op);
     if (status != RMH_OK) {
         /* Record the least size that was refused, since larger ones would be refused too. */
         size_t bytes = min_size(round_up(least, PAGE_BYTES), refused != 0 ? refused : SIZE_MAX);
@@ -227,11 +234,13 @@ void growth_publish(struct pools *pools, struct pool *pool, const struct request
     op_count(op, COUNT_POOL_ADDED);
 }
 
-rmh_status_t growth_start(struct pools *pools, size_t bytes, enum pool_kind kind)
+/* Adds pools of up to `longest` until they have `bytes`, or one is refused. */
+static rmh_status_t start_pools(struct pools *pools, size_t bytes, size_t longest,
+                                enum pool_kind kind)
 {
     struct op op = cache_set_op(pools->caches, NULL);
     while (bytes != 0) {
-        size_t length = min_size(bytes, settings_max_pool_bytes(pools->settings));
+        size_t length = min_size(bytes, longest);
         struct pool *pool = NULL;
         cap_charge_pool(pools);
         rmh_status_t status = register_charged(pools, length, length, 0, kind, &pool, &op);
@@ -242,6 +251,38 @@ rmh_status_t growth_start(struct pools *pools, size_t bytes, enum pool_kind kind
         growth_publish(pools, pool, NULL, NULL, &op);
     }
     return RMH_OK;
+}
+
+/*
+ * A provider that refuses even the first pool may limit the length of one registration, so shorter
+ * pools are tried. Once it has granted one, a refusal means that it lacks the whole amount.
+ */
+rmh_status_t growth_start(struct pools *pools, size_t bytes, enum pool_kind kind)
+{
+    const struct settings *settings = pools->settings;
+    size_t before = atom_load(&pools->registered_bytes, RELAXED);
+    size_t pools_left = settings->max_pools - atom_load(&pools->charged_pools, RELAXED);
+    if (kind == POOL_HEADROOM) {
+        pools_left -=
+            max_size(divide_up(settings->initial_bytes, settings_max_pool_bytes(settings)), 1);
+    }
+    size_t longest = min_size(bytes, settings_max_pool_bytes(settings));
+    struct failure earlier = error_get();
+    rmh_status_t first = start_pools(pools, bytes, longest, kind);
+    struct failure cause = error_get();
+    rmh_status_t status = first;
+    while (status == RMH_ERR_REGISTER && atom_load(&pools->registered_bytes, RELAXED) == before) {
+        size_t refused = longest;
+        longest = round_up(refused / 2, max_size(settings->pool_unit, CHUNK_BYTES));
+        if (longest >= refused ||
+            (settings->max_pools != 0 && divide_up(bytes, longest) > pools_left)) {
+            break;
+        }
+        status = start_pools(pools, bytes, longest, kind);
+    }
+    /* The first refusal names the size that the caller asked for. */
+    error_set(status == RMH_OK ? earlier : cause);
+    return status == RMH_OK ? RMH_OK : first;
 }
 
 static rmh_status_t adopt_charged(struct pools *pools, const rmh_region_t *region,

@@ -9,6 +9,10 @@
  */
 #define INCREMENT_BYTES (32 * MIB)
 #define INCREMENT_SHARE 14
+#define INCREMENT_BYTES_MAX (4 * GIB)
+
+/* After a pool seemed too long for the provider, this many are no longer than it has granted. */
+#define LIMITED_POOLS 16
 
 /* A heap may take this many increments of down to a quarter the size: at most 24 more pools. */
 #define SHORT_INCREMENTS_MAX 32
@@ -26,7 +30,8 @@
 static size_t full_increment(const struct pools *pools)
 {
     size_t registered = atom_load(&pools->registered_bytes, RELAXED);
-    return max_size(min_size(registered, INCREMENT_BYTES), registered / INCREMENT_SHARE);
+    size_t share = min_size(registered / INCREMENT_SHARE, INCREMENT_BYTES_MAX);
+    return max_size(min_size(registered, INCREMENT_BYTES), share);
 }
 
 static size_t fit_to_blocks(const struct pools *pools, size_t increment, size_t block_bytes)
@@ -98,6 +103,24 @@ size_t policy_last_pool(const struct pools *pools)
     size_t bytes = min_size(settings_max_bytes(settings) / LAST_POOL_SHARE, LAST_POOL_BYTES_MAX);
     bytes = min_size(round_up(bytes, settings->pool_unit), settings_max_pool_bytes(settings));
     return atom_load(&pools->largest_pool, RELAXED) < bytes ? bytes : 0;
+}
+
+void policy_note_granted(struct pools *pools, size_t length, size_t refused)
+{
+    expects(refused == 0 || refused > length);
+    uint64_t granted = atom_add(&pools->grants, 1) + 1;
+    atom_raise(&pools->longest_grant, length);
+    /* If the provider has granted as much before, its limit is on the total instead. */
+    if (refused > atom_load(&pools->longest_grant, RELAXED) && pools->settings->max_pools == 0) {
+        atom_store(&pools->limited_until, granted + LIMITED_POOLS, RELAXED);
+    }
+}
+
+size_t policy_call_limit(const struct pools *pools)
+{
+    return atom_load(&pools->grants, RELAXED) < atom_load(&pools->limited_until, RELAXED)
+               ? atom_load(&pools->longest_grant, RELAXED)
+               : SIZE_MAX;
 }
 
 bool policy_drain_first(struct pools *pools)

@@ -22,6 +22,15 @@ size_t policy_share(const struct pools *pools, size_t count);
  */
 size_t policy_last_pool(const struct pools *pools);
 
+/* Records that the provider granted `length`, just after it refused `refused` if that is not 0. */
+void policy_note_granted(struct pools *pools, size_t length, size_t refused);
+
+/*
+ * The longest pool worth asking for, if the provider seems to limit one registration, or SIZE_MAX.
+ * The guess expires, since a passing shortage looks the same. Under max_pools there is none.
+ */
+size_t policy_call_limit(const struct pools *pools);
+
 /*
  * Whether the caches must be drained before the heap grows. The test is against the most that was
  * seen in use: one against today's use would drain again and again under a load that ebbs and

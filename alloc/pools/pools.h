@@ -41,6 +41,9 @@ struct pools {
     atom_u64 largest_pool;
     atom_u64 returns_seen; /* of blocks to the store, when it last grew on demand */
     atom_u64 short_increments;
+    atom_u64 grants; /* pools that the provider has granted */
+    atom_u64 longest_grant;
+    atom_u64 limited_until; /* that count of grants, no pool is longer unless its block is */
 };
 
 #endif

@@ -159,6 +159,11 @@ rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
         dismantle(made);
         return status;
     }
+    if (settings.flags & RMH_FIXED) {
+        /* If the provider needed shorter pools, a longer block can never fit. */
+        made->settings.pool_limit = atom_load(&made->pools.longest_grant, RELAXED);
+        settings_set_cap(&made->settings, settings_max_bytes(&made->settings));
+    }
     track_start(made->tracker);
     threads_add_set(&made->caches);
     fork_watch(&made->fork, in_forked_child, made);

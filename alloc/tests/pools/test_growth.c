@@ -217,6 +217,60 @@ static void growing_to_64_gib_takes_few_registrations_and_churn_takes_none(void 
     heap_close(heap, &fake);
 }
 
+static void small_request_to_a_huge_heap_registers_at_most_4_gib(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG());
+    blocks_t blocks = {0};
+    blocks_add(&blocks, heap, 16 * GIB, 8);
+    size_t before = fake.bytes;
+    blocks_add(&blocks, heap, 2 * MIB, 1);
+    assert_in_range(fake.bytes - before, 2 * MIB, 4 * GIB);
+    blocks_free_all(&blocks, heap);
+    heap_close(heap, &fake);
+}
+
+static void heap_learns_a_limit_on_one_registration_and_that_it_has_gone(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG());
+    fake.call_limit_bytes = 64 * MIB;
+    blocks_t blocks = {0};
+    blocks_add(&blocks, heap, 4 * MIB, 8 * GIB / (4 * MIB));
+    assert_in_range(fake.attempts - fake.acquired, 1, fake.acquired / 4);
+
+    fake.call_limit_bytes = SIZE_MAX;
+    size_t before = fake.acquired;
+    blocks_add(&blocks, heap, 4 * MIB, 4 * GIB / (4 * MIB));
+    assert_in_range(fake.acquired - before, 1, 16 + 6);
+    blocks_free_all(&blocks, heap);
+    heap_close(heap, &fake);
+}
+
+static void heap_is_created_from_pools_as_short_as_the_provider_needs(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    fake_provider_init(&fake);
+    fake.call_limit_bytes = GIB;
+    rmh_heap_t *heap = heap_open_on(&fake, CONFIG(.max_bytes = 8 * GIB, .flags = RMH_FIXED));
+    assert_int_equal(fake.acquired, 8);
+    assert_int_equal(count_that_fit(heap, GIB), 8);
+    assert_status(try_alloc(heap, GIB + 1, 0, 0), RMH_ERR_TOO_BIG);
+    heap_close(heap, &fake);
+
+    rmh_config_t config = CONFIG(.provider = &fake.provider, .flags = RMH_IGNORE_ENV,
+                                 .initial_bytes = 8 * GIB, .max_pools = 7);
+    assert_status(rmh_heap_create(&config, &heap), RMH_ERR_REGISTER);
+    config.max_pools = 0;
+    fake.limit_bytes = 7 * GIB;
+    assert_status(rmh_heap_create(&config, &heap), RMH_ERR_REGISTER);
+    assert_error_mentions("8 GiB");
+    assert_int_equal(fake.bytes, 0);
+}
+
 static size_t next_step(blocks_t *blocks, rmh_heap_t *heap, const fake_provider_t *fake)
 {
     size_t before = fake->bytes;
@@ -300,6 +354,9 @@ int main(void)
         cmocka_unit_test(failed_registration_loses_nothing_and_later_ones_succeed),
         cmocka_unit_test(refused_pool_shrinks_until_the_limit_is_used_up),
         cmocka_unit_test(growing_to_64_gib_takes_few_registrations_and_churn_takes_none),
+        cmocka_unit_test(small_request_to_a_huge_heap_registers_at_most_4_gib),
+        cmocka_unit_test(heap_learns_a_limit_on_one_registration_and_that_it_has_gone),
+        cmocka_unit_test(heap_is_created_from_pools_as_short_as_the_provider_needs),
         cmocka_unit_test(heap_near_its_peak_takes_short_steps_but_only_so_many),
         cmocka_unit_test(reserved_blocks_need_no_further_registration),
         cmocka_unit_test(reserve_says_why_it_cannot),

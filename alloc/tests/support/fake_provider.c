@@ -42,7 +42,8 @@ static rmh_status_t acquire_locked(fake_provider_t *fake, size_t length, rmh_reg
 {
     fake->attempts++;
     fake->largest_request = larger(fake->largest_request, length);
-    if (length > fake->limit_bytes || fake->bytes > fake->limit_bytes - length) {
+    if (length > fake->call_limit_bytes || length > fake->limit_bytes ||
+        fake->bytes > fake->limit_bytes - length) {
         return fake->refusal;
     }
     fake_mapping_t *mapping = map(fake, length);
@@ -116,6 +117,7 @@ void fake_provider_init(fake_provider_t *fake)
                      .acquire = acquire,
                      .release = release},
         .limit_bytes = SIZE_MAX,
+        .call_limit_bytes = SIZE_MAX,
         .refusal = RMH_ERR_REGISTER,
     };
     event_init(&fake->stalled);

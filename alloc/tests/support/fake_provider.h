@@ -31,6 +31,7 @@ typedef struct fake_provider {
     /* Behaviour. Change it only while no call is under way. */
     void (*spoil)(rmh_region_t *region); /* edits each answer; must leave the cookie alone */
     size_t limit_bytes;                  /* like RLIMIT_MEMLOCK; SIZE_MAX at first */
+    size_t call_limit_bytes;             /* on one registration; SIZE_MAX at first */
     rmh_status_t refusal;                /* returned past the limit; RMH_ERR_REGISTER at first */
     bool writable;
     size_t boundary; /* unless 0, every base lies `skew` bytes past a multiple of it */
