@@ -103,24 +103,43 @@ const char *rmh_last_error(void)
     return text;
 }
 
+struct status_words {
+    const char *name;
+    const char *meaning;
+};
+
+static struct status_words words_for(rmh_status_t status)
+{
+#define WORDS(status, meaning) [status] = { #status, meaning }
+    static const struct status_words ALL[] = {
+        WORDS(RMH_OK, "success"),
+        WORDS(RMH_ERR_INVALID, "invalid argument or setting"),
+        WORDS(RMH_ERR_FULL, "heap is full"),
+        WORDS(RMH_ERR_TOO_BIG, "too big for this heap"),
+        WORDS(RMH_ERR_NO_MEMORY, "out of memory"),
+        WORDS(RMH_ERR_REGISTER, "registration failed"),
+        WORDS(RMH_ERR_AGAIN, "try again"),
+        WORDS(RMH_ERR_NOT_FOUND, "address is not in this heap"),
+        WORDS(RMH_ERR_NOT_LIVE, "no live block at this address"),
+        WORDS(RMH_ERR_BUSY, "still in use"),
+        WORDS(RMH_ERR_STALE, "pool has been retired"),
+        WORDS(RMH_ERR_UNSUPPORTED, "not supported"),
+        WORDS(RMH_ERR_CORRUPT, "heap is corrupt"),
+        WORDS(RMH_ERR_MUST_MOVE, "cannot grow in place"),
+        WORDS(RMH_ERR_IO, "a write or a flush failed"),
+    };
+#undef WORDS
+    return (unsigned)status < sizeof ALL / sizeof *ALL
+               ? ALL[status]
+               : (struct status_words){"unknown", "unknown status"};
+}
+
 const char *rmh_status_string(rmh_status_t status)
 {
-    static const char *const NAMES[] = {
-        [RMH_OK] = "success",
-        [RMH_ERR_INVALID] = "invalid argument or setting",
-        [RMH_ERR_FULL] = "heap is full",
-        [RMH_ERR_TOO_BIG] = "too big for this heap",
-        [RMH_ERR_NO_MEMORY] = "out of memory",
-        [RMH_ERR_REGISTER] = "registration failed",
-        [RMH_ERR_AGAIN] = "try again",
-        [RMH_ERR_NOT_FOUND] = "address is not in this heap",
-        [RMH_ERR_NOT_LIVE] = "no live block at this address",
-        [RMH_ERR_BUSY] = "still in use",
-        [RMH_ERR_STALE] = "pool has been retired",
-        [RMH_ERR_UNSUPPORTED] = "not supported",
-        [RMH_ERR_CORRUPT] = "heap is corrupt",
-        [RMH_ERR_MUST_MOVE] = "cannot grow in place",
-        [RMH_ERR_IO] = "a write or a flush failed",
-    };
-    return (unsigned)status < sizeof NAMES / sizeof *NAMES ? NAMES[status] : "unknown status";
+    return words_for(status).meaning;
+}
+
+const char *rmh_status_name(rmh_status_t status)
+{
+    return words_for(status).name;
 }

@@ -201,10 +201,16 @@ static rmh_status_t check_possible(const struct vector *vector)
                        ? settings->max_pools
                        : verdict_most_pools(vector->slow.heap);
     size_t most = min_size(vector->capacity, pools);
-    bool too_big = settings->flags & RMH_FIXED
+    bool too_big = verdict_has_all_its_pools(vector->slow.heap)
                        ? vector->size > most_in_pools(vector)
                        : vector->size > last && (other == 0 || other < vector->least ||
                                                  divide_up(vector->size - last, other) >= most);
+    if (too_big && settings->flags & RMH_ADOPTED_ONLY) {
+        return fail(RMH_ERR_TOO_BIG,
+                    "cannot allocate {size} in {count} pieces of at least {size}: even when empty, "
+                    "the adopted ranges lack the room; allow more or smaller pieces, or adopt more",
+                    vector->size, most, vector->least);
+    }
     if (too_big) {
         return fail(RMH_ERR_TOO_BIG,
                     "cannot allocate {size} in {count} pieces of at least {size}: no pool may "

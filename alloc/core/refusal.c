@@ -39,6 +39,8 @@ rmh_status_t refuse_for_short_pools(const rmh_heap_t *heap, size_t size, size_t 
     const char *remedy = "set RMH_RECYCLE_POOLS or RMH_FIXED, call rmh_trim once pools are empty";
     if (heap->settings.flags & RMH_FIXED) {
         remedy = "create an RMH_FIXED heap with longer pools";
+    } else if (heap->settings.flags & RMH_ADOPTED_ONLY) {
+        remedy = "adopt a longer range (rmh_adopt)";
     } else if (heap->settings.flags & RMH_RECYCLE_POOLS) {
         remedy = "raise max_bytes (RMH_MAX_BYTES), max_pools or the provider's limit";
     }
@@ -48,6 +50,15 @@ rmh_status_t refuse_for_short_pools(const rmh_heap_t *heap, size_t size, size_t 
                 size, longest, remedy);
 }
 
+/* How a heap that cannot grow gets more room, or NULL if it can grow. */
+static const char *remedy_without_growth(const struct settings *settings)
+{
+    if (settings->flags & RMH_ADOPTED_ONLY) {
+        return "give the RMH_ADOPTED_ONLY heap a range with rmh_adopt";
+    }
+    return settings->flags & RMH_FIXED ? "create a larger RMH_FIXED heap" : NULL;
+}
+
 /* Needs sync_lock(), which keeps the heap from being destroyed. */
 static void describe_full(rmh_heap_t *heap, const char *verb, size_t bytes, char *text, size_t room)
 {
@@ -55,8 +66,7 @@ static void describe_full(rmh_heap_t *heap, const char *verb, size_t bytes, char
     const struct settings *settings = &heap->settings;
     struct store *store = &heap->store;
     size_t registered = atom_load(&heap->pools.registered_bytes, RELAXED);
-    size_t unused = survey_hole_bytes(&store->ordinary) + survey_hole_bytes(&store->headroom);
-    size_t used = registered - min_size(registered, unused);
+    size_t used = registered - min_size(registered, survey_unused_bytes(store));
     size_t longest = holes_longest(&store->ordinary.holes, 1, SIZE_MAX) * PAGE_BYTES;
 
     struct amount both = amount_sum(trim_empty_pools(&heap->pools), cap_lingering(&heap->pools));
@@ -64,8 +74,8 @@ static void describe_full(rmh_heap_t *heap, const char *verb, size_t bytes, char
     const char *second = cap_bytes_left(&heap->pools, 0) >= bytes
                              ? "raise max_pools (RMH_MAX_POOLS)"
                              : "raise max_bytes (RMH_MAX_BYTES)";
-    if (settings->flags & RMH_FIXED) {
-        second = "create a larger RMH_FIXED heap";
+    if (remedy_without_growth(settings)) {
+        second = remedy_without_growth(settings);
     } else if (cap_would_allow(&heap->pools, bytes, both)) {
         first = "release empty pools (rmh_trim, RMH_RECYCLE_POOLS), or ";
     } else if (bytes > pool_list_longest(&store->pools, false) && used != 0) {
@@ -118,8 +128,8 @@ static rmh_status_t refuse_many_as_full(const rmh_heap_t *heap, const char *verb
                 "cannot {text} {count} blocks of {size}: the heap was too full for them all; ask "
                 "for fewer, free blocks, or {text}",
                 verb, need->count, need->request.size,
-                heap->settings.flags & RMH_FIXED
-                    ? "create a larger RMH_FIXED heap"
+                remedy_without_growth(&heap->settings)
+                    ? remedy_without_growth(&heap->settings)
                     : "call rmh_trim, or raise max_bytes (RMH_MAX_BYTES) or max_pools");
 }
 
@@ -127,6 +137,14 @@ static rmh_status_t refuse_as_never(const rmh_heap_t *heap, const char *verb,
                                     const struct need *need)
 {
     const struct request *request = &need->request;
+    if (request->size <= settings_max_pool_bytes(&heap->settings) &&
+        heap->settings.flags & RMH_ADOPTED_ONLY) {
+        return fail(
+            RMH_ERR_TOO_BIG,
+            "cannot {text} {count} of {size} aligned to {size}: even when empty, the adopted "
+            "ranges lack the room; ask for less, or add a range with rmh_adopt",
+            verb, need->count, request->size, max_size(request->alignment, BLOCK_MIN));
+    }
     if (request->size <= settings_max_pool_bytes(&heap->settings) &&
         request->alignment > PAGE_BYTES && heap->settings.flags & RMH_FIXED) {
         return fail(RMH_ERR_TOO_BIG,
@@ -152,7 +170,7 @@ rmh_status_t refuse(rmh_heap_t *heap, const char *verb, const struct need *need,
     switch (verdict) {
     case VERDICT_FULL:
         if (request_pool_bytes(request) > settings_max_pool_bytes(&heap->settings) &&
-            !(heap->settings.flags & RMH_FIXED)) {
+            !remedy_without_growth(&heap->settings)) {
             return fail(RMH_ERR_FULL,
                         "cannot {text} {count} of {size} aligned to {size}: the pools were full, "
                         "and no new one is sure to give that alignment; free blocks, or raise "

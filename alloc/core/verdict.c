@@ -36,9 +36,19 @@ size_t need_blocks_in_pool(const struct need *need, const struct pool *pool)
     return first < pool->pages.end ? request_blocks_in(&need->request, pool->pages.end - first) : 0;
 }
 
-/* Whether an alignment leaves only today's pools: no new one would be sure to hold the block. */
+bool verdict_has_all_its_pools(const rmh_heap_t *heap)
+{
+    return heap->settings.flags & RMH_FIXED ||
+           (heap->settings.flags & RMH_ADOPTED_ONLY &&
+            atom_load(&heap->pools.registered_bytes, SEQ_CST) != 0);
+}
+
+/* Whether only today's pools count: the heap adds none, or none that is sure of the alignment. */
 static bool is_bound_to_pools(const rmh_heap_t *heap, const struct request *request)
 {
+    if (heap->settings.flags & RMH_ADOPTED_ONLY) {
+        return verdict_has_all_its_pools(heap);
+    }
     return request->alignment > PAGE_BYTES &&
            (heap->settings.flags & RMH_FIXED ||
             request_pool_bytes(request) > settings_max_pool_bytes(&heap->settings));
@@ -246,8 +256,10 @@ enum verdict verdict_at_a_glance(rmh_heap_t *heap, size_t size, size_t *first, s
     if (found == FOUND) {
         return VERDICT_FITS;
     }
-    /* Loans, lingering pools and recycling may all make room, and the first two need peers. */
-    if (found == FOUND_UNSURE || heap_extension(heap) || heap->settings.flags & RMH_RECYCLE_POOLS ||
+    /* Loans, lingering pools and recycling may all make room, and the first two need peers. Adopted
+     * ranges may all be too short. */
+    if (found == FOUND_UNSURE || heap_extension(heap) ||
+        heap->settings.flags & (RMH_RECYCLE_POOLS | RMH_ADOPTED_ONLY) ||
         cap_outlook(&heap->pools, pages * PAGE_BYTES) != OUTLOOK_CAPPED) {
         return VERDICT_MEMORY_MOVING;
     }

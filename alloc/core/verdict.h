@@ -94,6 +94,10 @@ size_t verdict_most_bytes(const rmh_heap_t *heap, struct terms terms);
 /* The most pools that the heap may ever have besides those of its headroom. */
 size_t verdict_most_pools(const rmh_heap_t *heap);
 
+/* Whether the heap is RMH_FIXED, or RMH_ADOPTED_ONLY and has a pool: it can hold what its pools
+ * can. */
+bool verdict_has_all_its_pools(const rmh_heap_t *heap);
+
 /* Whether no freeing and no growth could serve the need. */
 bool verdict_is_never(const rmh_heap_t *heap, const struct need *need);
 

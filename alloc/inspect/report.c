@@ -128,6 +128,7 @@ static const struct bit_name FLAG_NAMES[] = {
     {RMH_CHECKED, "checked"},
     {RMH_TRACK, "track"},
     {RMH_NO_UCX, "no_ucx"},
+    {RMH_ADOPTED_ONLY, "adopted_only"},
     {RMH_HOST_FALLBACK, "host_fallback"},
     {0, NULL},
 };

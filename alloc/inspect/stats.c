@@ -4,6 +4,7 @@
 #include "alloc/base/sized.h"
 #include "alloc/base/vm.h"
 #include "alloc/blocks/track.h"
+#include "alloc/store/survey.h"
 
 #include <string.h>
 
@@ -122,6 +123,18 @@ rmh_status_t rmh_heap_stats(const rmh_heap_t *heap, rmh_stats_t *stats)
     }
     rmh_stats_t ours = stats_collect(heap);
     return sized_write("rmh_stats_t", &ours, sizeof ours, stats);
+}
+
+size_t rmh_used_bytes(const rmh_heap_t *heap)
+{
+    if (!heap) {
+        (void)fail_null("rmh_used_bytes", "heap");
+        return 0;
+    }
+    /* The survey may bring the index of holes up to date, which changes no hole. */
+    size_t unused = survey_unused_bytes((struct store *)&heap->store);
+    size_t registered = atom_load(&heap->pools.registered_bytes, RELAXED);
+    return registered - min_size(registered, unused);
 }
 
 const char *rmh_heap_counter(const rmh_heap_t *heap, size_t index, uint64_t *count)

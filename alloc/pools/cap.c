@@ -10,6 +10,9 @@ static size_t bytes_under(const struct pools *pools, size_t charged)
 /* Adopted ranges may leave a remainder under the cap that is too small for any pool. */
 static size_t bytes_left(const struct pools *pools, size_t charged)
 {
+    if (pools->settings->flags & RMH_ADOPTED_ONLY) {
+        return 0; /* for growth; an adoption is charged without asking */
+    }
     return round_down(bytes_under(pools, charged), pools->settings->pool_unit);
 }
 

@@ -95,7 +95,8 @@ static rmh_status_t open_source(struct source *source, struct settings *settings
     } else {
         status = ucx_open(source, settings->ucp_context);
     }
-    if (status == RMH_OK && settings->placement & RMH_PLACE_STRICT) {
+    if (status == RMH_OK && settings->placement & RMH_PLACE_STRICT &&
+        !(settings->flags & RMH_ADOPTED_ONLY)) {
         status = try_pool(source, settings->pool_unit);
     }
     if (status != RMH_OK) {

@@ -14,7 +14,8 @@
 
 enum {
     KNOWN_FLAGS = RMH_NO_CACHE | RMH_IGNORE_ENV | RMH_RECYCLE_POOLS | RMH_FIXED | RMH_MAINTAINED |
-                  RMH_NO_MEMBARRIER | RMH_CHECKED | RMH_TRACK | RMH_NO_UCX | RMH_HOST_FALLBACK,
+                  RMH_NO_MEMBARRIER | RMH_CHECKED | RMH_TRACK | RMH_NO_UCX | RMH_ADOPTED_ONLY |
+                  RMH_HOST_FALLBACK,
 };
 
 static rmh_status_t read_environment(rmh_config_t *config)
@@ -260,6 +261,13 @@ static rmh_status_t resolve_cache(const rmh_config_t *config, struct settings *s
 
 static rmh_status_t resolve_sizes(const rmh_config_t *config, struct settings *settings)
 {
+    if (config->flags & RMH_ADOPTED_ONLY &&
+        (config->flags & RMH_FIXED || config->initial_bytes != 0 || config->headroom_bytes != 0)) {
+        return fail(RMH_ERR_INVALID, "both RMH_ADOPTED_ONLY and {text} are set: choose one",
+                    config->flags & RMH_FIXED ? "RMH_FIXED"
+                    : config->initial_bytes   ? "initial_bytes (RMH_INITIAL_BYTES)"
+                                              : "headroom_bytes (RMH_HEADROOM_BYTES)");
+    }
     size_t unit = settings->pool_unit = pool_unit(settings->provider.granularity);
     size_t cap = 0;
     rmh_status_t status =

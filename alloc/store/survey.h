@@ -9,6 +9,12 @@ static inline size_t survey_hole_bytes(struct arena *arena)
     return holes_total(&arena->holes).pages * PAGE_BYTES;
 }
 
+/* The bytes of every hole in the store, whoever may take it. */
+static inline size_t survey_unused_bytes(struct store *store)
+{
+    return survey_hole_bytes(&store->ordinary) + survey_hole_bytes(&store->headroom);
+}
+
 /* The free bytes in slabs. It takes time in proportion to the slabs that have free blocks. */
 size_t survey_slab_bytes(struct arena *arena);
 
