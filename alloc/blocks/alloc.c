@@ -42,8 +42,13 @@ ALWAYS_INLINE void hand_out(rmh_heap_t *heap, struct batch batch, rmh_block_t *b
     uintptr_t address = batch.base + first_bit(batch.bits) * batch.size;
     block_describe(heap, (void *)address, batch.size, block);
     if (batch.size_class != CLASS_NONE) {
-        atom_store(map_state(&heap->store.map, address),
-                   pool_live_state((const struct pool *)block->region, batch.size_class), RELAXED);
+        const struct pool *pool = (const struct pool *)block->region;
+        block_state *state = map_state(&heap->store.map, address);
+        atom_store(state, pool_live_state(pool, batch.size_class), RELAXED);
+        cache_set_user_fence(&heap->caches); /* Pairs with the fence in pool_settle(). */
+        if (unlikely(!pool_is_serving(pool))) {
+            atom_store(state, BLOCK_UNCACHED, RELAXED);
+        }
     }
 }
 
@@ -92,8 +97,12 @@ ALWAYS_INLINE rmh_status_t take_pages(struct slow *slow, size_t size, size_t ali
             return take_pages_after_miss(slow, size, alignment, flags, block, terms);
         }
     }
-    op_count(&slow->op, COUNT_UNCACHED_ALLOC);
     block_describe(heap, (void *)(first * PAGE_BYTES), pages * PAGE_BYTES, block);
+    if (unlikely(!pool_is_serving((const struct pool *)block->region))) {
+        store_release(&heap->store, span_at(&heap->store.map, first * PAGE_BYTES), 1, &slow->op);
+        return take_pages_after_miss(slow, size, alignment, flags, block, terms);
+    }
+    op_count(&slow->op, COUNT_UNCACHED_ALLOC);
     return RMH_OK;
 }
 

@@ -84,7 +84,9 @@ SLOW_PATH static bool give_cached(rmh_heap_t *heap, struct cache *cache, const s
     struct map *map = &heap->store.map;
     block_state *state = map_state(map, (uintptr_t)address);
     bool cached = true;
-    if (span.size_class == CLASS_NONE) {
+    if (!pool_is_serving(pool)) { /* Read inside the cache: a later change drains it. */
+        cached = false;
+    } else if (span.size_class == CLASS_NONE) {
         struct cut freed = {span_run(span), span_cut_from(map, span.base)};
         stream_give(&cache->stream, &heap->store, pool, freed, op);
     } else if (!cache_push(cache, span.size_class, address, state, BLOCK_FREE)) {

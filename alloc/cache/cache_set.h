@@ -42,6 +42,7 @@ struct cache_set {
     struct cache_set *next; /* thread.h */
     struct in_flight in_flight;
     _Alignas(CACHE_LINE) atom_u64 shortages; /* drain.c */
+    atom_u64 holds;                          /* no cache opens while this is not 0 */
     struct roster first;
     struct roster *last;  /* guarded by sync_lock() */
     struct cache *unused; /* likewise: a stack, linked by `next_unused` */

@@ -99,7 +99,7 @@ static bool stays_shut(struct cache *cache)
 
 bool cache_reopen(struct cache *cache, struct op *op)
 {
-    if (cache->budget == 0 || stays_shut(cache)) {
+    if (cache->budget == 0 || stays_shut(cache) || !atom_equals(&cache->set->holds, 0)) {
         return false;
     }
     uintptr_t state = atom_load(&cache->state, RELAXED);
@@ -114,8 +114,12 @@ bool cache_reopen(struct cache *cache, struct op *op)
     if (!(atom_load(&cache->roster->marked[MARK_USED], RELAXED) & bit(cache->seat))) {
         cache_mark(cache, MARK_USED);
     }
-    /* Release: pairs with the CAS in cache_claim(). */
-    atom_store(&cache->state, cache->open_state, RELEASE);
+    /* A thread that has taken a hold meanwhile may have passed over this cache, for its token. */
+    atom_store(&cache->state, cache->open_state, SEQ_CST);
+    if (atom_load(&cache->set->holds, SEQ_CST) != 0) {
+        cache_flush(cache);
+        return false;
+    }
     return true;
 }
 

@@ -36,7 +36,7 @@ static bool may_evict_from(const struct pool *pool)
 {
     expects(sync_is_reading());
     return pool && atom_load(&pool->published, SEQ_CST) && !pool_is_retired(pool) &&
-           pool->kind != POOL_HEADROOM;
+           pool->kind != POOL_HEADROOM && pool_is_serving(pool);
 }
 
 /* The pool around an address, or an empty area unless blocks may be evicted from it. */

@@ -140,7 +140,9 @@ static rmh_status_t check_block(struct audit *audit, const struct pool *pool, st
          leaf_class(map_leaf(audit->map, address), address) != span.size_class)) {
         return corrupt("the address map puts the block at {hex} in the wrong slab", address);
     }
-    if (live && !state_has(state, BLOCK_SHARED) && !state_has(state, BLOCK_TAGGED) &&
+    /* A block keeps the state that it got while its pool was out of service. */
+    bool uncached = state == BLOCK_UNCACHED && atom_load(&audit->store->shards.switches, SEQ_CST);
+    if (live && !uncached && !state_has(state, BLOCK_SHARED) && !state_has(state, BLOCK_TAGGED) &&
         state != pool_live_state(pool, span.size_class)) {
         return corrupt("the live block at {hex} is marked with the wrong class", address);
     }
@@ -155,7 +157,8 @@ static rmh_status_t check_span(struct audit *audit, const struct pool *pool, str
         return corrupt("the slab at {hex} has {count} blocks and the free bits {hex}", span.base,
                        span.blocks, free_bits);
     }
-    if (free_bits && !slab_is_reached(&store_arena(audit->store, pool->kind)->slabs, span)) {
+    if (free_bits && pool_is_serving(pool) &&
+        !slab_is_reached(&store_arena(audit->store, pool->kind)->slabs, span)) {
         return corrupt("no hint leads to the free blocks of the slab at {hex}", span.base);
     }
     rmh_status_t status = RMH_OK;
@@ -171,7 +174,7 @@ static rmh_status_t check_hole(struct audit *audit, const struct pool *pool, str
 {
     struct run run = piece.run;
     audit->holes++;
-    if (!holes_reach(pool->holes, run, piece.node) ||
+    if (!holes_reach(holes_of(pool), run, piece.node) ||
         (audit->walked_to == run.first &&
          hole_starting_at(pool->holes, run.first, before).word == 0)) {
         return corrupt("no list or entry leads to the hole at {hex}", run.first * PAGE_BYTES);
@@ -269,7 +272,8 @@ static rmh_status_t check_free_pages(const struct audit *audit, const rmh_heap_t
     }
     size_t nodes = 0;
     if (!holes_are_sound(&store_arena(audit->store, POOL_ORDINARY)->holes, &nodes) ||
-        !holes_are_sound(&store_arena(audit->store, POOL_HEADROOM)->holes, &nodes)) {
+        !holes_are_sound(&store_arena(audit->store, POOL_HEADROOM)->holes, &nodes) ||
+        !holes_are_sound(audit->store->shards.parked, &nodes)) {
         return corrupt("a shard has an editor, or its lists do not agree with its holes");
     }
     if (nodes != audit->holes) {

@@ -38,7 +38,7 @@ bool pool_ref_drop(struct pools *pools, struct pool *pool)
 /* For a pool that is sealed, discounted and unlisted. Returns whether it released the pool. */
 static bool pool_ref_retire(struct pools *pools, struct pool *pool)
 {
-    expects(!pool_is_retired(pool) && pool->kind == POOL_ORDINARY);
+    expects(!pool_is_retired(pool) && pool->kind != POOL_HEADROOM);
     /* Take a reference too, so that no peer releases the pool before it counts as lingering. */
     if (atom_add(&pool->references, POOL_RETIRED + 1) == 0) {
         release(pools, pool);
@@ -59,8 +59,8 @@ enum {
 
 static bool trim_could_take(const struct pool *pool)
 {
-    return pool->kind == POOL_ORDINARY && store_pool_is_empty(pool) &&
-           atom_load(&pool->published, SEQ_CST);
+    return (pool->kind == POOL_ORDINARY || pool_service(pool) == POOL_DRAINING) &&
+           store_pool_is_empty(pool) && atom_load(&pool->published, SEQ_CST);
 }
 
 /* Takes a pool's pages and discounts it, unless it is in use or fewer than `keep` would remain. */
@@ -68,7 +68,7 @@ static bool seal(struct pools *pools, struct pool *pool, size_t keep, struct op 
 {
     in_flight_begin(op, ANY_BYTES);
     bool sealed = holes_take_pool(pool, op);
-    if (sealed && !cap_discount(pools, pool->region.length, keep)) {
+    if (sealed && !cap_discount(pools, pool->region.length, pool_is_draining(pool) ? 0 : keep)) {
         holes_give(pool, pool->pages, 0, op);
         sealed = false;
     }
@@ -80,7 +80,7 @@ static bool seal(struct pools *pools, struct pool *pool, size_t keep, struct op 
 static bool can_spare(const struct pools *pools, const struct pool *pool, size_t keep)
 {
     size_t registered = atom_load(&pools->registered_bytes, SEQ_CST);
-    return pool->region.length <= registered - min_size(registered, keep);
+    return pool_is_draining(pool) || pool->region.length <= registered - min_size(registered, keep);
 }
 
 /* Seals up to `most` pools, the youngest that can go. Returns how many. */

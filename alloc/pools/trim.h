@@ -35,7 +35,7 @@ struct trimmed {
     bool made_room; /* under the cap: one of them was deregistered too */
 };
 
-/* Retires empty pools while `keep` bytes remain registered. */
+/* Retires the empty pools that drain, and other empty ones while `keep` bytes remain registered. */
 struct trimmed trim_pools(struct pools *pools, size_t keep, struct op *op);
 
 /* What trim_pools() could retire now. */

@@ -66,13 +66,23 @@ enum found {
 /* Sets up zeroed holes, and gives them their first shard. */
 void holes_init(struct holes *holes, struct shards *shards, struct map *map, bool has_homes);
 
-/* Takes pages from about the shortest hole that will do. With a NULL `taken` it only looks. */
+/* The set that a pool's free pages belong in now. */
+ALWAYS_INLINE struct holes *holes_of(const struct pool *pool)
+{
+    return likely(pool_is_serving(pool)) ? pool->holes : pool->holes->shards->parked;
+}
+
+/*
+ * Takes pages of a serving pool, from about the shortest hole that will do. With a NULL `taken` it
+ * only looks.
+ */
 enum found holes_take(struct holes *holes, const struct want *want, struct cut *taken,
                       struct op *op);
 
 /*
  * Two shorter ways to a live block of CLASS_NONE that is not aligned. The first tries only the
- * caller's home, and returns the block's first page or 0. The second tries each shard once.
+ * caller's home, and returns the block's first page or 0. The second tries each shard once. The
+ * caller gives the block back unless its pool is serving.
  */
 size_t holes_try_block(struct holes *holes, size_t pages, struct op *op);
 enum found holes_take_block(struct holes *holes, size_t pages, size_t *first, struct op *op);
@@ -91,6 +101,9 @@ bool holes_take_pool(const struct pool *pool, struct op *op);
 
 /* Gives pages of one pool back, and joins them to their neighbours. `cut_from` is the last's. */
 void holes_give(const struct pool *pool, struct run run, uint32_t cut_from, struct op *op);
+
+/* Takes whatever hole a node has, and gives it again, so that it is in its pool's present set. */
+void holes_move(struct holes *holes, uint32_t node, struct op *op);
 
 /*
  * Finds the hole that has `page`, or else the nearer one beyond it, in any set of holes. It tries

@@ -109,7 +109,7 @@ ALWAYS_INLINE bool extend(struct join *join, struct hole hole, struct node *node
     }
 }
 
-ALWAYS_INLINE void publish(struct join *join)
+ALWAYS_INLINE uint32_t publish(struct join *join)
 {
     expects(run_length(join->run) != 0);
     size_t pages = run_length(join->run);
@@ -124,6 +124,7 @@ ALWAYS_INLINE void publish(struct join *join)
     shard_count_pages(join->shard, node, pages);
     shard_list(join->shards, join->shard, number, node, class_of_length(pages));
     atom_swap(&node->run, run_word(join->run));
+    return number;
 }
 
 /*
@@ -152,11 +153,25 @@ __attribute__((noinline)) static void join_late(struct holes *holes, size_t boun
     }
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): each level follows another change of some pool's service. */
+__attribute__((noinline)) void holes_move(struct holes *holes, uint32_t node, struct op *op)
+{
+    for (struct hole hole; (hole = hole_of_node(&holes->shards->nodes, node)).word != 0;) {
+        struct run run = word_run(hole.word);
+        in_flight_begin(op, run_length(run) * PAGE_BYTES);
+        if (holes_cut_outside(holes, hole, run.end, op)) {
+            holes_give(map_pool_of_held(holes->map, run.first * PAGE_BYTES), run, 0, op);
+            return;
+        }
+    }
+}
+
 /* NOLINTNEXTLINE(misc-no-recursion): see join_late(). */
 void holes_give(const struct pool *pool, struct run run, uint32_t cut_from, struct op *op)
 {
-    struct holes *holes = pool->holes;
-    struct shards *shards = holes->shards;
+    struct shards *shards = pool->holes->shards;
+    uint64_t switches = atom_load(&shards->switches, SEQ_CST);
+    struct holes *holes = holes_of(pool);
     const struct run bounds = pool->pages;
     expects(bounds.first <= run.first && run.first < run.end && run.end <= bounds.end);
     expects(map_pool(holes->map, run.first * PAGE_BYTES) == pool);
@@ -189,7 +204,7 @@ void holes_give(const struct pool *pool, struct run run, uint32_t cut_from, stru
         take_in_hand(&join, longer, node);
     }
     if (!extended) {
-        publish(&join);
+        longer.node = publish(&join);
     }
     /* Release: pairs with take_from(), which then finds the hole in the lists. */
     atom_store(&shard->in_hand, 0, RELEASE);
@@ -211,5 +226,9 @@ void holes_give(const struct pool *pool, struct run run, uint32_t cut_from, stru
     if (!(extended && !on_left) && run.end != bounds.end &&
         unlikely(hole_starting_at(holes, run.end, 0).word != 0)) {
         join_late(holes, run.end, op);
+    }
+    /* If the pool's service has changed meanwhile, its sweep may have come before this hole. */
+    if (unlikely(atom_load(&shards->switches, SEQ_CST) != switches)) {
+        holes_move(holes, longer.node, op);
     }
 }

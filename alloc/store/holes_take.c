@@ -269,6 +269,22 @@ bool holes_stayed(const struct holes *holes, uint64_t watch, size_t pages)
     return none_moved(holes, watch);
 }
 
+/* Gives back the pages that a take has skipped, or all of them if their pool does not serve. */
+static bool keep_cut(const struct search *search)
+{
+    struct cut cut = *search->taken;
+    const struct pool *pool = map_pool_of_held(search->holes->map, cut.run.first * PAGE_BYTES);
+    size_t first = cut.run.first - search->skipped;
+    if (unlikely(!pool_is_serving(pool))) {
+        holes_give(pool, (struct run){first, cut.run.end}, cut.cut_from, search->op);
+        return false;
+    }
+    if (search->skipped != 0) {
+        holes_give(pool, (struct run){first, cut.run.first}, 0, search->op);
+    }
+    return true;
+}
+
 enum found holes_take(struct holes *holes, const struct want *want, struct cut *taken,
                       struct op *op)
 {
@@ -284,13 +300,13 @@ enum found holes_take(struct holes *holes, const struct want *want, struct cut *
                                  ? take_from(&search, home, pass == 0 ? SKIP_STALLED : effort)
                                  : FOUND_NONE;
         enum found found = at_home == FOUND ? FOUND : take_elsewhere(&search, home, effort);
-        if (found == FOUND) {
-            if (search.skipped != 0) {
-                struct run skipped = {taken->run.first - search.skipped, taken->run.first};
-                holes_give(map_pool_of_held(holes->map, skipped.first * PAGE_BYTES), skipped, 0,
-                           op);
-            }
+        if (found == FOUND && (!taken || keep_cut(&search))) {
             return FOUND;
+        }
+        if (found == FOUND) {
+            search.found = false;
+            pass--; /* That hole is now parked, so this pass does not count. */
+            continue;
         }
         bool sure = at_home == FOUND_NONE && found == FOUND_NONE;
         if (sure && is_watching(watch, want->least) && none_moved(holes, watch)) {

@@ -15,8 +15,16 @@
 enum pool_kind {
     POOL_ORDINARY,
     POOL_HEADROOM,      /* only for flagged requests; never trimmed, and its blocks never cached */
-    POOL_ADOPTED,       /* the caller's memory; never trimmed */
+    POOL_ADOPTED,       /* the caller's memory; trimmed only if it drains */
     POOL_ADOPTED_AS_IS, /* the same, and the caller's registration too */
+};
+
+/* Only a serving pool hands out blocks (pools/service.h). */
+enum service {
+    POOL_SERVING,
+    POOL_RESTING,  /* the heap is larger than its use; it serves again before the heap grows */
+    POOL_OVER_CAP, /* it must go for the heap to be within its cap */
+    POOL_DRAINING, /* rmh_drain_pool has named it, which is final */
 };
 
 /* Pages by number, which is the address over PAGE_BYTES: from `first` to just before `end`. */
@@ -29,9 +37,11 @@ struct pool {
     rmh_region_t region; /* first, so that a pool's address is its region's */
     struct run pages;    /* these three are set before the address map knows the pool */
     enum pool_kind kind;
-    struct holes *holes;    /* where its free pages go */
+    _Atomic uint32_t service;
+    struct holes *holes;    /* where its free pages go while it serves */
     _Atomic uintptr_t next; /* pool_list.h */
     struct pool *next_retired;
+    atom_u64 unsettled;  /* pools/service.h */
     atom_u64 references; /* pools/trim.h */
     atom_u64 published;  /* it is listed and counted everywhere, so trim may take it */
     rmh_keys_t keys[];   /* the region's */
@@ -46,6 +56,22 @@ static inline struct pool *pool_create(size_t key_count)
 static inline void pool_destroy(struct pool *pool)
 {
     free(pool);
+}
+
+static inline enum service pool_service(const struct pool *pool)
+{
+    return (enum service)atom_load(&pool->service, SEQ_CST);
+}
+
+static inline bool pool_is_serving(const struct pool *pool)
+{
+    return pool_service(pool) == POOL_SERVING;
+}
+
+/* Whether the pool is to be released as soon as it is empty. */
+static inline bool pool_is_draining(const struct pool *pool)
+{
+    return pool_service(pool) >= POOL_OVER_CAP;
 }
 
 static inline size_t run_length(struct run run)

@@ -61,7 +61,9 @@ enum {
 
 /* All the shards of a heap, which start zeroed. Shard 0 is never used. */
 struct shards {
-    atom_u64 last; /* the highest number in use */
+    atom_u64 last;        /* the highest number in use */
+    struct holes *parked; /* those of the pools that do not serve, which no search reads */
+    atom_u64 switches;    /* how often a pool has left service or come back */
     _Alignas(CACHE_LINE) struct nodes nodes;
     struct shard all[SHARDS_MAX];
 };

@@ -1,7 +1,8 @@
 #include "alloc/store/slab.h"
 
 enum {
-    SPARE_NODES = 2048 /* for slabs that are being retired: one for each thread */
+    SPARE_NODES = 2048, /* for slabs that are being retired: one for each thread */
+    PARKED = PAGE_BYTES / 2
 };
 
 void slabs_init(struct slabs *slabs, struct map *map)
@@ -14,14 +15,14 @@ bool slabs_reserve(struct slabs *slabs, size_t pages)
     return index_reserve(&slabs->index, pages + SPARE_NODES);
 }
 
-/* A node's word is its slab's address plus its class. */
+/* A node's word is its slab's address plus its class, plus PARKED if its pool does not serve. */
 static unsigned class_of_word(const void *map, uint64_t word)
 {
     if (word == 0) {
         return INDEX_VACANT;
     }
     bool has_free = atom_load(slab_word(map, round_down(word, PAGE_BYTES)), SEQ_CST) != 0;
-    return has_free ? word % PAGE_BYTES : INDEX_NO_CLASS;
+    return has_free && !(word & PARKED) ? word % PAGE_BYTES : INDEX_NO_CLASS;
 }
 
 static void move(struct slabs *slabs, uint32_t node, unsigned old_class)
@@ -134,6 +135,23 @@ bool slab_release(struct slabs *slabs, struct span span, uint64_t bits, struct o
     move(slabs, node, span.size_class);
     op_count(op, COUNT_SLAB_RETIRED);
     return true;
+}
+
+void slab_follow_pool(struct slabs *slabs, struct span span)
+{
+    uint32_t node = atom_load(node_of(slabs, span.base), SEQ_CST);
+    atom_u64 *at = index_node(&slabs->index, node);
+    /* It reads the service again after each change, in case that has changed too. */
+    for (uint64_t word;
+         ((word = atom_load(at, SEQ_CST)) & ~(uint64_t)PARKED) == span.base + span.size_class;) {
+        const struct pool *pool = map_pool(slabs->map, span.base);
+        if (!pool || pool_is_serving(pool) == !(word & PARKED)) {
+            return;
+        }
+        if (atom_cas(at, &word, word ^ PARKED)) {
+            move(slabs, node, span.size_class);
+        }
+    }
 }
 
 size_t slabs_free_blocks(struct slabs *slabs, unsigned size_class, size_t enough)

@@ -7,7 +7,7 @@
  * zero word too, so a stale hint finds nothing to take.
  *
  * Each slab has a node in an index, with its address and class. The node counts as in that class
- * while the slab has a free block.
+ * while the slab has a free block, unless it is *parked* because its pool does not serve.
  */
 #ifndef ALLOC_SLAB_H
 #define ALLOC_SLAB_H
@@ -58,6 +58,10 @@ bool slab_take(struct slabs *slabs, unsigned size_class, size_t keep, struct bat
 
 /* Gives blocks back. Returns whether that retired the slab, whose pages the caller then holds. */
 bool slab_release(struct slabs *slabs, struct span span, uint64_t bits, struct op *op);
+
+/* Parks or unparks a slab, as its pool's service asks. Needs one of its blocks, or a read section.
+ */
+void slab_follow_pool(struct slabs *slabs, struct span span);
 
 /* Counts the free blocks in a class's slabs, and stops once it has `enough`. */
 size_t slabs_free_blocks(struct slabs *slabs, unsigned size_class, size_t enough);

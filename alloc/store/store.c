@@ -11,6 +11,8 @@ void store_init(struct store *store, size_t class_bytes_max, const size_t *exact
     slabs_init(&store->ordinary.slabs, &store->map);
     holes_init(&store->headroom.holes, &store->shards, &store->map, false);
     slabs_init(&store->headroom.slabs, &store->map);
+    holes_init(&store->parked, &store->shards, &store->map, false);
+    store->shards.parked = &store->parked;
     store->pools.map = &store->map;
     classes_init(&store->map.classes, class_bytes_max, exact_sizes);
 }
@@ -154,14 +156,16 @@ static bool take_from_slab(struct arena *arena, unsigned size_class, size_t keep
         if (!batch) {
             return true;
         }
-        if (batch->size_class == size_class) {
+        const struct map *map = arena->holes.map;
+        const struct pool *pool = map_pool_of_held(map, batch->base);
+        if (likely(batch->size_class == size_class && pool_is_serving(pool))) {
             op_count(op, COUNT_SLAB_REUSED);
             return true;
         }
         op_count(op, COUNT_WRONG_CLASS);
-        const struct map *map = arena->holes.map;
-        release_in(arena, map_pool_of_held(map, batch->base), span_at(map, batch->base),
-                   batch->bits, op);
+        struct span span = span_at(map, batch->base);
+        slab_follow_pool(&arena->slabs, span);
+        release_in(arena, pool, span, batch->bits, op);
     }
     return false;
 }
@@ -230,7 +234,8 @@ bool store_resize(struct store *store, struct span span, size_t pages, struct op
     struct run old = span_run(span);
     size_t end = old.first + pages;
     struct cut more = {{old.end, end}, span_cut_from(&store->map, span.base)};
-    if (end > old.end && (end > pool->pages.end || !holes_take_at(pool->holes, &more, op))) {
+    if (end > old.end && (end > pool->pages.end || !pool_is_serving(pool) ||
+                          !holes_take_at(pool->holes, &more, op))) {
         return false;
     }
     /* The state is in the shape before the old one goes, so a reader never finds the block free. */

@@ -21,6 +21,7 @@ struct arena {
 struct store {
     struct arena ordinary;
     struct arena headroom;
+    struct holes parked;
     struct pool_list pools;
     atom_u64 pages; /* of all pools, each rounded up to an even number */
     struct shards shards;
