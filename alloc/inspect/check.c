@@ -174,7 +174,7 @@ static rmh_status_t check_hole(struct audit *audit, const struct pool *pool, str
 {
     struct run run = piece.run;
     audit->holes++;
-    if (!holes_reach(holes_of(pool), run, piece.node) ||
+    if (!holes_reach(holes_for(pool), run, piece.node) ||
         (audit->walked_to == run.first &&
          hole_starting_at(pool->holes, run.first, before).word == 0)) {
         return corrupt("no list or entry leads to the hole at {hex}", run.first * PAGE_BYTES);

@@ -67,7 +67,7 @@ enum found {
 void holes_init(struct holes *holes, struct shards *shards, struct map *map, bool has_homes);
 
 /* The set that a pool's free pages belong in now. */
-ALWAYS_INLINE struct holes *holes_of(const struct pool *pool)
+ALWAYS_INLINE struct holes *holes_for(const struct pool *pool)
 {
     return likely(pool_is_serving(pool)) ? pool->holes : pool->holes->shards->parked;
 }

@@ -171,7 +171,7 @@ void holes_give(const struct pool *pool, struct run run, uint32_t cut_from, stru
 {
     struct shards *shards = pool->holes->shards;
     uint64_t switches = atom_load(&shards->switches, SEQ_CST);
-    struct holes *holes = holes_of(pool);
+    struct holes *holes = holes_for(pool);
     const struct run bounds = pool->pages;
     expects(bounds.first <= run.first && run.first < run.end && run.end <= bounds.end);
     expects(map_pool(holes->map, run.first * PAGE_BYTES) == pool);
