@@ -5,6 +5,8 @@
  *
  * Waiters take the lock to join and leave. Those who free touch only the queue's bell.
  */
+#include "alloc/capacity/wait.h"
+
 #include "alloc/blocks/block.h"
 #include "alloc/core/notice.h"
 #include "alloc/memory/provider.h"
@@ -78,19 +80,6 @@ static void leave(struct waiter *waiter)
         }
     }
     sync_unlock();
-}
-
-static bool await_turn(struct waiter *waiter)
-{
-    for (;;) {
-        uint32_t rings = bell_rings(&waiter->turn);
-        bool first = atom_load(&queue_of(waiter)->first, SEQ_CST) == waiter;
-        uint64_t left = time_left(waiter);
-        if (first || left == 0) {
-            return first;
-        }
-        sync_sleep(&waiter->turn, rings, min_size(left, 3600 * SECOND));
-    }
 }
 
 static bool collect(rmh_heap_t *heap)
@@ -187,6 +176,23 @@ static rmh_status_t check_possible(const struct waiter *waiter)
     return request->size <= longest ? RMH_OK : refuse_for_short_pools(heap, request->size, longest);
 }
 
+/* RMH_OK once the waiter is first. The cap may be lowered while it sleeps. */
+static rmh_status_t await_turn(struct waiter *waiter)
+{
+    for (;;) {
+        uint32_t rings = bell_rings(&waiter->turn);
+        if (atom_load(&queue_of(waiter)->first, SEQ_CST) == waiter) {
+            return RMH_OK;
+        }
+        rmh_status_t possible = check_possible(waiter);
+        uint64_t left = time_left(waiter);
+        if (possible != RMH_OK || left == 0) {
+            return possible != RMH_OK ? possible : fail_behind_others(waiter);
+        }
+        sync_sleep(&waiter->turn, rings, min_size(left, 3600 * SECOND));
+    }
+}
+
 static rmh_status_t serve(struct waiter *waiter, uint64_t timeout, rmh_block_t *block)
 {
     rmh_status_t status = RMH_ERR_FULL;
@@ -205,8 +211,9 @@ static rmh_status_t serve(struct waiter *waiter, uint64_t timeout, rmh_block_t *
         status = wait_outside_queue(waiter, status, block);
     } else {
         join(waiter, status);
-        if (!await_turn(waiter)) {
-            status = fail_behind_others(waiter);
+        rmh_status_t turn = await_turn(waiter);
+        if (turn != RMH_OK) {
+            status = turn;
         } else if (alone || status_is_lack_of_room(status = try_alloc(waiter, block))) {
             status = wait_as_first(waiter, status, block);
         }
@@ -251,6 +258,17 @@ rmh_status_t rmh_alloc_wait(rmh_heap_t *heap, size_t size, size_t alignment, uns
     return count_failure(heap, status);
 }
 
+void wait_wake_all(rmh_heap_t *heap)
+{
+    expects(sync_is_locked());
+    for (unsigned queue = 0; queue < QUEUES; queue++) {
+        bell_ring(&heap->notices.bells[queue]);
+        for (struct waiter *waiter = heap->queues[queue].last; waiter; waiter = waiter->earlier) {
+            bell_ring(&waiter->turn);
+        }
+    }
+}
+
 void rmh_stop_waiting(rmh_heap_t *heap)
 {
     if (!heap) {
@@ -259,11 +277,6 @@ void rmh_stop_waiting(rmh_heap_t *heap)
     }
     sync_lock();
     atom_store(&heap->waits_stopped, 1, SEQ_CST);
-    for (unsigned queue = 0; queue < QUEUES; queue++) {
-        bell_ring(&heap->notices.bells[queue]);
-        for (struct waiter *waiter = heap->queues[queue].last; waiter; waiter = waiter->earlier) {
-            bell_ring(&waiter->turn);
-        }
-    }
+    wait_wake_all(heap);
     sync_unlock();
 }
