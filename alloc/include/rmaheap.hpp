@@ -150,6 +150,17 @@ private:
     return status;
 }
 
+[[nodiscard]] inline rmh_status_t try_restore_block(block &result, rmh_heap_t *heap, void *address,
+                                                    std::size_t size) noexcept
+{
+    rmh_block_t made{};
+    const rmh_status_t status = rmh_alloc_at(heap, address, size, &made);
+    if (status == RMH_OK) {
+        result = block(heap, made);
+    }
+    return status;
+}
+
 /* A time to wait, made from any duration. A negative one is 0, and one too long to count is
  * forever. */
 class timeout
@@ -277,6 +288,13 @@ inline void check(rmh_status_t status)
     rmh_block_t made;
     detail::check(rmh_alloc_block(heap, size, alignment, flags, &made));
     return {heap, made};
+}
+
+[[nodiscard]] inline block restore_block(rmh_heap_t *heap, void *address, std::size_t size)
+{
+    block made;
+    detail::check(try_restore_block(made, heap, address, size));
+    return made;
 }
 
 [[nodiscard]] inline block wait_for_block(rmh_heap_t *heap, std::size_t size, timeout limit,

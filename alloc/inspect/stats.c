@@ -161,6 +161,7 @@ const char *rmh_heap_counter(const rmh_heap_t *heap, size_t index, uint64_t *cou
         [COUNT_NEW_HOME] = "new_home",
         [COUNT_TAKE_AROUND] = "take_around",
         [COUNT_GIVE_AROUND] = "give_around",
+        [COUNT_HOLE_PROBE] = "hole_probe",
         [COUNT_POOL_ADDED] = "pool_added",
         [COUNT_POOL_HALVED] = "pool_halved",
         [COUNT_POOL_RETIRED] = "pool_retired",

@@ -96,6 +96,16 @@ struct run want_cut(const struct want *want, struct run run);
  */
 bool holes_take_at(struct holes *holes, struct cut *cut, struct op *op);
 
+/*
+ * The hole that has a page, or a word of 0. The first is sure to find only a hole that a new pool
+ * or holes_take_within() has left. The second is slower, and misses only one that is changing.
+ */
+struct hole holes_around(const struct pool *pool, size_t page, struct op *op);
+struct hole holes_scan_around(const struct pool *pool, size_t page, struct op *op);
+
+/* Makes any pages of a hole a live block of CLASS_NONE. False if the hole has changed. */
+bool holes_take_within(struct holes *holes, struct hole hole, struct run run, struct op *op);
+
 /* Takes a pool that is one hole. Needs a read section, and an in-flight section. */
 bool holes_take_pool(const struct pool *pool, struct op *op);
 

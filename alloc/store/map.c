@@ -122,6 +122,7 @@ static void discard_entries(struct leaf *leaf, uintptr_t at, size_t bytes)
     /* One entry less at each end, which a neighbour's midpoint may have. */
     for (unsigned level = 1; pages >> level > 2; level++) {
         DISCARD(leaf->midpoints, ((LEAF_PAGES + page) >> level) + 1, (pages >> level) - 2);
+        DISCARD(leaf->hole_hints, ((LEAF_PAGES + page) >> level) + 1, (pages >> level) - 2);
     }
     for (unsigned table = 0; table < SIDE_TABLES; table++) {
         atom_u64 *words = atom_load(&leaf->sides[table], SEQ_CST);

@@ -68,6 +68,7 @@ struct leaf {
     _Atomic uint8_t classes[LEAF_PAGES]; /* a guess, for frees that give no size */
     struct page pages[LEAF_PAGES];
     _Atomic uint32_t midpoints[LEAF_PAGES];          /* span.c */
+    _Atomic uint32_t hole_hints[LEAF_PAGES];         /* holes_within.c */
     atom_u64 free_bits[LEAF_PAGES];                  /* slab.h: of the slab that starts there */
     _Atomic uint32_t slab_nodes[LEAF_PAGES];         /* likewise */
     _Atomic(struct pool *) chunk_pools[LEAF_CHUNKS]; /* where a pool fills a chunk */

@@ -115,10 +115,15 @@ struct span span_around(const struct map *map, uintptr_t address);
  * as a leaf of a binary tree has one ancestor on each level. Entries lie in that tree's order, so
  * those of long blocks are close together. Each says how many pages back its block starts.
  */
-static inline _Atomic uint32_t *span_midpoint_entry(struct leaf *leaf, size_t page)
+static inline size_t midpoint_index(size_t page)
 {
     size_t place = LEAF_PAGES | page % LEAF_PAGES;
-    return &leaf->midpoints[place >> first_bit(place) >> 1];
+    return place >> first_bit(place) >> 1;
+}
+
+static inline _Atomic uint32_t *span_midpoint_entry(struct leaf *leaf, size_t page)
+{
+    return &leaf->midpoints[midpoint_index(page)];
 }
 
 ALWAYS_INLINE size_t span_midpoint(struct run run)

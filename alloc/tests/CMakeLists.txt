@@ -45,6 +45,7 @@ rmh_add_unit_test(capacity/agreement/agreement capacity/agreement/blocks.c
                   capacity/agreement/vectors.c)
 rmh_add_unit_test(capacity/answers)
 rmh_add_unit_test(capacity/askers)
+rmh_add_unit_test(blocks/alloc_at)
 rmh_add_unit_test(blocks/blocks)
 rmh_add_unit_test(capacity/capacity)
 rmh_add_unit_test(setup/config)
