@@ -2,6 +2,10 @@ add_executable(pinned_provider pinned_provider.c)
 target_link_libraries(pinned_provider PRIVATE rmaheap::rmaheap)
 rmh_add_test(NAME pinned_provider COMMAND pinned_provider LABELS unit)
 
+add_executable(restart restart.c)
+target_link_libraries(restart PRIVATE rmaheap::rmaheap)
+rmh_add_test(NAME restart COMMAND restart LABELS unit)
+
 add_subdirectory(verbs)
 add_subdirectory(fabric)
 add_subdirectory(io_uring)
