@@ -4,6 +4,7 @@
  */
 #include "alloc/blocks/block.h"
 #include "alloc/blocks/track.h"
+#include "alloc/pools/service.h"
 
 #define MOVING_TIMEOUT (200 * MILLISECOND)
 
@@ -17,17 +18,33 @@ static bool has_live_block(const struct map *map, struct span span)
     return false;
 }
 
-/* RMH_ERR_AGAIN, with no error recorded, if a page is out of sight. */
+static rmh_status_t keep_if_serving(struct store *store, uintptr_t address, struct op *op)
+{
+    if (pool_is_serving(map_pool_of_held(&store->map, address))) {
+        return RMH_OK;
+    }
+    store_release(store, span_at(&store->map, address), 1, op);
+    return RMH_ERR_AGAIN;
+}
+
+/* RMH_ERR_AGAIN, with no error recorded, if a page is out of sight or the pool has just changed. */
 static rmh_status_t try_take(rmh_heap_t *heap, uintptr_t address, size_t size, struct op *op)
 {
     expects(sync_is_reading() && size != 0);
     const struct map *map = &heap->store.map;
-    const struct pool *pool = map_pool(map, address);
+    struct pool *pool = map_pool(map, address);
     if (!pool || size > pool->pages.end * PAGE_BYTES - address) {
         return fail(RMH_ERR_NOT_FOUND,
                     "cannot allocate {size} at {hex}: no one pool has all of that; adopt the range "
                     "first",
                     size, address);
+    }
+    if (pool_service(pool) == POOL_RESTING) {
+        pool_set_service(&heap->pools, pool, POOL_RESTING, POOL_SERVING, op);
+    }
+    if (pool_is_draining(pool)) {
+        return fail(RMH_ERR_BUSY, "cannot allocate at {hex}: its pool is draining; use another",
+                    address);
     }
     struct run run = {address / PAGE_BYTES, divide_up(address + size, PAGE_BYTES)};
     size_t free_end;
@@ -41,7 +58,7 @@ static rmh_status_t try_take(rmh_heap_t *heap, uintptr_t address, size_t size, s
             break;
         }
         if (holes_take_within(pool->holes, hole, run, op)) {
-            return RMH_OK;
+            return keep_if_serving(&heap->store, address, op);
         }
     }
     if (has_live_block(map, span_around(map, free_end * PAGE_BYTES))) {

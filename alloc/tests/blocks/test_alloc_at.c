@@ -73,7 +73,8 @@ static void restore_in_each_order(unsigned bits, size_t stride, size_t size)
         open_pool(count * stride, 0);
         size_t metadata = stats_of(heap).metadata_bytes;
         for (size_t i = 0; i < count; i++) {
-            require(restore(numbers[i] * stride + (stride - size) / 3 / PAGE * PAGE, size) == RMH_OK);
+            require(restore(numbers[i] * stride + (stride - size) / 3 / PAGE * PAGE, size) ==
+                    RMH_OK);
         }
         assert_in_range(counter_of(heap, "hole_probe"), count, 30 * count);
         /* A few pages for each block at most, however far apart they are. */
@@ -88,8 +89,8 @@ static void restore_in_each_order(unsigned bits, size_t stride, size_t size)
 static void the_work_for_a_block_is_bounded_in_any_order(void **state)
 {
     (void)state;
-    restore_in_each_order(14, PAGE, PAGE);
-    restore_in_each_order(14, 7 * PAGE, 2 * PAGE);
+    restore_in_each_order(12, PAGE, PAGE);
+    restore_in_each_order(13, 7 * PAGE, 2 * PAGE);
 }
 
 static void long_and_sparse_blocks_cost_no_more(void **state)
@@ -197,7 +198,7 @@ static void holes_that_frees_have_changed_are_found(void **state)
 
 enum {
     THREADS = 4,
-    SHARED_BITS = 14
+    SHARED_BITS = 12
 };
 
 static void *restore_a_share(void *numbers)

@@ -219,11 +219,11 @@ void wait_takes_any_duration(void ** /*state*/)
 #ifdef __cpp_exceptions
     assert_int_equal(rmh::wait_for_block(heap, MIB, 0.5s).size(), MIB);
 #endif
-    void *address = waited.data();
+    void *address = waited.address();
     assert_int_equal(rmh::try_restore_block(all, heap, address, MIB), RMH_ERR_BUSY);
     waited.reset();
 #ifdef __cpp_exceptions
-    assert_ptr_equal(rmh::restore_block(heap, address, MIB).data(), address);
+    assert_ptr_equal(rmh::restore_block(heap, address, MIB).address(), address);
 #endif
 }
 
