@@ -6,6 +6,7 @@
 /*
  * The heap doubles while it is small, then adds INCREMENT_BYTES at a time, then a share of itself.
  * Pools are pinned, so the share is the smallest that reaches 64 GiB in under 96 registrations.
+ * The increment has a limit, since a small request may have to wait for all of it.
  */
 #define INCREMENT_BYTES (32 * MIB)
 #define INCREMENT_SHARE 14
@@ -17,6 +18,10 @@
 /* A heap may take this many increments of down to a quarter the size: at most 24 more pools. */
 #define SHORT_INCREMENTS_MAX 32
 #define SHORT_INCREMENT_SHARE 4
+
+/* A pool for mixed sizes holds this many blocks, unless fewer make up this share of the heap. */
+#define MIXED_BLOCKS 3
+#define MIXED_PERCENT 60
 
 #define LARGE_BLOCK_BYTES (256 * KIB)
 
@@ -53,21 +58,26 @@ size_t policy_increment(const struct pools *pools, size_t block_bytes)
 }
 
 /*
+ * A pool that just fits its block suits that size alone: a smaller block strands the rest, and a
+ * larger one cannot use it. So where sizes differ, a pool holds several blocks, as far as the
+ * heap's size warrants.
+ *
  * Sizes are rising if a request is the largest yet, and a third of the heap is free but no use to
- * it. A pool that just fits would be as useless next time, so the new one holds all that is in use
- * and the request twice, up to four such blocks. Pools then grow geometrically, and their sum stays
+ * it. The pool then holds two blocks at least. So pools grow geometrically, and their sum stays
  * within 4 times the peak.
  */
-static size_t increment_for_rising_sizes(struct pools *pools, size_t block_bytes)
+static size_t increment_for_mixed_sizes(struct pools *pools, size_t block_bytes)
 {
-    if (block_bytes <= atom_load(&pools->largest_request, RELAXED)) {
+    size_t largest = atom_load(&pools->largest_request, RELAXED);
+    atom_raise(&pools->largest_request, block_bytes);
+    if (largest == 0 || block_bytes == largest) {
         return 0;
     }
-    atom_raise(&pools->largest_request, block_bytes);
     size_t registered = atom_load(&pools->registered_bytes, RELAXED);
+    size_t several = min_size(MIXED_BLOCKS * block_bytes, registered / 100 * MIXED_PERCENT);
     size_t unused = min_size(registered, survey_hole_bytes(&pools->store->ordinary));
-    size_t demand = registered - unused + block_bytes;
-    return 2 * unused >= demand ? min_size(demand + block_bytes, 4 * block_bytes) : 0;
+    bool rising = block_bytes > largest && 2 * unused >= registered - unused + block_bytes;
+    return max_size(several, rising ? 2 * block_bytes : 0);
 }
 
 size_t policy_increment_on_demand(struct pools *pools, size_t block_bytes)
@@ -80,7 +90,7 @@ size_t policy_increment_on_demand(struct pools *pools, size_t block_bytes)
         atom_add(&pools->short_increments, 1) < SHORT_INCREMENTS_MAX) {
         increment = max_size(increment / SHORT_INCREMENT_SHARE, INCREMENT_BYTES);
     }
-    return fit_to_blocks(pools, max_size(increment, increment_for_rising_sizes(pools, block_bytes)),
+    return fit_to_blocks(pools, max_size(increment, increment_for_mixed_sizes(pools, block_bytes)),
                          block_bytes);
 }
 

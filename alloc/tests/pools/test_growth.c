@@ -271,6 +271,48 @@ static void heap_is_created_from_pools_as_short_as_the_provider_needs(void **sta
     assert_int_equal(fake.bytes, 0);
 }
 
+/* A put evicts the oldest blocks, three at most. Returns how many puts are refused even so. */
+static size_t giant_puts_refused(uint64_t flags, random_t random, size_t puts)
+{
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG(.max_bytes = 16 * GIB, .flags = flags));
+    void *queue[32];
+    size_t oldest = 0;
+    size_t end = 0;
+    for (size_t put = 0; put < puts; put++) {
+        size_t size = 640 * MIB + random_below(&random, 1280 * MIB);
+        void *block = rmh_alloc(heap, size);
+        for (size_t evicted = 0; !block && evicted < 3 && oldest < end; evicted++) {
+            assert_ok(rmh_free(heap, queue[oldest++ % COUNT_OF(queue)]));
+            block = rmh_alloc(heap, size);
+        }
+        if (block) {
+            queue[end++ % COUNT_OF(queue)] = block;
+        }
+    }
+    while (oldest < end) {
+        assert_ok(rmh_free(heap, queue[oldest++ % COUNT_OF(queue)]));
+    }
+    heap_close(heap, &fake);
+    return puts - end;
+}
+
+static void grown_heap_holds_giant_blocks_nearly_as_well_as_a_fixed_one(void **state)
+{
+    (void)state;
+    const size_t heaps = 16;
+    const size_t puts = 500;
+    random_t random = random_from_environment();
+    size_t grown = 0;
+    size_t fixed = 0;
+    for (size_t i = 0; i < heaps; i++) {
+        (void)random_below(&random, 2);
+        grown += giant_puts_refused(0, random, puts);
+        fixed += giant_puts_refused(RMH_FIXED, random, puts);
+    }
+    assert_in_range(grown, 0, fixed + heaps * puts * 6 / 100);
+}
+
 static size_t next_step(blocks_t *blocks, rmh_heap_t *heap, const fake_provider_t *fake)
 {
     size_t before = fake->bytes;
@@ -357,6 +399,7 @@ int main(void)
         cmocka_unit_test(small_request_to_a_huge_heap_registers_at_most_4_gib),
         cmocka_unit_test(heap_learns_a_limit_on_one_registration_and_that_it_has_gone),
         cmocka_unit_test(heap_is_created_from_pools_as_short_as_the_provider_needs),
+        cmocka_unit_test(grown_heap_holds_giant_blocks_nearly_as_well_as_a_fixed_one),
         cmocka_unit_test(heap_near_its_peak_takes_short_steps_but_only_so_many),
         cmocka_unit_test(reserved_blocks_need_no_further_registration),
         cmocka_unit_test(reserve_says_why_it_cannot),
