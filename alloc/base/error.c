@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Kept short: all of the library's TLS must fit in the reserve that dlopen() draws on. */
-static _Thread_local char text[320];
+static _Thread_local char text[ERROR_TEXT_BYTES];
 static _Thread_local struct failure latest;
 
 /* As a failure's sentence, this says that `text` has the finished one. */
@@ -17,6 +17,20 @@ static const char PRINTED[] = "";
 struct failure *error_latest(void)
 {
     return &latest;
+}
+
+void error_pack(struct error_parcel *parcel)
+{
+    parcel->failure = latest;
+    memcpy(parcel->text, text, sizeof text);
+}
+
+void error_unpack(const struct error_parcel *parcel)
+{
+    latest = parcel->failure;
+    if (latest.sentence == PRINTED) {
+        memcpy(text, parcel->text, sizeof text);
+    }
 }
 
 static const char CAUSE[] = "{text}";

@@ -39,6 +39,19 @@ static inline void error_set(struct failure failure)
     *error_latest() = failure;
 }
 
+enum {
+    ERROR_TEXT_BYTES = 320
+};
+
+/* The latest failure with its text, on its way from one thread to another. */
+struct error_parcel {
+    struct failure failure;
+    char text[ERROR_TEXT_BYTES];
+};
+
+void error_pack(struct error_parcel *parcel);
+void error_unpack(const struct error_parcel *parcel);
+
 /* What rmh_fail() was told, if that is the latest failure; and otherwise zero. */
 struct cause {
     const char *text;

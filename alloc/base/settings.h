@@ -34,6 +34,7 @@ struct settings {
     size_t headroom_bytes;
     size_t spare_bytes; /* as it was asked for: read it with settings_spare_bytes() */
     uint64_t idle_ms;
+    size_t start_threads; /* from 1 to CREW_MAX */
     rmh_event_fn *on_event;
     void *event_context;
     const char *trace_path; /* good only while the heap is being created */

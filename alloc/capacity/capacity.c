@@ -4,6 +4,7 @@
 #include "alloc/blocks/block.h"
 #include "alloc/core/miss.h"
 #include "alloc/core/notice.h"
+#include "alloc/memory/crew.h"
 #include "alloc/memory/host.h"
 #include "alloc/memory/pages.h"
 #include "alloc/memory/provider.h"
@@ -43,7 +44,11 @@ rmh_status_t rmh_reserve(rmh_heap_t *heap, size_t size, size_t count)
     }
     struct slow slow;
     slow_begin_long(&slow, heap);
-    return slow_end(&slow, miss_serve(&slow, "reserve", &need, NULL).status);
+    struct crew crew;
+    crew_begin(&crew, &heap->settings);
+    status = miss_serve(&slow, "reserve", &need, NULL).status;
+    crew_end(&crew);
+    return slow_end(&slow, status);
 }
 
 rmh_status_t rmh_notify_room(rmh_heap_t *heap, size_t size)

@@ -2,6 +2,7 @@
 
 #include "alloc/core/backlog.h"
 #include "alloc/core/notice.h"
+#include "alloc/memory/crew.h"
 #include "alloc/pools/growth.h"
 #include "alloc/pools/policy.h"
 #include "alloc/pools/trim.h"
@@ -100,6 +101,35 @@ static enum verdict wait_for_memory(struct attempt *attempt, bool moved)
     return ASK_AGAIN;
 }
 
+/*
+ * While the missing blocks fill a longest pool, add_pools() would ask for just that, so a crew can
+ * add those pools at once. A lack of room is no failure here: add_pools() meets it again, and
+ * halves.
+ */
+static rmh_status_t add_longest_pools(struct attempt *attempt, size_t *missing)
+{
+    struct pools *pools = &attempt->slow->heap->pools;
+    const struct request *request = &attempt->need->request;
+    if (attempt->batch || crew_size(pools->settings) == 1 || request->alignment > PAGE_BYTES ||
+        growth_refusal(pools).bytes != 0 || policy_call_limit(pools) != SIZE_MAX) {
+        return RMH_OK;
+    }
+    size_t length = settings_max_pool_bytes(pools->settings);
+    size_t to_fill = divide_up(length, request_block_bytes(request));
+    size_t each = max_size(request_blocks_in(request, length / PAGE_BYTES), 1);
+    size_t count = *missing < to_fill ? 0 : 1 + (*missing - to_fill) / each;
+    struct failure earlier = error_get();
+    size_t added;
+    rmh_status_t status =
+        growth_add_alike(pools, count, length, POOL_ORDINARY, &added, &attempt->slow->op);
+    *missing -= min_size(*missing, added * each);
+    if (status == RMH_ERR_REGISTER || status == RMH_ERR_NO_MEMORY) {
+        error_set(earlier);
+        return RMH_OK;
+    }
+    return status;
+}
+
 /* Adds pools for the missing blocks, until the caps or the provider stop it. */
 static enum verdict add_pools(struct attempt *attempt, size_t missing)
 {
@@ -113,6 +143,11 @@ static enum verdict add_pools(struct attempt *attempt, size_t missing)
         return ASK_AGAIN; /* The cap has been lowered since the verdict. */
     }
     size_t slack = attempt->batch ? 0 : max_size(request->alignment, PAGE_BYTES) - PAGE_BYTES;
+    attempt->provider = add_longest_pools(attempt, &missing);
+    if (attempt->provider != RMH_OK) {
+        attempt->refused = true;
+        return ASK_AGAIN;
+    }
     while (missing != 0) {
         size_t wanted = attempt->batch && growth_refusal(pools).bytes == 0
                             ? policy_increment_on_demand(pools, block)

@@ -1,6 +1,7 @@
 #include "alloc/memory/host.h"
 
 #include "alloc/base/vm.h"
+#include "alloc/memory/crew.h"
 #include "alloc/memory/fork.h"
 #include "alloc/memory/pages.h"
 #include "atomics/sync.h"
@@ -82,6 +83,47 @@ static void *range_commit(struct range *range, size_t length)
     return start;
 }
 
+/* A slice takes long enough to be worth a thread, and splits no huge page. */
+#define SLICE_UNIT (4 * HUGE_PAGE)
+
+struct slices {
+    bool (*fault)(void *start, size_t length);
+    char *start;
+    size_t length;
+    size_t step;
+};
+
+static rmh_status_t fault_slice(void *context, size_t index)
+{
+    const struct slices *slices = context;
+    size_t offset = index * slices->step;
+    expects(offset < slices->length);
+    return slices->fault(slices->start + offset, min_size(slices->step, slices->length - offset))
+               ? RMH_OK
+               : RMH_ERR_NO_MEMORY;
+}
+
+static bool fault_in_slices(bool (*fault)(void *, size_t), void *start, size_t length)
+{
+    struct slices slices = {fault, start, length,
+                            round_up(divide_up(length, CREW_MAX), SLICE_UNIT)};
+    uint64_t done;
+    return crew_run(divide_up(length, slices.step), fault_slice, &slices, &done) == RMH_OK;
+}
+
+bool host_populate(void *start, size_t length)
+{
+    return fault_in_slices(pages_populate, start, length);
+}
+
+/* Touches one byte in every 2 MiB. The whole range is then resident only if its pages are huge. */
+static bool make_huge(void *start, size_t length)
+{
+    return length % HUGE_PAGE == 0 && madvise(start, length, MADV_HUGEPAGE) == 0 &&
+           vm_resident(start, length) == 0 && fault_in_slices(pages_touch_huge, start, length) &&
+           vm_resident(start, length) == length;
+}
+
 static uint64_t bind_if_asked(const struct placement *asked, void *start, size_t length)
 {
     return nodes_bind(start, length, asked->numa_nodes) ? RMH_PLACE_NUMA : 0;
@@ -95,7 +137,7 @@ static bool map_huge(const struct placement *asked, rmh_region_t *region)
     }
     uint64_t bound = bind_if_asked(asked, start, region->length);
     /* Fault them in now: the kernel reserves huge pages on any node, and ours may have none. */
-    if (!pages_populate(start, region->length)) {
+    if (!host_populate(start, region->length)) {
         munmap(start, region->length);
         return false;
     }
@@ -119,10 +161,10 @@ bool host_map(const struct placement *asked, struct range *range, rmh_region_t *
     }
     region->base = region->cookie = start;
     region->placement |= bind_if_asked(asked, start, length);
-    if (asked->flags & PLACE_ANY_HUGE && pages_make_huge(start, length)) {
+    if (asked->flags & PLACE_ANY_HUGE && make_huge(start, length)) {
         region->placement |= RMH_PLACE_TRANSPARENT_HUGE;
     }
-    if (asked->flags & RMH_PLACE_PREFAULT && pages_populate(start, length)) {
+    if (asked->flags & RMH_PLACE_PREFAULT && host_populate(start, length)) {
         region->placement |= RMH_PLACE_PREFAULT;
     }
     return true;

@@ -23,6 +23,9 @@ struct range {
 void range_open(struct range *range, size_t max_bytes);
 void range_close(struct range *range);
 
+/* pages_populate(), shared among this thread's crew. */
+bool host_populate(void *start, size_t length);
+
 /* Fills in `base`, `cookie` and `placement` for the region's `length`; false without memory. */
 bool host_map(const struct placement *asked, struct range *range, rmh_region_t *region);
 

@@ -64,12 +64,9 @@ bool pages_populate(void *start, size_t length)
     return pages_are_writable(start, length);
 }
 
-/* Touches one byte in every 2 MiB. The whole range is then resident only if its pages are huge. */
-bool pages_make_huge(void *start, size_t length)
+bool pages_touch_huge(void *start, size_t length)
 {
-    return length % HUGE_PAGE == 0 && madvise(start, length, MADV_HUGEPAGE) == 0 &&
-           vm_resident(start, length) == 0 && touch_every(start, length, HUGE_PAGE) &&
-           vm_resident(start, length) == length;
+    return touch_every(start, length, HUGE_PAGE);
 }
 
 /* The kernel reads one bit fewer than it is told to. */
@@ -91,7 +88,7 @@ static void load(void)
     }
 }
 
-static bool has_libnuma(void)
+bool nodes_can_bind(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load);
@@ -107,7 +104,7 @@ uint64_t nodes_here(void)
 bool nodes_bind(void *start, size_t length, uint64_t nodes)
 {
     unsigned long mask = nodes;
-    return nodes != 0 && has_libnuma() &&
+    return nodes != 0 && nodes_can_bind() &&
            numa.mbind(start, length, MPOL_BIND, &mask, BITS_OF(mask),
                       MPOL_MF_STRICT | MPOL_MF_MOVE) == 0;
 }
@@ -115,10 +112,20 @@ bool nodes_bind(void *start, size_t length, uint64_t nodes)
 bool nodes_bind_thread(uint64_t nodes, struct node_policy *earlier)
 {
     unsigned long mask = nodes;
-    return nodes != 0 && has_libnuma() &&
+    return nodes != 0 && nodes_can_bind() &&
            numa.get_mempolicy(&earlier->mode, earlier->nodes, BITS_OF(earlier->nodes), NULL, 0) ==
                0 &&
            numa.set_mempolicy(MPOL_BIND, &mask, BITS_OF(mask)) == 0;
+}
+
+void nodes_prefer_for_thread(uint64_t node)
+{
+    unsigned long mask = node;
+    int mode;
+    if (node != 0 && nodes_can_bind() && numa.get_mempolicy(&mode, NULL, 0, NULL, 0) == 0 &&
+        (mode == MPOL_DEFAULT || mode == MPOL_LOCAL)) {
+        numa.set_mempolicy(MPOL_PREFERRED, &mask, BITS_OF(mask));
+    }
 }
 
 void nodes_restore_thread(const struct node_policy *earlier)

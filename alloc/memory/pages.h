@@ -29,14 +29,17 @@ bool pages_are_writable(void *start, size_t length);
 /* Faults every page in. Where a touch would raise SIGBUS, it returns false. */
 bool pages_populate(void *start, size_t length);
 
-/* Faults untouched memory in as transparent huge pages, and says whether all of it became so. */
-bool pages_make_huge(void *start, size_t length);
+/* Faults in one byte of every HUGE_PAGE. */
+bool pages_touch_huge(void *start, size_t length);
 
 /* A thread's memory policy, with room for as many nodes as Linux can have. */
 struct node_policy {
     int mode;
     unsigned long nodes[16];
 };
+
+/* Loads libnuma, and says whether it is there. */
+bool nodes_can_bind(void);
 
 /* The node that this thread is running on, or none if that is not known. */
 uint64_t nodes_here(void);
@@ -47,6 +50,9 @@ bool nodes_bind(void *start, size_t length, uint64_t nodes);
 /* Binds what this thread faults in from now on. If it returns true, restore `earlier` later. */
 bool nodes_bind_thread(uint64_t nodes, struct node_policy *earlier);
 void nodes_restore_thread(const struct node_policy *earlier);
+
+/* Has this thread fault pages in on that node while it has room, unless the thread has a policy. */
+void nodes_prefer_for_thread(uint64_t node);
 
 /*
  * Whether the CPU can read an address. The kernel tries, so a bad address raises no signal.

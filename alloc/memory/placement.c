@@ -2,6 +2,7 @@
 
 #include "alloc/base/error.h"
 #include "alloc/base/vm.h"
+#include "alloc/memory/crew.h"
 #include "alloc/memory/pages.h"
 
 #include <stdlib.h>
@@ -195,7 +196,7 @@ struct placement placement_here(const struct placement *asked)
 {
     struct placement here = *asked;
     if (here.flags & RMH_PLACE_NUMA && !here.numa_nodes) {
-        here.numa_nodes = nodes_here();
+        here.numa_nodes = crew_node() ? crew_node() : nodes_here();
     }
     return here;
 }

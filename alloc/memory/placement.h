@@ -30,7 +30,8 @@ rmh_status_t placement_allow_host(const struct placement *asked, size_t length, 
 /* Fails if the region lacks a flag that was asked for: RMH_PLACE_NO_DUMP always, any if strict. */
 rmh_status_t placement_enforce(const struct placement *asked, const rmh_region_t *region);
 
-/* Returns a copy. If it asks for NUMA and names no node, the copy names this thread's. */
+/* Returns a copy. If it asks for NUMA and names no node, the copy names this thread's, or its
+ * crew's. */
 struct placement placement_here(const struct placement *asked);
 
 /* Clears RMH_PLACE_LAZY if a registration has pinned the region, and then fails if strict. */

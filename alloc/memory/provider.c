@@ -1,5 +1,6 @@
 #include "alloc/memory/provider.h"
 
+#include "alloc/memory/crew.h"
 #include "alloc/memory/pages.h"
 #include "alloc/store/map.h"
 
@@ -167,16 +168,49 @@ static rmh_status_t attach_one(const struct settings *settings, size_t index,
     return status;
 }
 
+/* Registrations from `first` on that may attach at once. */
+struct group {
+    const struct settings *settings;
+    uint64_t chosen;
+    const rmh_region_t *region;
+    rmh_keys_t *keys;
+    size_t first;
+};
+
+static rmh_status_t attach_in_group(void *context, size_t index)
+{
+    const struct group *group = context;
+    index += group->first;
+    return group->chosen & bit(index)
+               ? attach_one(group->settings, index, group->region, &group->keys[index])
+               : RMH_OK;
+}
+
+/* NICs overlap. A local registration keeps its turn, since it may matter who pins a region first.
+ */
+static size_t group_size(const struct settings *settings, size_t first)
+{
+    size_t end = first;
+    while (crew_size(settings) > 1 && end < settings->registration_count &&
+           settings->registrations[end].kind != RMH_KIND_LOCAL) {
+        end++;
+    }
+    return max_size(end - first, 1);
+}
+
 rmh_status_t registrations_attach(const struct settings *settings, uint64_t chosen,
                                   rmh_region_t *region, rmh_keys_t *keys)
 {
     size_t count = settings->registration_count;
     region->keys = count != 0 ? keys : NULL;
     region->key_count = count;
-    for (size_t i = 0; i < count; i++) {
-        rmh_status_t status = chosen & bit(i) ? attach_one(settings, i, region, &keys[i]) : RMH_OK;
+    for (size_t first = 0, size; first < count; first += size) {
+        size = group_size(settings, first);
+        uint64_t done;
+        rmh_status_t status = crew_run(
+            size, attach_in_group, &(struct group){settings, chosen, region, keys, first}, &done);
         if (status != RMH_OK) {
-            registrations_detach(settings, chosen & (bit(i) - 1), region);
+            registrations_detach(settings, chosen & (done << first | (bit(first) - 1)), region);
             return status;
         }
     }

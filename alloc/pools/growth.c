@@ -1,5 +1,6 @@
 #include "alloc/pools/growth.h"
 
+#include "alloc/memory/crew.h"
 #include "alloc/memory/provider.h"
 #include "alloc/memory/source.h"
 #include "alloc/pools/cap.h"
@@ -36,6 +37,14 @@ static rmh_status_t fail_metadata(size_t length)
                 length);
 }
 
+static rmh_status_t fail_overlap(const rmh_region_t *region)
+{
+    return fail(RMH_ERR_INVALID,
+                "cannot add the {size} at {hex}, which overlaps a pool that is in use: the "
+                "provider, or the caller of rmh_adopt, must give each range once",
+                region->length, region->base);
+}
+
 /* Reserves the store's metadata for a pool whose range is known, unless it overlaps another. */
 static rmh_status_t prepare_store(struct pools *pools, struct pool *pool, enum pool_kind kind)
 {
@@ -48,10 +57,7 @@ static rmh_status_t prepare_store(struct pools *pools, struct pool *pool, enum p
     }
     if (map_overlaps(&pools->store->map, base, length)) {
         store_forget(pools->store, pool);
-        return fail(RMH_ERR_INVALID,
-                    "cannot add the {size} at {hex}, which overlaps a pool that is in use: the "
-                    "provider, or the caller of rmh_adopt, must give each range once",
-                    length, base);
+        return fail_overlap(&pool->region);
     }
     return RMH_OK;
 }
@@ -95,6 +101,7 @@ static rmh_status_t attach(struct pools *pools, struct pool *pool)
     return status;
 }
 
+/* Registers a pool, which has no id until introduce(). */
 static rmh_status_t make_pool(struct pools *pools, const rmh_provider_t *provider, size_t length,
                               enum pool_kind kind, struct pool **made)
 {
@@ -117,7 +124,6 @@ static rmh_status_t make_pool(struct pools *pools, const rmh_provider_t *provide
         pool_destroy(pool);
         return status;
     }
-    introduce(pools, pool);
     *made = pool;
     return RMH_OK;
 }
@@ -159,6 +165,7 @@ static rmh_status_t register_halving(struct pools *pools, const rmh_provider_t *
         length = smaller;
     }
     if (length != 0) {
+        introduce(pools, *pool);
         policy_note_granted(pools, length, refused);
     }
     return status;
@@ -234,11 +241,93 @@ void growth_publish(struct pools *pools, struct pool *pool, const struct request
     op_count(op, COUNT_POOL_ADDED);
 }
 
+/* Pools of one length that a crew registers at once. */
+struct alike {
+    struct pools *pools;
+    size_t length;
+    enum pool_kind kind;
+    struct pool *made[CREW_MAX];
+};
+
+static rmh_status_t make_alike(void *context, size_t index)
+{
+    struct alike *alike = context;
+    return make_pool(alike->pools, &alike->pools->settings->provider, alike->length, alike->kind,
+                     &alike->made[index]);
+}
+
+/* Charges up to `count` pools of `length` to the caps, and returns how many. */
+static size_t charge_alike(struct pools *pools, size_t count, size_t length)
+{
+    size_t charged = 0;
+    for (; charged < count && cap_charge_pool(pools) != 0; charged++) {
+        if (cap_charge_bytes(pools, length, length, pools->settings->pool_unit, 0) == 0) {
+            cap_refund(pools, 0);
+            break;
+        }
+    }
+    return charged;
+}
+
+/* The pools of one round were not in the address map, so none was yet checked against the others.
+ */
+static rmh_status_t publish_alike(struct pools *pools, struct pool *pool, struct op *op)
+{
+    if (map_overlaps(&pools->store->map, (uintptr_t)pool->region.base, pool->region.length)) {
+        rmh_status_t status = fail_overlap(&pool->region);
+        store_forget(pools->store, pool);
+        registrations_detach(pools->settings, RMH_ALL_REGISTRATIONS, &pool->region);
+        provider_release(&pools->settings->provider, &pool->region);
+        pool_destroy(pool);
+        return status;
+    }
+    introduce(pools, pool);
+    policy_note_granted(pools, pool->region.length, 0);
+    growth_publish(pools, pool, NULL, NULL, op);
+    return RMH_OK;
+}
+
+rmh_status_t growth_add_alike(struct pools *pools, size_t count, size_t length, enum pool_kind kind,
+                              size_t *added, struct op *op)
+{
+    size_t threads = crew_size(pools->settings);
+    struct alike alike = {.pools = pools, .length = length, .kind = kind};
+    rmh_status_t status = RMH_OK;
+    size_t round;
+    *added = 0;
+    while (threads > 1 && status == RMH_OK &&
+           (round = charge_alike(pools, min_size(count - *added, threads), length)) != 0) {
+        uint64_t done;
+        status = crew_run(round, make_alike, &alike, &done);
+        for (size_t i = 0; i < round; i++) {
+            rmh_status_t one = done & bit(i) ? publish_alike(pools, alike.made[i], op) : status;
+            if (one == RMH_OK) {
+                ++*added;
+            } else {
+                cap_refund(pools, length);
+                status = one;
+            }
+        }
+    }
+    return status;
+}
+
 /* Adds pools of up to `longest` until they have `bytes`, or one is refused. */
 static rmh_status_t start_pools(struct pools *pools, size_t bytes, size_t longest,
                                 enum pool_kind kind)
 {
     struct op op = cache_set_op(pools->caches, NULL);
+    struct failure earlier = error_get();
+    size_t added;
+    rmh_status_t together =
+        growth_add_alike(pools, bytes ? bytes / longest : 0, longest, kind, &added, &op);
+    /* The loop below knows when the host's memory may stand in for a device's. */
+    if (together != RMH_OK &&
+        !(together == RMH_ERR_NO_MEMORY && source_has_device(pools->source))) {
+        return together;
+    }
+    error_set(earlier);
+    bytes -= added * longest;
     while (bytes != 0) {
         size_t length = min_size(bytes, longest);
         struct pool *pool = NULL;

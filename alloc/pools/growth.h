@@ -36,6 +36,14 @@ struct refusal {
 
 struct refusal growth_refusal(const struct pools *pools);
 
+/*
+ * Has this thread's crew register up to `count` pools of `length`, and publishes them from this
+ * thread. They are alike, so it does not matter which comes first, or which are refused. It stops
+ * at the caps or a failure, and adds none without a crew: the caller adds the rest one by one.
+ */
+rmh_status_t growth_add_alike(struct pools *pools, size_t count, size_t length, enum pool_kind kind,
+                              size_t *added, struct op *op);
+
 /* Adds at least `bytes` of pools to a heap that is being created. */
 rmh_status_t growth_start(struct pools *pools, size_t bytes, enum pool_kind kind);
 

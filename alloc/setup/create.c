@@ -5,6 +5,7 @@
 #include "alloc/blocks/block.h"
 #include "alloc/blocks/track.h"
 #include "alloc/inspect/inspect.h"
+#include "alloc/memory/crew.h"
 #include "alloc/memory/provider.h"
 #include "alloc/pools/growth.h"
 #include "alloc/setup/settings.h"
@@ -149,6 +150,8 @@ rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
     if (status == RMH_OK && !settings.provider.acquire) {
         status = open_source(&made->source, &made->settings);
     }
+    struct crew crew;
+    crew_begin(&crew, &made->settings);
     if (status == RMH_OK) {
         expects(settings.initial_bytes + settings.headroom_bytes <= settings_max_bytes(&settings));
         status = growth_start(&made->pools, settings.headroom_bytes, POOL_HEADROOM);
@@ -156,6 +159,7 @@ rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
     if (status == RMH_OK) {
         status = growth_start(&made->pools, settings.initial_bytes, POOL_ORDINARY);
     }
+    crew_end(&crew);
     if (status != RMH_OK) {
         dismantle(made);
         return status;

@@ -4,6 +4,7 @@
 #include "alloc/base/size_text.h"
 #include "alloc/base/sized.h"
 #include "alloc/base/vm.h"
+#include "alloc/memory/crew.h"
 #include "alloc/memory/placement.h"
 #include "alloc/store/map.h"
 
@@ -38,6 +39,7 @@ static rmh_status_t read_environment(rmh_config_t *config)
         {"RMH_HEADROOM_BYTES", &config->headroom_bytes, true},
         {"RMH_SPARE_BYTES", &config->spare_bytes, true},
         {"RMH_IDLE_MS", &config->idle_ms, false},
+        {"RMH_START_THREADS", &config->start_threads, false},
     };
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
         const char *text = secure_getenv(variables[i].name);
@@ -320,6 +322,7 @@ rmh_status_t settings_resolve(const rmh_config_t *given, struct settings *settin
     settings->max_pools = config.max_pools;
     settings->spare_bytes = config.spare_bytes;
     settings->idle_ms = config.idle_ms;
+    settings->start_threads = min_size(max_size(config.start_threads, 1), CREW_MAX);
     settings->on_event = config.on_event;
     settings->event_context = config.event_context;
     settings->trace_path = config.trace_path;

@@ -12,7 +12,8 @@ static inline size_t survey_hole_bytes(struct arena *arena)
 /* The bytes of every hole in the store, whoever may take it. */
 static inline size_t survey_unused_bytes(struct store *store)
 {
-    return survey_hole_bytes(&store->ordinary) + survey_hole_bytes(&store->headroom);
+    return survey_hole_bytes(&store->ordinary) + survey_hole_bytes(&store->headroom) +
+           holes_total(&store->parked).pages * PAGE_BYTES;
 }
 
 /* The free bytes in slabs. It takes time in proportion to the slabs that have free blocks. */

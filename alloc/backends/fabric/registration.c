@@ -239,6 +239,18 @@ static rmh_status_t attach(const rmh_registration_t *self, const rmh_region_t *r
     return RMH_OK;
 }
 
+/* For a caller who serializes the heap's calls: one of those may run on several threads. */
+static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+
+static rmh_status_t attach_in_turn(const rmh_registration_t *self, const rmh_region_t *region,
+                                   rmh_keys_t *keys)
+{
+    pthread_mutex_lock(&turn);
+    rmh_status_t status = attach(self, region, keys);
+    pthread_mutex_unlock(&turn);
+    return status;
+}
+
 static void detach(const rmh_registration_t *self, const rmh_region_t *region,
                    const rmh_keys_t *keys)
 {
@@ -247,6 +259,14 @@ static void detach(const rmh_registration_t *self, const rmh_region_t *region,
     (void)region;
     struct fid_mr *mr = keys->handle;
     fi_close(&mr->fid);
+}
+
+static void detach_in_turn(const rmh_registration_t *self, const rmh_region_t *region,
+                           const rmh_keys_t *keys)
+{
+    pthread_mutex_lock(&turn);
+    detach(self, region, keys);
+    pthread_mutex_unlock(&turn);
 }
 
 /* FI_MR_BASIC stands for three other bits, and FI_MR_SCALABLE for none. */
@@ -310,8 +330,10 @@ rmh_status_t rmh_fabric_registration(struct fid_domain *domain, const struct fi_
     if (status != RMH_OK) {
         return status;
     }
-    *registration = (rmh_registration_t){
-        .attach = attach, .detach = detach, .context = domain, .kind = RMH_KIND_FABRIC};
+    *registration = (rmh_registration_t){.attach = serialized ? attach_in_turn : attach,
+                                         .detach = serialized ? detach_in_turn : detach,
+                                         .context = domain,
+                                         .kind = RMH_KIND_FABRIC};
     memcpy(registration->arguments, &arguments, sizeof arguments);
     return RMH_OK;
 }

@@ -158,7 +158,7 @@ static ucs_status_t map_allocated(const struct ucx *ucx, const struct placement 
     bool bound = steered && nodes_bind(region->base, region->length, asked->numa_nodes);
     /* Fault bound pages in now: UCX may have taken huge pages, and the nodes may have none. */
     bool populate = steered || asked->flags & RMH_PLACE_PREFAULT;
-    if (bound != steered || (populate && !pages_populate(region->base, region->length))) {
+    if (bound != steered || (populate && !host_populate(region->base, region->length))) {
         return give_back(ucx->context, region);
     }
     region->placement |= (bound ? RMH_PLACE_NUMA : 0) | (asked->flags & RMH_PLACE_PREFAULT);

@@ -33,6 +33,7 @@ static void configure(round_t *round, uint64_t *random)
     round->config.max_pool_bytes = 4 * round->max_size + 256 * KIB;
     round->config.max_bytes = random_below(random, 2) ? 4 * MIB : 0;
     round->config.flags = random_below(random, 2) ? RMH_RECYCLE_POOLS : 0;
+    round->config.start_threads = random_below(random, 5);
 }
 
 static rmh_status_t write_word(void *context, uint64_t address, uint64_t key, uint64_t word)
