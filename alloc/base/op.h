@@ -35,6 +35,7 @@ struct in_flight {
 struct home {
     struct shard *shard;
     struct shard *last_served; /* of the others */
+    unsigned turn;             /* counts the shards that holes_take_nearby() has tried in turn */
 };
 
 struct op {

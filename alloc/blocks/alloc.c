@@ -136,6 +136,24 @@ SLOW_PATH static rmh_status_t take_otherwise(struct slow *slow, size_t size, siz
     return RMH_OK;
 }
 
+/* Tracks and zeroes a new block, and gives it to the caller. */
+ALWAYS_INLINE rmh_status_t finish(rmh_heap_t *heap, rmh_block_t got, size_t size, size_t alignment,
+                                  unsigned flags, rmh_block_t *block, struct cache *cache)
+{
+    rmh_status_t status;
+    if (heap->tracker) {
+        track_alloc(heap->tracker, &heap->store.map, (uintptr_t)got.address, size, alignment,
+                    got.size);
+    }
+    if (flags & RMH_ZERO &&
+        (status = provider_zero(&heap->settings.provider, &got, 0, got.size)) != RMH_OK) {
+        block_free_slow(heap, got.address, cache);
+        return status;
+    }
+    *block = got;
+    return RMH_OK;
+}
+
 ALWAYS_INLINE rmh_status_t allocate(rmh_heap_t *heap, size_t size, size_t alignment, unsigned flags,
                                     rmh_block_t *block, struct cache *cache,
                                     const struct terms *terms)
@@ -158,17 +176,15 @@ ALWAYS_INLINE rmh_status_t allocate(rmh_heap_t *heap, size_t size, size_t alignm
     if (status != RMH_OK) {
         return status;
     }
-    if (heap->tracker) {
-        track_alloc(heap->tracker, &heap->store.map, (uintptr_t)got.address, size, alignment,
-                    got.size);
-    }
-    if (flags & RMH_ZERO &&
-        (status = provider_zero(&heap->settings.provider, &got, 0, got.size)) != RMH_OK) {
-        block_free_slow(heap, got.address, cache);
-        return status;
-    }
-    *block = got;
-    return RMH_OK;
+    return finish(heap, got, size, alignment, flags, block, cache);
+}
+
+rmh_status_t block_deliver(rmh_heap_t *heap, struct batch batch, size_t size, size_t alignment,
+                           unsigned flags, rmh_block_t *block)
+{
+    rmh_block_t got;
+    hand_out(heap, batch, &got);
+    return finish(heap, got, size, alignment, flags, block, NULL);
 }
 
 rmh_status_t block_try_alloc(rmh_heap_t *heap, size_t size, size_t alignment, unsigned flags,

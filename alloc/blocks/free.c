@@ -1,5 +1,6 @@
 /* Freeing a block, into the cache or else the store, and the references that delay that. */
 #include "alloc/blocks/block.h"
+#include "alloc/blocks/claim.h"
 #include "alloc/blocks/marks.h"
 #include "alloc/blocks/track.h"
 
@@ -118,7 +119,8 @@ ALWAYS_INLINE bool clear_state(rmh_heap_t *heap, uintptr_t address, struct span 
 }
 
 /* Ends a block's last reference. Fails if a checked heap finds that another free came first. */
-ALWAYS_INLINE bool end_life(rmh_heap_t *heap, struct cache *cache, void *address, struct span span)
+ALWAYS_INLINE bool end_life(rmh_heap_t *heap, struct cache *cache, void *address, struct span span,
+                            bool is_marked)
 {
     struct map *map = &heap->store.map;
     uintptr_t at = (uintptr_t)address;
@@ -127,6 +129,9 @@ ALWAYS_INLINE bool end_life(rmh_heap_t *heap, struct cache *cache, void *address
     }
     if (heap->tracker) {
         track_free(heap->tracker, map, at, span_block_size(span));
+    }
+    if (is_marked && claim_hand_over(map, span, at)) {
+        return true;
     }
     const struct pool *pool = map_pool_of_held(map, at);
     struct slow slow;
@@ -183,7 +188,8 @@ SLOW_PATH static rmh_status_t free_any(rmh_heap_t *heap, void *address, size_t s
         }
     }
     cache = cache ? cache : thread_cache(&heap->caches);
-    return end_life(heap, cache, address, span) ? RMH_OK : fail_to_free(heap, address);
+    return end_life(heap, cache, address, span, state & BLOCK_MARKED) ? RMH_OK
+                                                                      : fail_to_free(heap, address);
 }
 
 /* Like free_any(), with a shorter way for a block of CLASS_NONE that has no mark. */
@@ -206,7 +212,7 @@ SLOW_PATH static rmh_status_t free_slow(rmh_heap_t *heap, void *address, size_t 
         return free_any(heap, address, size, cache);
     }
     cache = cache ? cache : thread_cache(&heap->caches);
-    return end_life(heap, cache, address, span) ? RMH_OK : fail_to_free(heap, address);
+    return end_life(heap, cache, address, span, false) ? RMH_OK : fail_to_free(heap, address);
 }
 
 rmh_status_t block_free_slow(rmh_heap_t *heap, void *address, struct cache *cache)
@@ -223,7 +229,7 @@ bool block_free_lent(rmh_heap_t *heap, void *address, struct cache *cache)
     if (had_spare && drop_one_of_several(map, at)) {
         return true;
     }
-    bool ended = shared && end_life(heap, cache, address, span_of_block(map, at));
+    bool ended = shared && end_life(heap, cache, address, span_of_block(map, at), true);
     if (!had_spare || !ended) {
         count_failure(heap, RMH_ERR_NOT_LIVE);
     }

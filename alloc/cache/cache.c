@@ -85,7 +85,7 @@ struct cache *cache_create(struct store *store, uintptr_t state, size_t budget_m
     cache->stream.history = 0x5555; /* no streak of either kind */
     cache->open_state = state;
     cache->store = store;
-    cache->home = (struct home){store->ordinary.holes.first, store->ordinary.holes.first};
+    cache->home = (struct home){store->ordinary.holes.first, store->ordinary.holes.first, 0};
     cache->mapped_bytes = bytes;
     return cache;
 }

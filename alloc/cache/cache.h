@@ -41,6 +41,17 @@ enum cache_user {
     USER_HANDLE
 };
 
+/* What a thread remembers from one eviction to the next (capacity/). All of it is a hint. */
+struct evictor {
+    uintptr_t hand;     /* where the last block that it evicted for ends, or 0 */
+    size_t brief_bytes; /* that it may evict for before it looks through the whole heap again */
+    size_t least_spent; /* of those, by each call */
+    uint64_t switches;  /* of the shards, at that look: a pool that rests since then has room */
+    /* A request that had more victims than its list, the first and last named, and their window. */
+    rmh_eviction_t unfinished;
+    uintptr_t first_named, last_named, window_end;
+};
+
 struct cache {
     _Atomic uintptr_t state;
     _Atomic(void **) tops[CLASS_END];
@@ -67,6 +78,7 @@ struct cache {
     struct stream stream;
     struct counters counters;
     struct home home;
+    struct evictor evictor;
 
     /* Only cache_set.c and drain.c use the fields below. */
     struct cache *next_unused;

@@ -5,19 +5,85 @@
  */
 #include "alloc/capacity/search.h"
 
+#include "alloc/blocks/claim.h"
 #include "alloc/blocks/marks.h"
 #include "alloc/pools/cap.h"
+#include "alloc/pools/trim.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-struct priced {
-    struct run run;
-    struct price price;
-};
+bool may_evict_from(const struct pool *pool)
+{
+    return pool && atom_load(&pool->published, SEQ_CST) && !pool_is_retired(pool) &&
+           pool->kind != POOL_HEADROOM && pool_is_serving(pool);
+}
 
-/* Returns whether the block is live. If so, it is described and has a cost. */
-static bool appraise(struct search *search, struct span span, size_t index, rmh_victim_t *victim,
+void *list_doubled(void *list, const void *first, size_t bytes)
+{
+    void *longer = realloc(list == first ? NULL : list, 2 * bytes);
+    return longer && list == first ? memcpy(longer, first, bytes) : longer;
+}
+
+void search_init(struct search *search, rmh_heap_t *heap, const rmh_eviction_t *request)
+{
+    memset(search, 0, offsetof(struct search, first_spans));
+    search->heap = heap;
+    search->request = request_for(&heap->store, request->size, request->alignment);
+    search->cost = request->cost;
+    search->context = request->context;
+    search->spans = search->first_spans;
+    search->capacity = FIRST_SPANS;
+}
+
+/* Never 0. With the tag in it, a new value at the same address has another key. */
+static uint64_t stay_key(const rmh_victim_t *victim)
+{
+    return ((uintptr_t)victim->address + victim->tag * SCATTER * 2) | 1;
+}
+
+/* The slot that has the key, or else the empty one where it belongs. */
+static uint64_t *stay_slot(uint64_t *stays, size_t slots, uint64_t key)
+{
+    size_t slot = (key * SCATTER >> 32) % slots;
+    while (stays[slot] != 0 && stays[slot] != key) {
+        slot = (slot + 1) % slots;
+    }
+    return &stays[slot];
+}
+
+void search_note_stay(struct search *search, const rmh_victim_t *victim)
+{
+    if (2 * search->stay_count == search->stay_slots) {
+        size_t slots = max_size(2 * search->stay_slots, 16);
+        uint64_t *stays = calloc(slots, sizeof *stays);
+        search->out_of_memory |= !stays;
+        if (!stays) {
+            return;
+        }
+        for (size_t i = 0; i < search->stay_slots; i++) {
+            *stay_slot(stays, slots, search->stays[i]) = search->stays[i];
+        }
+        free(search->stays);
+        search->stays = stays;
+        search->stay_slots = slots;
+    }
+    *stay_slot(search->stays, search->stay_slots, stay_key(victim)) = stay_key(victim);
+    search->stay_count++;
+}
+
+uint64_t search_cost(const struct search *search, const rmh_victim_t *victim)
+{
+    if (search->stays && *stay_slot(search->stays, search->stay_slots, stay_key(victim)) != 0) {
+        return RMH_KEEP;
+    }
+    if (search->cost) {
+        return search->cost(search->context, victim);
+    }
+    return victim->tag != 0 ? victim->size : RMH_KEEP;
+}
+
+bool search_appraise(struct search *search, struct span span, size_t index, rmh_victim_t *victim,
                      uint64_t *cost)
 {
     expects(index < span.blocks && !sync_is_locked());
@@ -31,15 +97,11 @@ static bool appraise(struct search *search, struct span span, size_t index, rmh_
     *victim = (rmh_victim_t){(void *)address, size, tag_of(map, address, size, state)};
     /* The span may have been freed and its address reused since it was read, so read it again. */
     struct span now = span_of_block(map, address);
-    bool changed = now.base != span.base || span_block_size(now) != size;
+    bool changed = now.base != span.base || span_block_size(now) != size ||
+                   (search->is_exclusive && claim_exists(map, address, size));
     search->disturbed |= changed;
-    if (changed || !references_are_one(map, address, size, state)) {
-        *cost = RMH_KEEP;
-    } else if (search->cost) {
-        *cost = search->cost(search->context, victim);
-    } else {
-        *cost = victim->tag != 0 ? size : RMH_KEEP;
-    }
+    *cost = changed || !references_are_one(map, address, size, state) ? RMH_KEEP
+                                                                      : search_cost(search, victim);
     return true;
 }
 
@@ -56,16 +118,22 @@ static bool price_span(struct search *search, struct span span, struct window al
                        struct price *sum)
 {
     bool each_will_do = request_takes_slab_block(&search->request, span_block_size(span));
-    bool all_may_go = true;
+    bool all_may_go = span.blocks != 0;
+    search->disturbed |= !all_may_go;
     *sum = (struct price){0};
     for (size_t index = 0; index < span.blocks && (all_may_go || each_will_do); index++) {
         rmh_victim_t victim;
         uint64_t cost;
-        if (!appraise(search, span, index, &victim, &cost)) {
+        if (!search_appraise(search, span, index, &victim, &cost)) {
+            if (search->is_exclusive &&
+                !(slab_free_bits(&search->heap->store.map, span) & bit(index))) {
+                search->disturbed = true; /* It is in a cache, or in some thread's hand. */
+                all_may_go = false;
+            }
             continue;
         }
         uintptr_t address = (uintptr_t)victim.address;
-        struct window block = {address, address + victim.size, {cost, victim.size}};
+        struct window block = {address, address + victim.size, {cost, victim.size}, 0};
         all_may_go &= cost != RMH_KEEP;
         *sum = price_sum(*sum, block.price);
         if (cost != RMH_KEEP && each_will_do && block.from < alone.to && block.to > alone.from) {
@@ -75,16 +143,28 @@ static bool price_span(struct search *search, struct span span, struct window al
     return all_may_go;
 }
 
-/* Moves on to the next span that starts before the page `end`. */
+/*
+ * Moves on to the next span that starts before the page `end`. An exclusive search also stops at
+ * pages that are in neither a span nor a hole, as if at a span without blocks.
+ */
 static bool next_span(const struct search *search, struct area area, size_t end,
                       struct piece *piece)
 {
     struct run rest = {max_size(piece->run.end, area.pages.first), min_size(end, area.pages.end)};
-    while (store_first_piece(&search->heap->store, rest, piece)) {
+    for (; rest.first < rest.end; rest.first = piece->run.end) {
+        bool found = store_first_piece(&search->heap->store, rest, piece);
+        size_t next = found ? piece->run.first : rest.end;
+        if (search->is_exclusive && next != rest.first) {
+            *piece = (struct piece){.run = {rest.first, next},
+                                    .node = found && !piece->span.blocks ? piece->node : 0};
+            return true;
+        }
+        if (!found) {
+            break;
+        }
         if (piece->span.blocks) {
             return true;
         }
-        rest.first = piece->run.end;
     }
     piece->run.end = max_size(rest.first, rest.end);
     return false;
@@ -104,14 +184,14 @@ static bool push(struct search *search, struct priced span)
         memmove(search->spans, search->spans + search->first, search->end * sizeof span);
         search->first = 0;
     } else if (search->end == search->capacity) {
-        size_t capacity = max_size(2 * search->capacity, 16);
-        struct priced *spans = realloc(search->spans, capacity * sizeof span);
+        struct priced *spans =
+            list_doubled(search->spans, search->first_spans, search->end * sizeof span);
         search->out_of_memory |= !spans;
         if (!spans) {
             return false;
         }
         search->spans = spans;
-        search->capacity = capacity;
+        search->capacity *= 2;
     }
     expects(search->end < search->capacity);
     search->spans[search->end++] = span;
@@ -130,9 +210,9 @@ void search_around(struct search *search, struct area area, uintptr_t address, s
     expects(page >= area.pages.first && page < area.pages.end);
     size_t lowest = page - min_size(page - area.pages.first, length - 1 + reach);
     size_t highest = min_size(page + reach, area.pages.end - length);
-    struct window alone = {reach ? 0 : address, reach ? UINTPTR_MAX : address + 1, {0}};
+    struct window alone = {reach ? 0 : address, reach ? UINTPTR_MAX : address + 1, {0}, 0};
 
-    size_t start = round_up(lowest, step);
+    size_t start = round_up(max_size(lowest, search->floor), step);
     if (start > highest) {
         return;
     }
@@ -159,13 +239,13 @@ void search_around(struct search *search, struct area area, uintptr_t address, s
         if (!clear) {
             start = round_up(piece.run.end, step);
         } else if (search->first == search->end) {
-            consider(search, (struct window){0}); /* It is free already. */
+            consider(search, (struct window){.first = start}); /* It is free already. */
             return;
         } else {
             struct run front = search->spans[search->first].run;
-            consider(search,
-                     (struct window){front.first * PAGE_BYTES,
-                                     search->spans[search->end - 1].run.end * PAGE_BYTES, sum});
+            consider(search, (struct window){front.first * PAGE_BYTES,
+                                             search->spans[search->end - 1].run.end * PAGE_BYTES,
+                                             sum, start});
             start = round_up(front.end, step);
         }
     }
@@ -195,7 +275,7 @@ bool search_name(struct search *search, struct window window, struct victims *vi
             rmh_victim_t victim;
             uint64_t cost;
             if (address < window.to && address + span_block_size(piece.span) > window.from &&
-                appraise(search, piece.span, i, &victim, &cost)) {
+                search_appraise(search, piece.span, i, &victim, &cost)) {
                 if (cost == RMH_KEEP) {
                     return false;
                 }
@@ -208,7 +288,10 @@ bool search_name(struct search *search, struct window window, struct victims *vi
 
 void search_end(struct search *search)
 {
-    free(search->spans);
+    if (search->spans != search->first_spans) {
+        free(search->spans);
+    }
+    free(search->stays);
 }
 
 /* What emptying whole pools must achieve: room under the caps for a pool of `bytes`. */

@@ -37,24 +37,65 @@ struct window {
     uintptr_t from;
     uintptr_t to;
     struct price price;
+    size_t first; /* the page at which the request would go, or 0 for a slab's block by itself */
 };
+
+struct priced {
+    struct run run;
+    struct price price;
+};
+
+enum {
+    FIRST_SPANS = 16
+};
+
+/* Multiples of this are spread evenly over the words. */
+#define SCATTER UINT64_C(0x9e3779b97f4a7c15)
 
 struct search {
     rmh_heap_t *heap;
     struct request request;
     rmh_cost_fn *cost; /* or NULL */
     void *context;
+    /* For a caller that will gather the window: memory that other threads hold is in the way. */
+    bool is_exclusive;
+    bool gives_up; /* it looks no further than it must, once it is disturbed */
+    size_t floor;  /* no window starts before this page */
 
     bool found;
     struct window best;
     bool has_windows; /* some pool is long enough, whatever is in it */
-    bool disturbed;   /* a block changed while it was appraised, so its window was passed over */
+    bool disturbed;   /* a window was passed over only because another thread was at work there */
     bool out_of_memory;
 
     /* The spans in the window, in the order of their addresses. */
     struct priced *spans;
     size_t first, end, capacity;
+
+    /* A hash set of the victims that have stayed. At most half of its slots are in use. */
+    uint64_t *stays;
+    size_t stay_count, stay_slots;
+
+    struct priced first_spans[FIRST_SPANS]; /* last, since it is not zeroed */
 };
+
+/* Needs a read section, or a page of the pool. */
+bool may_evict_from(const struct pool *pool);
+
+/* Moves a list to memory of twice its size, or returns NULL. `first` is not on the C heap. */
+void *list_doubled(void *list, const void *first, size_t bytes);
+
+void search_init(struct search *search, rmh_heap_t *heap, const rmh_eviction_t *request);
+
+/* What the caller says that a block costs. */
+uint64_t search_cost(const struct search *search, const rmh_victim_t *victim);
+
+/* Returns whether the block is live. If so, it is described and has a cost. */
+bool search_appraise(struct search *search, struct span span, size_t index, rmh_victim_t *victim,
+                     uint64_t *cost);
+
+/* From now on that victim costs RMH_KEEP. */
+void search_note_stay(struct search *search, const rmh_victim_t *victim);
 
 /* Looks at the windows that have a page within `reach` of `address`, or with 0, that contain it. */
 void search_around(struct search *search, struct area area, uintptr_t address, size_t reach);

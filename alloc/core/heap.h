@@ -95,6 +95,7 @@ struct rmh_heap {
     struct maintenance maintenance;
     struct queue queues[QUEUES];
     atom_u64 waits_stopped;
+    atom_u64 hands; /* threads that have begun to evict without `near` */
     struct store store;
 };
 

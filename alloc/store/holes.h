@@ -80,6 +80,13 @@ enum found holes_take(struct holes *holes, const struct want *want, struct cut *
                       struct op *op);
 
 /*
+ * The same without a proof, for a want that is not aligned. It tries the caller's home, the shard
+ * that served last, and one more in turn.
+ */
+bool holes_take_nearby(struct holes *holes, const struct want *want, struct cut *taken,
+                       struct op *op);
+
+/*
  * Two shorter ways to a live block of CLASS_NONE that is not aligned. The first tries only the
  * caller's home, and returns the block's first page or 0. The second tries each shard once. The
  * caller gives the block back unless its pool is serving.

@@ -320,6 +320,25 @@ enum found holes_take(struct holes *holes, const struct want *want, struct cut *
     return FOUND_UNSURE;
 }
 
+bool holes_take_nearby(struct holes *holes, const struct want *want, struct cut *taken,
+                       struct op *op)
+{
+    expects(want->alignment == 1 && op->home);
+    struct search search = {holes, want, taken, op, 0, false};
+    struct home *home = op->home;
+    size_t next = 1 + home->turn++ % atom_load(&holes->shards->last, SEQ_CST);
+    struct shard *shards[] = {holes_home(holes, op), home->last_served, &holes->shards->all[next]};
+    for (size_t i = 0; i < 3; i++) {
+        struct shard *shard = shards[i];
+        if (shard_may_have(shard, want->least) && atom_load(&shard->holes, SEQ_CST) == holes &&
+            take_from(&search, shard, i == 0 ? SKIP_STALLED : SKIP_BUSY) == FOUND) {
+            home->last_served = i == 0 ? home->last_served : shard;
+            return keep_cut(&search);
+        }
+    }
+    return false;
+}
+
 bool holes_take_at(struct holes *holes, struct cut *cut, struct op *op)
 {
     for (;;) {

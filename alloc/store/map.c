@@ -8,9 +8,11 @@
  */
 #define SIDE_BYTES (2 * LEAF_BYTES / BLOCK_MIN * sizeof(atom_u64))
 
-static size_t side_index(uintptr_t address, size_t size)
+static size_t side_index(enum side_table table, uintptr_t address, size_t size)
 {
-    size_t grain = min_size(max_size(size, BLOCK_MIN), PAGE_BYTES);
+    /* A claim need not outlast a resize, so those of long blocks can lie close together. */
+    size_t grain =
+        min_size(max_size(size, BLOCK_MIN), table == SIDE_CLAIMS ? LEAF_BYTES : PAGE_BYTES);
     return (LEAF_BYTES + address % LEAF_BYTES) >> last_bit(grain);
 }
 
@@ -96,13 +98,13 @@ atom_u64 *map_side_word(struct map *map, enum side_table table, uintptr_t addres
             vm_release(fresh, SIDE_BYTES);
         }
     }
-    return &words[side_index(address, size)];
+    return &words[side_index(table, address, size)];
 }
 
 uint64_t map_read_side(const struct map *map, enum side_table table, uintptr_t address, size_t size)
 {
     const atom_u64 *words = atom_load(&map_leaf(map, address)->sides[table], SEQ_CST);
-    return words ? atom_load(&words[side_index(address, size)], SEQ_CST) : 0;
+    return words ? atom_load(&words[side_index(table, address, size)], SEQ_CST) : 0;
 }
 
 #define DISCARD(table, first, count) vm_discard(&(table)[first], (count) * sizeof *(table))
@@ -124,10 +126,11 @@ static void discard_entries(struct leaf *leaf, uintptr_t at, size_t bytes)
         DISCARD(leaf->midpoints, ((LEAF_PAGES + page) >> level) + 1, (pages >> level) - 2);
         DISCARD(leaf->hole_hints, ((LEAF_PAGES + page) >> level) + 1, (pages >> level) - 2);
     }
-    for (unsigned table = 0; table < SIDE_TABLES; table++) {
+    /* A claim may outlast its block, and so the pool. */
+    for (unsigned table = 0; table < SIDE_CLAIMS; table++) {
         atom_u64 *words = atom_load(&leaf->sides[table], SEQ_CST);
         for (size_t grain = BLOCK_MIN; words && grain <= PAGE_BYTES; grain *= 2) {
-            DISCARD(words, side_index(at, grain), bytes / grain);
+            DISCARD(words, side_index(table, at, grain), bytes / grain);
         }
     }
 }

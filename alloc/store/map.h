@@ -60,6 +60,7 @@ enum side_table {
     SIDE_TAGS,
     SIDE_REQUESTED,
     SIDE_BIRTH,
+    SIDE_CLAIMS,
     SIDE_TABLES
 };
 

@@ -210,6 +210,23 @@ enum found store_take(struct arena *arena, const struct request *request, struct
                : take_with_class(arena, request, batch, op);
 }
 
+bool store_take_nearby(struct arena *arena, const struct request *request, struct batch *batch,
+                       struct op *op)
+{
+    expects(request->keep == 1);
+    bool has_slabs = request_has_slabs(request);
+    if (has_slabs && take_from_slab(arena, request->size_class, 1, batch, op)) {
+        return true;
+    }
+    struct way way = has_slabs ? lesser_way(request) : bare_pages(request);
+    struct cut cut;
+    if (!holes_take_nearby(&arena->holes, &way.want, &cut, op)) {
+        return false;
+    }
+    *batch = make_blocks(arena, cut, way.size_class, 1, op);
+    return true;
+}
+
 bool store_take_larger(struct arena *arena, const struct request *request, struct batch *batch,
                        struct op *op)
 {
@@ -272,26 +289,37 @@ bool store_prepare(struct store *store, struct pool *pool)
     return prepared;
 }
 
+bool store_carve(struct store *store, const struct pool *pool, struct cut held,
+                 const struct request *request, struct batch *batch, struct op *op)
+{
+    struct way way = best_way(request);
+    if (request->size_class != CLASS_NONE && want_cut(&way.want, held.run).end == 0) {
+        way = lesser_way(request);
+    }
+    struct run run = want_cut(&way.want, held.run);
+    if (run.end == 0) {
+        return false;
+    }
+    *batch = make_blocks(store_arena(store, pool->kind), (struct cut){run, held.cut_from},
+                         way.size_class, 1, op);
+    if (run.first != held.run.first) {
+        holes_give(pool, (struct run){held.run.first, run.first}, 0, op);
+    }
+    if (run.end != held.run.end) {
+        holes_give(pool, (struct run){run.end, held.run.end}, held.cut_from, op);
+    }
+    return true;
+}
+
 void store_add(struct store *store, struct pool *pool, const struct request *request,
                struct batch *batch, struct op *op)
 {
     expects(!request || request_pool_bytes(request) <= pool->region.length);
     pool_list_insert(&store->pools, pool);
-    struct run cut = {pool->pages.first, pool->pages.first};
     if (request) {
-        struct way way = best_way(request);
-        if (want_cut(&way.want, pool->pages).end == 0) {
-            way = lesser_way(request);
-        }
-        cut = want_cut(&way.want, pool->pages);
-        *batch = make_blocks(store_arena(store, pool->kind), (struct cut){cut, 0}, way.size_class,
-                             1, op);
-    }
-    struct run sides[] = {{pool->pages.first, cut.first}, {cut.end, pool->pages.end}};
-    for (size_t i = 0; i < 2; i++) {
-        if (run_length(sides[i]) != 0) {
-            holes_give(pool, sides[i], 0, op);
-        }
+        store_carve(store, pool, (struct cut){pool->pages, 0}, request, batch, op);
+    } else {
+        holes_give(pool, pool->pages, 0, op);
     }
 }
 

@@ -103,6 +103,17 @@ size_t request_blocks_in(const struct request *request, size_t pages);
 enum found store_take(struct arena *arena, const struct request *request, struct batch *batch,
                       struct op *op);
 
+/* Takes one block where that is quick, as holes_take_nearby() does. */
+bool store_take_nearby(struct arena *arena, const struct request *request, struct batch *batch,
+                       struct op *op);
+
+/*
+ * Takes one block from the front of pages that the caller holds, and gives the rest. Returns false,
+ * and changes nothing, if they are too few.
+ */
+bool store_carve(struct store *store, const struct pool *pool, struct cut held,
+                 const struct request *request, struct batch *batch, struct op *op);
+
 /* A last resort, which wastes the difference: takes a free block of a larger class. */
 bool store_take_larger(struct arena *arena, const struct request *request, struct batch *batch,
                        struct op *op);

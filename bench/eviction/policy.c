@@ -139,6 +139,25 @@ static void put_recency(lru_t *lru, value_t *value)
     put_near_oldest(lru, value, cost_by_recency);
 }
 
+static void evict_victim(void *lru, const rmh_victim_t *victim)
+{
+    evict(lru, value_of(victim));
+}
+
+static void put_evicting(lru_t *lru, value_t *value)
+{
+    const value_t *near = lru_oldest(lru);
+    rmh_eviction_t request = {.struct_size = sizeof request,
+                              .size = value->size,
+                              .near = near != NULL ? near->blocks[0] : NULL,
+                              .context = lru};
+    rmh_block_t block;
+    require_ok(rmh_alloc_evicting(heap, &request, evict_victim, 0, &block));
+    value->blocks[0] = block.address;
+    value->pieces = 1;
+    require_ok(rmh_set_tag(heap, block.address, (uintptr_t)value));
+}
+
 const policy_t policies[POLICIES] = {
     {"locked-fit", "the model, evicting the oldest value until the new one fits", open_model,
      put_blind, close_model},
@@ -150,6 +169,8 @@ const policy_t policies[POLICIES] = {
     {"guided-recency",
      "as guided, but a value costs the time of its last use less that of the oldest value",
      open_heap, put_recency, close_heap},
+    {"evicting", "as guided, but in one call of rmh_alloc_evicting", open_heap, put_evicting,
+     close_heap},
     {"vectors", "as blind, but with rmh_alloc_vector: up to 16 pieces, and a min_piece of 64 KiB",
      open_heap, put_vector, close_heap},
 };

@@ -20,7 +20,7 @@ typedef struct policy {
 } policy_t;
 
 enum {
-    POLICIES = 5
+    POLICIES = 6
 };
 
 extern const policy_t policies[POLICIES];
