@@ -160,6 +160,21 @@ static void bad_arguments_and_taken_pages_are_refused(void **state)
     close_with(3);
 }
 
+static void a_pool_is_refused_while_it_drains(void **state)
+{
+    (void)state;
+    rmh_block_t block;
+    heap = heap_open(&fake, CONFIG(.initial_bytes = 16 * MIB, .max_pool_bytes = 8 * MIB));
+    must_alloc_block(heap, 8 * MIB);
+    char *last = (char *)must_alloc_block(heap, 5 * MIB).region->base + 8 * MIB - PAGE;
+    assert_status(rmh_set_max_bytes(heap, 8 * MIB), RMH_ERR_BUSY);
+    assert_status(rmh_alloc_at(heap, last, 1, &block), RMH_ERR_BUSY);
+    assert_error_mentions("draining");
+    assert_ok(rmh_set_max_bytes(heap, 16 * MIB));
+    assert_ok(rmh_alloc_at(heap, last, 1, &block));
+    close_with(3);
+}
+
 static void pages_in_caches_are_free(void **state)
 {
     (void)state;
@@ -238,6 +253,7 @@ int main(void)
         cmocka_unit_test(long_and_sparse_blocks_cost_no_more),
         cmocka_unit_test(aligned_blocks_of_a_full_heap_are_all_restored),
         cmocka_unit_test(bad_arguments_and_taken_pages_are_refused),
+        cmocka_unit_test(a_pool_is_refused_while_it_drains),
         cmocka_unit_test(pages_in_caches_are_free),
         cmocka_unit_test(holes_that_frees_have_changed_are_found),
         cmocka_unit_test(threads_restore_at_once),
