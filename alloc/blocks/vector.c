@@ -8,6 +8,7 @@
 #include "alloc/memory/provider.h"
 #include "alloc/pools/cap.h"
 #include "alloc/pools/growth.h"
+#include "alloc/pools/shrink.h"
 #include "alloc/pools/trim.h"
 #include "alloc/store/survey.h"
 
@@ -145,12 +146,16 @@ static rmh_status_t take_surely(struct vector *vector)
     struct holes *ordinary = &vector->slow.heap->store.ordinary.holes;
     struct holes *headroom = &vector->slow.heap->store.headroom.holes;
     size_t pages = divide_up(divide_up(vector->size, vector->capacity), PAGE_BYTES);
+    struct pools *pools = &vector->slow.heap->pools;
     for (unsigned looks = 0; looks < LOOKS_MAX; looks++) {
+        while (shrink_wake(pools, 0, &vector->slow.op)) {
+        }
         uint64_t watches[] = {holes_watch(ordinary, pages), holes_watch(headroom, pages)};
         bool calm = all_stayed(vector, watches, pages);
         size_t new_bytes = vector->terms.may & MAY_GROW ? bytes_by_growth(vector) : 0;
         rmh_status_t status = may_fit(vector, new_bytes) ? take_pieces(vector) : RMH_ERR_FULL;
-        if (status != RMH_ERR_FULL || (calm && all_stayed(vector, watches, pages))) {
+        if (status != RMH_ERR_FULL ||
+            (calm && !shrink_may_rest(pools) && all_stayed(vector, watches, pages))) {
             return status;
         }
     }

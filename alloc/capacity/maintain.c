@@ -18,7 +18,8 @@ static uint64_t activity(rmh_heap_t *heap)
 {
     return 1 + in_flight_read(&heap->caches.in_flight, 1) +
            holes_total(&heap->store.ordinary.holes).changes +
-           holes_total(&heap->store.headroom.holes).changes;
+           holes_total(&heap->store.headroom.holes).changes +
+           holes_total(&heap->store.parked).changes;
 }
 
 /* One call of rmh_maintain. */
@@ -153,7 +154,8 @@ static void keep_spare(struct round *round)
 static size_t bytes_to_keep(rmh_heap_t *heap, size_t floor)
 {
     size_t registered = atom_load(&heap->pools.registered_bytes, SEQ_CST);
-    size_t unused = survey_hole_bytes(&heap->store.ordinary);
+    size_t unused = survey_hole_bytes(&heap->store.ordinary) +
+                    holes_total(&heap->store.parked).pages * PAGE_BYTES;
     heap->maintenance.spare_unit = 0;
     return max_size(floor, registered - min_size(registered, unused) +
                                settings_spare_bytes(&heap->settings));

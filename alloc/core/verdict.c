@@ -1,6 +1,7 @@
 #include "alloc/core/verdict.h"
 
 #include "alloc/pools/growth.h"
+#include "alloc/pools/shrink.h"
 #include "alloc/pools/trim.h"
 #include "alloc/store/survey.h"
 
@@ -205,15 +206,20 @@ struct finding verdict_on(rmh_heap_t *heap, const struct need *need, unsigned kn
                           struct batch *batch, struct op *op)
 {
     expects(need->count == 1 || (need->count > 1 && !batch));
-    uint64_t before = in_flight_read(&heap->caches.in_flight, need->request.size);
-    struct look look = {need, batch, op, need->count};
-    enum found found = search(&heap->store.ordinary, &look);
-    if (found == FOUND) {
-        return (struct finding){.verdict = VERDICT_FITS};
-    }
-    if (verdict_is_never(heap, need)) {
-        return (struct finding){.verdict = VERDICT_NEVER};
-    }
+    uint64_t before;
+    struct look look;
+    enum found found;
+    do {
+        before = in_flight_read(&heap->caches.in_flight, need->request.size);
+        look = (struct look){need, batch, op, need->count};
+        found = search(&heap->store.ordinary, &look);
+        if (found == FOUND) {
+            return (struct finding){.verdict = VERDICT_FITS};
+        }
+        if (verdict_is_never(heap, need)) {
+            return (struct finding){.verdict = VERDICT_NEVER};
+        }
+    } while (shrink_wake(&heap->pools, need->request.size, op));
     /* The caps may be read after the search: a pool added in between has ended a section. */
     enum outlook outlook = outlook_for(heap, need, look.missing);
     bool can_grow = outlook == OUTLOOK_ROOM && !(known & PROVIDER_REFUSED);
@@ -260,6 +266,7 @@ enum verdict verdict_at_a_glance(rmh_heap_t *heap, size_t size, size_t *first, s
      * ranges may all be too short. */
     if (found == FOUND_UNSURE || heap_extension(heap) ||
         heap->settings.flags & (RMH_RECYCLE_POOLS | RMH_ADOPTED_ONLY) ||
+        shrink_may_rest(&heap->pools) ||
         cap_outlook(&heap->pools, pages * PAGE_BYTES) != OUTLOOK_CAPPED) {
         return VERDICT_MEMORY_MOVING;
     }

@@ -33,7 +33,7 @@ static void add_pool(const struct store *store, const struct pool *pool, rmh_sta
     stats->live_bytes += live_bytes;
     if (pool->kind == POOL_HEADROOM) {
         stats->headroom_live_bytes += live_bytes;
-    } else if (pool_is_serving(pool)) {
+    } else if (!pool_is_draining(pool)) {
         stats->largest_fit_bytes = max_size(stats->largest_fit_bytes, largest_fit);
     }
     stats->pools++;

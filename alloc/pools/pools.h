@@ -35,6 +35,11 @@ struct pools {
     atom_u64 peak_registered_bytes;
     atom_u64 registration_ns; /* spent in the provider, on attempts that failed too */
 
+    /* shrink.h */
+    atom_u64 shrinks_begun;
+    atom_u64 shrinks_ended;
+    atom_u64 shrinks_undone;
+
     /* policy.h. The first three count from the last trim that could have outdated them. */
     atom_u64 peak_used_bytes;
     atom_u64 largest_request; /* that the heap has grown for */

@@ -2,6 +2,7 @@
 
 #include "alloc/pools/growth.h"
 #include "alloc/pools/policy.h"
+#include "alloc/pools/shrink.h"
 
 static void release(struct pools *pools, struct pool *pool)
 {
@@ -161,6 +162,7 @@ struct trimmed trim_pools(struct pools *pools, size_t keep, struct op *op)
     }
     while (retire(pools, keep, BATCH_POOLS, &trimmed, op)) {
     }
+    shrink_rest(pools, keep, op);
     pool_list_reclaim(&pools->store->pools);
     return trimmed;
 }

@@ -35,7 +35,8 @@ struct trimmed {
     bool made_room; /* under the cap: one of them was deregistered too */
 };
 
-/* Retires the empty pools that drain, and other empty ones while `keep` bytes remain registered. */
+/* Retires the empty pools that drain, and other empty ones while `keep` bytes remain registered,
+ * and rests others (shrink.h). */
 struct trimmed trim_pools(struct pools *pools, size_t keep, struct op *op);
 
 /* What trim_pools() could retire now. */

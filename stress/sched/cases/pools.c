@@ -48,6 +48,33 @@ static const struct sched_case trim_alloc = {
 };
 SCHED_CASE(trim_alloc)
 
+static void hold_a_page_in_each_pool(void)
+{
+    take(PAGE, MUST_SUCCEED);
+    void *rest = take(3 * PAGE, MUST_SUCCEED);
+    take(PAGE, MUST_SUCCEED);
+    give(rest);
+}
+
+static void take_the_rest_of_both_pools(void)
+{
+    take(3 * PAGE, MAY_BE_AGAIN);
+    take(3 * PAGE, MAY_BE_AGAIN);
+}
+
+static const struct sched_case rest_alloc = {
+    .name = "rest-alloc",
+    .summary = "a trim rests a pool while a thread needs its room",
+    .config = {.initial_bytes = 8 * PAGE,
+               .max_bytes = 8 * PAGE,
+               .max_pool_bytes = 4 * PAGE,
+               .flags = RMH_NO_CACHE},
+    .lengthy = true,
+    .setup = hold_a_page_in_each_pool,
+    .actors = {{attach, take_the_rest_of_both_pools}, {attach, trim_all, true}},
+};
+SCHED_CASE(rest_alloc)
+
 static void hold_half_a_slab(void)
 {
     held = take(2 * KIB, MUST_SUCCEED);
