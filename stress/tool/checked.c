@@ -18,7 +18,7 @@ static bool contains(const void *base, size_t length, const rmh_block_t *block)
 static bool may_refuse(const subject_t *subject, rmh_status_t status, size_t span, unsigned flags)
 {
     const rmh_config_t *limits = &subject->config;
-    bool capped = limits->max_bytes || limits->max_pools;
+    bool capped = limits->max_bytes || limits->max_pools || limits->flags & RMH_ADOPTED_ONLY;
     if (registrars_refused(&subject->registrars, status)) {
         return true;
     }
@@ -29,7 +29,8 @@ static bool may_refuse(const subject_t *subject, rmh_status_t status, size_t spa
         return capped || subject->watcher.flaky || limits->registration_count ||
                (flags & RMH_NO_WAIT) || (limits->flags & RMH_MAINTAINED);
     case RMH_ERR_TOO_BIG:
-        return (limits->max_bytes && span > (limits->max_bytes - limits->headroom_bytes) / 2) ||
+        return (limits->flags & RMH_ADOPTED_ONLY && span > 32 * KIB) ||
+               (limits->max_bytes && span > (limits->max_bytes - limits->headroom_bytes) / 2) ||
                (limits->max_pool_bytes && span > limits->max_pool_bytes / 2);
     case RMH_ERR_REGISTER:
     case RMH_ERR_NO_MEMORY:

@@ -58,6 +58,18 @@ void subject_audit(const subject_t *subject, size_t live_blocks, size_t live_byt
         fault("the heap counts %zu registered bytes, but there are %zu", stats.registered_bytes,
               registered);
     }
+    size_t used = rmh_used_bytes(subject->heap);
+    size_t in_pools = 0;
+    rmh_pool_stats_t pool = {.struct_size = sizeof pool};
+    while (rmh_heap_pool_stats(subject->heap, pool.id, &pool) == RMH_OK) {
+        in_pools += pool.length - pool.free_bytes;
+        if (subject->config.flags & RMH_ADOPTED_ONLY && pool.kind != RMH_POOL_ADOPTED) {
+            fault("an RMH_ADOPTED_ONLY heap has grown by %zu bytes", pool.length);
+        }
+    }
+    if (used != in_pools) {
+        fault("rmh_used_bytes gives %zu, but the pools have %zu in use", used, in_pools);
+    }
     if (subject->config.on_event) {
         ledger_audit(&subject->ledger, stats.pools, registered);
     }

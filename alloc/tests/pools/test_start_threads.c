@@ -1,9 +1,12 @@
 /* Registering on several threads: who overlaps, and that nothing else changes. */
 
+#include <dlfcn.h>
+#include <linux/mempolicy.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "support/fixture.h"
@@ -24,6 +27,7 @@ typedef struct meeting {
     atomic_size_t most;
     atomic_size_t strangers;       /* calls on a thread that is not the test's */
     atomic_size_t open_to_signals; /* of those */
+    atomic_size_t without_a_node;
     rmh_status_t strangers_get;
 } meeting_t;
 
@@ -40,6 +44,13 @@ typedef struct bench {
 
 static bench_t bench;
 static pthread_t caller;
+
+/* This thread's memory policy, or -1 where it has none to set. */
+static int node_policy(void)
+{
+    int mode;
+    return syscall(SYS_get_mempolicy, &mode, NULL, 0L, NULL, 0L) == 0 ? mode : -1;
+}
 
 static rmh_status_t attend(meeting_t *meeting)
 {
@@ -58,6 +69,7 @@ static rmh_status_t attend(meeting_t *meeting)
     sigset_t blocked;
     pthread_sigmask(SIG_BLOCK, NULL, &blocked);
     meeting->strangers++;
+    meeting->without_a_node += node_policy() == MPOL_DEFAULT;
     meeting->open_to_signals += !sigismember(&blocked, SIGTERM);
     return meeting->strangers_get ? rmh_fail(meeting->strangers_get, "not from here", 0) : RMH_OK;
 }
@@ -129,9 +141,12 @@ static void pools_overlap_at_creation_and_in_reserve_alone(void **state)
     (void)state;
     rmh_config_t config = on_bench(CONFIG(.start_threads = THREADS, .initial_bytes = POOLS * POOL));
     bench.acquiring.awaited = THREADS;
+    int policy = node_policy();
     rmh_heap_t *heap = heap_open_with(config);
     assert_int_equal(bench.acquiring.most, THREADS);
     assert_int_equal(bench.acquiring.open_to_signals, 0);
+    assert_true(bench.acquiring.without_a_node == 0 || !dlopen("libnuma.so.1", RTLD_LAZY));
+    assert_int_equal(node_policy(), policy);
     assert_int_equal(bench.added, POOLS);
     sigset_t blocked;
     pthread_sigmask(SIG_BLOCK, NULL, &blocked);

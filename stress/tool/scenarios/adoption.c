@@ -11,6 +11,7 @@ static void configure(round_t *round, uint64_t *random)
     round->takes_events = true;
     round->max_size = KIB << random_below(random, 7);
     round->config.max_bytes = random_below(random, 2) ? 8 * MIB : 0;
+    round->config.flags = random_below(random, 3) == 0 ? RMH_ADOPTED_ONLY : 0;
 }
 
 static void adopt_range(worker_t *worker)

@@ -154,6 +154,10 @@ static void take_turn(worker_t *worker, borrower_t *borrower)
 {
     shelf_churn(worker, shelf_of(worker), 32);
     shelf_fill(worker, shelf_of(worker), 4);
+    if (random_below(&worker->random, 16) == 0) {
+        /* Several pools, so that start_threads has work. The audit judges what a failure leaves. */
+        (void)rmh_reserve(worker->round->heap, worker->round->max_size, 32);
+    }
     for (size_t i = 0; i < MAX_LOANS && borrower; i++) {
         borrow_or_return(borrower, random_below(&worker->random, MAX_LOANS));
     }

@@ -8,6 +8,7 @@
 #include <dlfcn.h>
 #include <sys/mman.h>
 #include <ucp/api/ucp.h>
+#include <unistd.h>
 
 #include "gpu.h"
 #include "support/fixture.h"
@@ -106,6 +107,42 @@ static void range_whose_unpin_failed_does_not_pass_as_pinned(void **state)
     munmap(memory, 3 * MIB);
 }
 
+static atomic_int attaching;
+
+/* Waits for the other pool's call, so one of the two is on a helper. The key is its device. */
+static rmh_status_t note_device(const rmh_registration_t *self, const rmh_region_t *region,
+                                rmh_keys_t *keys)
+{
+    (void)self, (void)region;
+    keys->local_key = (uint64_t)gpu_current();
+    attaching++;
+    for (int ms = 0; attaching < 2 && ms < 10000; ms++) {
+        usleep(1000);
+    }
+    return attaching == 2 ? RMH_OK : RMH_ERR_IO;
+}
+
+static void do_nothing(const rmh_registration_t *self, const rmh_region_t *region,
+                       const rmh_keys_t *keys)
+{
+    (void)self, (void)region, (void)keys;
+}
+
+static void start_threads_have_the_callers_context(void **state)
+{
+    (void)state;
+    int device = gpu_open() - 1;
+    gpu_use(device);
+    rmh_registration_t witness = {.attach = note_device, .detach = do_nothing};
+    rmh_heap_t *heap = heap_open_with(CONFIG(.flags = RMH_NO_UCX, .start_threads = 2,
+                                             .initial_bytes = 2 * MIB, .max_pool_bytes = MIB,
+                                             .registrations = &witness, .registration_count = 1));
+    for (int i = 0; i < 2; i++) {
+        assert_int_equal(must_alloc_block(heap, MIB).region->keys[0].local_key, device);
+    }
+    assert_ok(rmh_heap_destroy(heap, RMH_FORCE));
+}
+
 static void assert_gpu_heap_survives(bool copies)
 {
     gpu_use(0);
@@ -143,6 +180,7 @@ int main(int count, char **arguments)
     const struct CMUnitTest without_ucx[] = {
         cmocka_unit_test(pools_are_pinned_and_unpinned_during_a_capture),
         cmocka_unit_test(range_whose_unpin_failed_does_not_pass_as_pinned),
+        cmocka_unit_test(start_threads_have_the_callers_context),
     };
     const struct CMUnitTest with_ucx[] = {
         cmocka_unit_test(gpu_pools_come_and_go_during_a_capture),

@@ -3,8 +3,10 @@
 #include "mock.h"
 
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
@@ -155,6 +157,44 @@ static void opx_is_refused_unless_its_calls_are_serialized(void **state)
                  "FI_PROGRESS_MANUAL");
 }
 
+static struct fi_ops_mr *plain_ops;
+static atomic_int inside, overlaps;
+
+static int register_slowly(struct fid *fid, const void *base, size_t length, uint64_t access,
+                           uint64_t offset, uint64_t key, uint64_t flags, struct fid_mr **mr,
+                           void *context)
+{
+    overlaps += inside++ != 0;
+    usleep(2000);
+    int result = plain_ops->reg(fid, base, length, access, offset, key, flags, mr, context);
+    inside--;
+    return result;
+}
+
+static void start_threads_take_turns_on_a_serialized_domain(void **state)
+{
+    (void)state;
+    assert_int_equal(use("opx", FI_VERSION(2, 0), RMH_FABRIC_SERIALIZED), RMH_OK);
+    plain_ops = domain.mr;
+    struct fi_ops_mr slow_ops = *plain_ops;
+    slow_ops.reg = register_slowly;
+    domain.mr = &slow_ops;
+    rmh_config_t config = {.struct_size = sizeof config,
+                           .flags = RMH_NO_UCX | RMH_IGNORE_ENV,
+                           .start_threads = 8,
+                           .initial_bytes = 8 << 20,
+                           .max_pool_bytes = 1 << 20,
+                           .registrations = &registration,
+                           .registration_count = 1};
+    rmh_heap_t *heap;
+    rmh_status_t status = rmh_heap_create(&config, &heap);
+    domain.mr = plain_ops;
+    assert_int_equal(status, RMH_OK);
+    assert_int_equal(mock.open, 8);
+    assert_int_equal(overlaps, 0);
+    assert_int_equal(rmh_heap_destroy(heap, 0), RMH_OK);
+}
+
 static void gpu_pool_goes_by_dmabuf_where_all_offer_it_and_else_by_address(void **state)
 {
     (void)state;
@@ -217,6 +257,7 @@ int main(void)
         TEST(access_that_the_provider_would_widen_is_refused),
         TEST(cxi_stops_caching_keys_or_is_refused),
         TEST(opx_is_refused_unless_its_calls_are_serialized),
+        TEST(start_threads_take_turns_on_a_serialized_domain),
         TEST(gpu_pool_goes_by_dmabuf_where_all_offer_it_and_else_by_address),
         TEST(gpu_pool_that_cannot_be_registered_names_the_remedy),
     };
