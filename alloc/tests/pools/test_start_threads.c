@@ -250,7 +250,8 @@ static void a_helpers_failure_is_the_callers_and_leaks_nothing(void **state)
         assert_error_mentions("not from here");
         assert_int_equal(bench.fake.bytes + bench.attached, 0);
 
-        config.initial_bytes = bench.added = failing->most = 0;
+        config.initial_bytes = bench.added = 0;
+        failing->most = 0;
         assert_ok(rmh_heap_create(&config, &heap));
         assert_status(rmh_reserve(heap, POOL, bytes / POOL), RMH_ERR_IO);
         assert_error_mentions("not from here");
