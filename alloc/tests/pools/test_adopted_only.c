@@ -149,6 +149,11 @@ static void used_bytes_are_the_pages_that_are_not_free(void **state)
         }
     }
     assert_in_range(rmh_used_bytes(heap), 60 * MIB, 64 * MIB);
+    assert_status(rmh_set_max_bytes(heap, 32 * MIB), RMH_ERR_BUSY);
+    while (blocks.count != 0) { /* The holes of draining pools are unused too. */
+        blocks_free_at(&blocks, heap, blocks.count / 2);
+        assert_used_bytes_match_the_pools(heap);
+    }
     blocks_free_all(&blocks, heap);
     rmh_trim(heap, 16 * MIB);
     assert_int_equal(rmh_used_bytes(heap), 0);
