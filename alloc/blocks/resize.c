@@ -58,7 +58,7 @@ rmh_status_t rmh_resize(rmh_heap_t *heap, void *address, size_t size, rmh_block_
     if (!resize_in_place(heap, &found, size, 0)) {
         return fail(RMH_ERR_MUST_MOVE,
                     "cannot grow the block at {hex} from {size} to {size}: the memory after it is "
-                    "not free; use rmh_realloc",
+                    "not free, or its pool is draining; use rmh_realloc",
                     address, found.size, size);
     }
     *block = found;
@@ -125,6 +125,15 @@ rmh_status_t rmh_realloc(rmh_heap_t *heap, void *address, size_t size, size_t al
     }
     if (status != RMH_OK) {
         return status;
+    }
+    if (pool_is_draining((const struct pool *)old.region)) {
+        /* A block that cannot move may still shrink where it is. */
+        struct failure earlier = error_get();
+        status = move(heap, &old, size, alignment, flags, block);
+        if (status == RMH_OK || size > old.size) {
+            return status;
+        }
+        error_set(earlier);
     }
     /* A block in the headroom may grow in place only with RMH_USE_HEADROOM. */
     bool may_stay = (uintptr_t)address % max_size(alignment, 1) == 0 &&

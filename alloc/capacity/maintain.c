@@ -194,6 +194,10 @@ rmh_status_t rmh_maintain(rmh_heap_t *heap)
     struct round round = {.status = RMH_OK};
     slow_begin_long(&round.slow, heap);
     if (!atom_swap(&heap->maintenance.busy, 1)) {
+        if (atom_load(&heap->pools.may_drain, SEQ_CST) &&
+            trim_draining(&heap->pools, &round.slow.op).made_room) {
+            notice_count_growth(heap);
+        }
         backlog_take_each(heap, serve_from_backlog, &round);
         /* A call that waits grows the heap itself, unless it may not. */
         enum waiter_kind first = heap->settings.flags & RMH_MAINTAINED ? 0 : WAITER_EVENT;

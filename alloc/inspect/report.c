@@ -101,6 +101,7 @@ static const struct field POOL_FIELDS[] = {
     {POOL_STAT(live_blocks)},
     {POOL_STAT(free_bytes)},
     {POOL_STAT(largest_free_bytes)},
+    {POOL_STAT(is_draining)},
     {POOL_STAT(memory_type)},
     {POOL_STAT(placement), .form = FORM_PLACEMENT},
     {0},
@@ -353,6 +354,9 @@ static void text_pool(struct report *report, const struct pool_census *census)
     print_names(report, PLACEMENT_NAMES, pool->placement);
     if (pool->memory_type) {
         report_print(report, ", memory type %" PRIu64, pool->memory_type);
+    }
+    if (pool->is_draining) {
+        report_print(report, ", draining");
     }
     char picture[CENSUS_CELLS + 1] = "";
     for (size_t cell = 0; cell < CENSUS_CELLS; cell++) {

@@ -212,6 +212,7 @@ static void count_pool(const struct store *store, const struct pool *pool,
                                        .placement = pool->region.placement,
                                        .memory_type = pool->region.memory_type,
                                        .kind = KINDS[pool->kind],
+                                       .is_draining = pool_is_draining(pool),
                                    }};
     for (struct piece piece = {0}; store_next_piece(store, pool, &piece);) {
         struct span span = piece.span;

@@ -72,21 +72,40 @@ static bool gather(const struct store *store, uint64_t last_id, struct stride *s
     return found;
 }
 
+static void walk_ids(const rmh_heap_t *heap, uint64_t first_id, uint64_t last_id,
+                     rmh_walk_fn *visit, void *context)
+{
+    struct stride stride = {.after_id = first_id - 1};
+    while (stride.after_id < last_id && gather(&heap->store, last_id, &stride)) {
+        for (size_t i = 0; i < stride.count; i++) {
+            if (visit(context, &stride.blocks[i]) != 0) {
+                return;
+            }
+        }
+    }
+}
+
 rmh_status_t rmh_walk(const rmh_heap_t *heap, rmh_walk_fn *visit, void *context)
 {
     if (!heap || !visit) {
         return fail_null("rmh_walk", heap ? "visit" : "heap");
     }
     /* Later pools are left out, or a visitor that allocates could keep the walk going forever. */
-    uint64_t last_id = atom_load(&heap->pools.last_pool_id, SEQ_CST);
-    struct stride stride = {0};
-    while (gather(&heap->store, last_id, &stride)) {
-        for (size_t i = 0; i < stride.count; i++) {
-            if (visit(context, &stride.blocks[i]) != 0) {
-                return RMH_OK;
-            }
-        }
+    walk_ids(heap, 1, atom_load(&heap->pools.last_pool_id, SEQ_CST), visit, context);
+    return RMH_OK;
+}
+
+rmh_status_t rmh_walk_pool(const rmh_heap_t *heap, uint64_t pool_id, rmh_walk_fn *visit,
+                           void *context)
+{
+    if (!heap || !visit) {
+        return fail_null("rmh_walk_pool", heap ? "visit" : "heap");
     }
+    if (pool_id - 1 >= atom_load(&heap->pools.last_pool_id, SEQ_CST)) {
+        return fail(RMH_ERR_NOT_FOUND, "cannot walk pool {count}: the heap never had that id",
+                    pool_id);
+    }
+    walk_ids(heap, pool_id, pool_id, visit, context);
     return RMH_OK;
 }
 

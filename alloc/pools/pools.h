@@ -26,6 +26,10 @@ struct pools {
     size_t lowered_at_bytes; /* charged when the cap was last set; guarded by sync_lock() */
     atom_u64 retirements;    /* of pools that went on to linger */
 
+    /* trim.h */
+    struct pool *leaving; /* sealed, and not released yet; guarded by sync_lock() */
+    atom_u64 may_drain;   /* not 0 if some pool is draining */
+
     /* growth.h */
     atom_u64 permits;
     atom_u64 last_pool_id;

@@ -73,11 +73,27 @@ bool pool_set_service(struct pools *pools, struct pool *pool, enum service from,
         sweep(pools->store, pool, op);
     }
     in_flight_end(op);
+    if (changed && to >= POOL_OVER_CAP) {
+        atom_store(&pools->may_drain, 1, SEQ_CST);
+    }
     if (changed && from == POOL_SERVING) {
         atom_store(&pool->unsettled, 1, SEQ_CST);
         pool_settle(pools, pool, op);
     }
     return changed;
+}
+
+bool pool_has_live_block(const struct store *store, const struct pool *pool)
+{
+    expects(sync_is_reading());
+    for (struct piece piece = {0}; store_next_piece(store, pool, &piece);) {
+        for (size_t index = 0; index < piece.span.blocks; index++) {
+            if (span_is_live(&store->map, span_block(piece.span, index))) {
+                return true;
+            }
+        }
+    }
+    return false;
 }
 
 size_t pool_used_pages(const struct store *store, const struct pool *pool)

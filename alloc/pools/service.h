@@ -30,6 +30,9 @@ bool pool_set_service(struct pools *pools, struct pool *pool, enum service from,
  */
 void pool_settle(struct pools *pools, struct pool *pool, struct op *op);
 
+/* Needs a read section. */
+bool pool_has_live_block(const struct store *store, const struct pool *pool);
+
 /* The pages in no hole, in time that depends on that pool alone. Needs a read section. */
 size_t pool_used_pages(const struct store *store, const struct pool *pool);
 

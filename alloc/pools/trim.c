@@ -2,12 +2,48 @@
 
 #include "alloc/pools/growth.h"
 #include "alloc/pools/policy.h"
+#include "alloc/pools/service.h"
 #include "alloc/pools/shrink.h"
+
+static void begin_leaving(struct pools *pools, struct pool *pool)
+{
+    sync_lock();
+    pool->next_leaving = pools->leaving;
+    pool->leaving_link = &pools->leaving;
+    if (pools->leaving) {
+        pools->leaving->leaving_link = &pool->next_leaving;
+    }
+    pools->leaving = pool;
+    sync_unlock();
+}
+
+static void end_leaving(struct pool *pool)
+{
+    sync_lock();
+    expects(*pool->leaving_link == pool);
+    *pool->leaving_link = pool->next_leaving;
+    if (pool->next_leaving) {
+        pool->next_leaving->leaving_link = pool->leaving_link;
+    }
+    sync_unlock();
+}
+
+bool trim_is_leaving(const struct pools *pools, uint64_t id)
+{
+    sync_lock();
+    const struct pool *pool = pools->leaving;
+    while (pool && pool->region.id != id) {
+        pool = pool->next_leaving;
+    }
+    sync_unlock();
+    return pool != NULL;
+}
 
 static void release(struct pools *pools, struct pool *pool)
 {
     growth_deregister(pools, pool);
     cap_refund(pools, pool->region.length);
+    end_leaving(pool);
     pool_list_retire(&pools->store->pools, pool);
 }
 
@@ -117,6 +153,9 @@ static bool retire(struct pools *pools, size_t keep, size_t most, struct trimmed
 {
     struct pool *sealed[BATCH_POOLS];
     size_t count = seal_youngest(pools, keep, most, sealed, op);
+    for (size_t i = 0; i < count; i++) {
+        begin_leaving(pools, sealed[i]);
+    }
     if (count != 0) {
         pool_list_remove(&pools->store->pools, sealed, count);
     }
@@ -151,6 +190,24 @@ void trim_to_fit(struct pools *pools, size_t bytes, struct op *op)
         op_count(op, COUNT_POOL_RECYCLED);
     }
     pool_list_reclaim_excess(&pools->store->pools);
+}
+
+struct trimmed trim_draining(struct pools *pools, struct op *op)
+{
+    struct trimmed trimmed = {0};
+    atom_store(&pools->may_drain, 0, SEQ_CST);
+    sync_read_begin();
+    FOR_EACH_POOL (pool, &pools->store->pools) {
+        if (pool_is_draining(pool)) {
+            atom_store(&pools->may_drain, 1, SEQ_CST);
+            pool_settle(pools, pool, op);
+        }
+    }
+    sync_read_end();
+    while (retire(pools, SIZE_MAX, BATCH_POOLS, &trimmed, op)) {
+    }
+    pool_list_reclaim_excess(&pools->store->pools);
+    return trimmed;
 }
 
 struct trimmed trim_pools(struct pools *pools, size_t keep, struct op *op)

@@ -39,6 +39,12 @@ struct trimmed {
  * and rests others (shrink.h). */
 struct trimmed trim_pools(struct pools *pools, size_t keep, struct op *op);
 
+/* Retires only the empty pools that drain, and settles the others that do. */
+struct trimmed trim_draining(struct pools *pools, struct op *op);
+
+/* Whether a pool that is no longer listed has yet to be released. */
+bool trim_is_leaving(const struct pools *pools, uint64_t id);
+
 /* What trim_pools() could retire now. */
 struct amount trim_empty_pools(struct pools *pools);
 

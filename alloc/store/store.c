@@ -251,7 +251,7 @@ bool store_resize(struct store *store, struct span span, size_t pages, struct op
     struct run old = span_run(span);
     size_t end = old.first + pages;
     struct cut more = {{old.end, end}, span_cut_from(&store->map, span.base)};
-    if (end > old.end && (end > pool->pages.end || !pool_is_serving(pool) ||
+    if (end > old.end && (end > pool->pages.end || pool_is_draining(pool) ||
                           !holes_take_at(pool->holes, &more, op))) {
         return false;
     }

@@ -123,7 +123,7 @@ void store_release(struct store *store, struct span span, uint64_t bits, struct 
 
 /*
  * Gives a live block that is not in a slab a new length, and makes it CLASS_NONE. Returns false,
- * and changes nothing, if the pages that it would grow into are not free.
+ * and changes nothing, if the pages that it would grow into are not free, or their pool drains.
  */
 bool store_resize(struct store *store, struct span span, size_t pages, struct op *op);
 
