@@ -1,4 +1,5 @@
 /* rmh_drain_pool: taking one pool out of service for good, and saying how far it is from gone. */
+#include "alloc/capacity/wait.h"
 #include "alloc/core/notice.h"
 #include "alloc/core/slow.h"
 #include "alloc/pools/service.h"
@@ -95,5 +96,12 @@ rmh_status_t rmh_drain_pool(rmh_heap_t *heap, uint64_t pool_id)
     }
     struct slow slow;
     slow_begin_long(&slow, heap);
-    return slow_end(&slow, drain(&slow, pool_id));
+    rmh_status_t status = drain(&slow, pool_id);
+    if (status == RMH_OK && heap->settings.flags & RMH_ADOPTED_ONLY) {
+        /* A wait must fail if only that range could have held its block. */
+        sync_lock();
+        wait_wake_all(heap);
+        sync_unlock();
+    }
+    return slow_end(&slow, status);
 }

@@ -101,7 +101,6 @@ static const struct field POOL_FIELDS[] = {
     {POOL_STAT(live_blocks)},
     {POOL_STAT(free_bytes)},
     {POOL_STAT(largest_free_bytes)},
-    {POOL_STAT(is_draining)},
     {POOL_STAT(memory_type)},
     {POOL_STAT(placement), .form = FORM_PLACEMENT},
     {0},
