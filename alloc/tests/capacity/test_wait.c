@@ -288,6 +288,25 @@ static void what_can_never_be_served_fails_at_once(void **state)
     heap_close(heap, &fake);
 }
 
+static void lower_cap_fails_the_waits_above_it_and_a_higher_one_serves_the_rest(void **state)
+{
+    (void)state;
+    blocks_t blocks = open_full(CONFIG(.initial_bytes = 2 * MIB, .max_bytes = 8 * MIB), MIB);
+    struct waiter first;
+    struct waiter small;
+    struct waiter last;
+    start(&first, 4 * MIB, 0, RMH_FOREVER);
+    start(&small, MIB, 0, RMH_FOREVER);
+    start(&last, 4 * MIB, 0, RMH_FOREVER);
+    assert_status(rmh_set_max_bytes(heap, 2 * MIB), RMH_ERR_BUSY);
+    assert_status(outcome(&first), RMH_ERR_TOO_BIG);
+    assert_status(outcome(&last), RMH_ERR_TOO_BIG);
+    assert_false(small.done);
+    assert_ok(rmh_set_max_bytes(heap, 16 * MIB));
+    assert_ok(outcome(&small));
+    finish(blocks);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -299,6 +318,7 @@ int main(void)
         cmocka_unit_test(provider_is_asked_again_but_not_pestered),
         cmocka_unit_test(peers_free_ends_a_wait_with_nobody_else_collecting),
         cmocka_unit_test(what_can_never_be_served_fails_at_once),
+        cmocka_unit_test(lower_cap_fails_the_waits_above_it_and_a_higher_one_serves_the_rest),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -35,6 +35,23 @@ static void lent_block_comes_back_without_a_message(void **state)
     pair_close(&pair);
 }
 
+static void lower_cap_waits_for_a_loan_and_then_for_the_ack(void **state)
+{
+    (void)state;
+    pair_t pair = pair_open(CONFIG(.max_pool_bytes = POOL), LOANS);
+    struct described kept = pair_describe(&pair, POOL);
+    struct described lent = pair_lend(&pair, SIZE);
+    assert_status(rmh_set_max_bytes(pair.heap, POOL), RMH_ERR_BUSY);
+    assert_ok(peer_put(&pair, lent.descriptor, 0, SIZE, 5));
+    assert_true(is_filled(lent.address, SIZE, 5));
+    assert_ok(peer_free(&pair, lent.descriptor));
+    assert_status(rmh_set_max_bytes(pair.heap, POOL), RMH_ERR_AGAIN);
+    pair_sync(&pair);
+    assert_ok(rmh_set_max_bytes(pair.heap, POOL));
+    assert_ok(rmh_free(pair.heap, kept.address));
+    pair_close(&pair);
+}
+
 static void loans_stop_at_the_limit_and_go_on_for_many_laps(void **state)
 {
     (void)state;
@@ -166,6 +183,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(lent_block_comes_back_without_a_message),
+        cmocka_unit_test(lower_cap_waits_for_a_loan_and_then_for_the_ack),
         cmocka_unit_test(loans_stop_at_the_limit_and_go_on_for_many_laps),
         cmocka_unit_test(second_free_is_counted_and_frees_nothing),
         cmocka_unit_test(late_free_spares_a_block_that_was_lent_again),
