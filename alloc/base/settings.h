@@ -30,6 +30,7 @@ struct settings {
     atom_u64 max_bytes;
     atom_u64 max_pool_bytes; /* pool_limit, or what the cap allows if that is less */
     size_t pool_limit;
+    size_t step_bytes; /* pool_limit, if the heap starts at its cap in such pools; or else 0 */
     size_t max_pools;
     size_t headroom_bytes;
     size_t spare_bytes; /* as it was asked for: read it with settings_spare_bytes() */

@@ -139,6 +139,10 @@ void notice_count_growth(rmh_heap_t *heap)
 
 static bool is_due(rmh_heap_t *heap, struct cache *cache, enum waiter_kind waiter, uint64_t request)
 {
+    /* If the cap has fallen below the size, the sender must try again to learn so. */
+    if (waiter == WAITER_EVENT && request / SIZE_STEP > settings_max_pool_bytes(&heap->settings)) {
+        return true;
+    }
     struct op op = cache_set_op(&heap->caches, cache);
     unsigned may = waiter == WAITER_HEADROOM_QUEUE ? MAY_USE_HEADROOM : 0;
     const struct need need = {decode(heap, request), 1, {may, NO_WAITING}};

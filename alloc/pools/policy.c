@@ -99,12 +99,12 @@ size_t policy_share(const struct pools *pools, size_t count)
     expects(count != 0);
     const struct settings *settings = pools->settings;
     if (settings->max_pools == 0 || settings_max_bytes(settings) >= ADDRESS_LIMIT / 2) {
-        return 0;
+        return settings->step_bytes;
     }
     size_t left = cap_bytes_left(pools, 0);
     size_t later = min_size(count - 1, divide_up(left, settings_max_pool_bytes(settings)));
     size_t needed = left - min_size(left, later * settings_max_pool_bytes(settings));
-    return max_size(needed, left >> min_size(count - 1, 63));
+    return max_size(max_size(needed, settings->step_bytes), left >> min_size(count - 1, 63));
 }
 
 size_t policy_last_pool(const struct pools *pools)

@@ -13,7 +13,10 @@ size_t policy_increment(const struct pools *pools, size_t block_bytes);
  */
 size_t policy_increment_on_demand(struct pools *pools, size_t block_bytes);
 
-/* The smallest next pool with which `count` more can reach max_bytes, the last taking the rest. */
+/*
+ * The smallest next pool with which `count` more can reach max_bytes, the last taking the rest. It
+ * is at least the heap's step.
+ */
 size_t policy_share(const struct pools *pools, size_t count);
 
 /*

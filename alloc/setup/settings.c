@@ -231,6 +231,10 @@ static rmh_status_t resolve_capacity(const rmh_config_t *config, struct settings
     settings_set_cap(settings, cap);
     settings->initial_bytes = min_size(settings->initial_bytes, cap - settings->headroom_bytes);
     size_t longest = settings_max_pool_bytes(settings);
+    if (settings->initial_bytes + settings->headroom_bytes == cap &&
+        settings->pool_limit == longest) {
+        settings->step_bytes = longest;
+    }
     expects(longest >= settings->pool_unit && longest % settings->pool_unit == 0);
     size_t needed = divide_up(settings->headroom_bytes, longest) +
                     max_size(divide_up(settings->initial_bytes, longest), 1);

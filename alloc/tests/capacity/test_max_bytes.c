@@ -137,7 +137,7 @@ static void defaults_follow_the_cap_and_settings_stay(void **state)
     heap_close(heap, &fake);
 }
 
-static void raising_gives_the_notice(void **state)
+static void notice_comes_when_the_cap_has_room_or_is_too_low(void **state)
 {
     (void)state;
     int notices = 0;
@@ -150,6 +150,24 @@ static void raising_gives_the_notice(void **state)
     assert_ok(rmh_set_max_bytes(heap, 2 * STEP));
     assert_int_equal(notices, 1);
     blocks_add(&blocks, heap, VALUE, STEP / VALUE);
+
+    assert_ok(rmh_notify_room(heap, 2 * STEP));
+    assert_int_equal(notices, 1);
+    assert_status(rmh_set_max_bytes(heap, STEP), RMH_ERR_BUSY);
+    assert_int_equal(notices, 2);
+    finish(&blocks);
+}
+
+static void heap_that_starts_at_its_cap_grows_back_in_its_steps(void **state)
+{
+    (void)state;
+    heap =
+        heap_open(&fake, CONFIG(.initial_bytes = GIB, .max_bytes = GIB, .max_pool_bytes = GIB / 8));
+    assert_ok(rmh_set_max_bytes(heap, GIB / 4));
+    assert_ok(rmh_set_max_bytes(heap, GIB));
+    blocks_t blocks = fill(MIB);
+    assert_int_equal(blocks.count, GIB / MIB);
+    assert_int_equal(stats_of(heap).pools, 8);
     finish(&blocks);
 }
 
@@ -302,7 +320,8 @@ int main(void)
         cmocka_unit_test(bad_caps_change_nothing),
         cmocka_unit_test(adopted_ranges_stay_and_count),
         cmocka_unit_test(defaults_follow_the_cap_and_settings_stay),
-        cmocka_unit_test(raising_gives_the_notice),
+        cmocka_unit_test(notice_comes_when_the_cap_has_room_or_is_too_low),
+        cmocka_unit_test(heap_that_starts_at_its_cap_grows_back_in_its_steps),
         cmocka_unit_test(cheapest_pools_drain_and_go_on_draining),
         cmocka_unit_test(higher_cap_takes_back_all_but_pools_drained_by_name),
         cmocka_unit_test(pool_longer_than_the_cap_goes_and_a_short_one_serves),
