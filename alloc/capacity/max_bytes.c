@@ -183,18 +183,17 @@ static rmh_status_t report(rmh_heap_t *heap, size_t cap)
     if (charged <= cap) {
         return RMH_OK;
     }
-    size_t used = 0;
+    bool busy = false;
     sync_read_begin();
     FOR_EACH_POOL (pool, &heap->store.pools) {
-        used += pool_is_draining(pool) ? pool_used_pages(&heap->store, pool) * PAGE_BYTES : 0;
+        busy = busy || (pool_is_draining(pool) && pool_has_live_block(&heap->store, pool));
     }
     sync_read_end();
-    if (used != 0) {
-        return fail(
-            RMH_ERR_BUSY,
-            "the heap is {size} over its cap: draining pools have {size} in use; free their "
-            "blocks, and call again",
-            charged - cap, used);
+    if (busy) {
+        return fail(RMH_ERR_BUSY,
+                    "the heap is {size} over its cap: draining pools have live blocks; free or "
+                    "move them, and call again",
+                    charged - cap);
     }
     return fail(
         RMH_ERR_AGAIN,
@@ -241,7 +240,7 @@ rmh_status_t rmh_set_max_bytes(rmh_heap_t *heap, size_t max_bytes)
     if (budget != atom_load(&heap->caches.budget, SEQ_CST)) {
         cache_set_drain(&heap->caches, slow.cache, DRAIN_TIMEOUT, &slow.op);
     }
-    trim_pools(&heap->pools, SIZE_MAX, &slow.op);
+    trim_draining(&heap->pools, &slow.op);
     notice_count_growth(heap);
     return slow_end(&slow, report(heap, cap));
 }

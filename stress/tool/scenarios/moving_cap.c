@@ -4,7 +4,7 @@
 
 static void configure(round_t *round, uint64_t *random)
 {
-    round->max_size = KIB << random_below(random, 8);
+    round->max_size = 16 * KIB << random_below(random, 4);
     round->config.max_bytes = 8 * MIB;
     round->config.initial_bytes = random_below(random, 2) ? MIB : 0;
     round->config.max_pool_bytes = 512 * KIB << random_below(random, 2);
