@@ -263,13 +263,13 @@ static void thousands_of_pools_go_in_one_call(void **state)
 static atomic_bool stop;
 static atomic_size_t turns;
 
-/* Keeps far less than the lowest cap, so the heap is never full. */
+/* Keeps far less than the pools that stay have free, so the heap is never full. */
 static void *churn(void *argument)
 {
     random_t *random = argument;
     blocks_t blocks = {0};
     for (; !stop; turns++) {
-        rmh_status_t status = blocks_alloc(&blocks, heap, random_size(random, 17), 0, 0);
+        rmh_status_t status = blocks_alloc(&blocks, heap, random_size(random, 14), 0, 0);
         require(status == RMH_OK || status == RMH_ERR_AGAIN);
         if (blocks.count > 8) {
             blocks_free_at(&blocks, heap, random_below(random, blocks.count));
@@ -295,7 +295,7 @@ static void cache_goes_down_and_up_while_threads_allocate(void **state)
             sched_yield();
         }
         blocks_t values = {0};
-        blocks_add(&values, heap, STEP / 2, 16);
+        blocks_add(&values, heap, STEP / 2 + VALUE, 8); /* one to a pool, which leaves room */
         rmh_status_t status = rmh_set_max_bytes(heap, 4 * STEP);
         assert_status(status, RMH_ERR_BUSY);
         blocks_free_all(&values, heap);
