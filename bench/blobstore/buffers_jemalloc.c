@@ -65,13 +65,13 @@ buffers_t *buffers_open(struct ucp_context *context, const buffers_settings_t *s
 {
     buffers_t *buffers = zeroed(sizeof *buffers);
     const source_settings_t memory = {.max_bytes = settings->max_bytes,
-                                      .fixed_bytes = settings->fixed ? settings->max_bytes : 0};
+                                      .fixed_bytes = settings->cache ? settings->max_bytes : 0};
     buffers->source = source_adopt(context, &memory);
     jemalloc_hooks_open(buffers->source, &memory);
-    if (settings->fixed) {
+    if (settings->cache) {
         buffers->shared.index = jemalloc_arena_create();
     }
-    if (pthread_key_create(&buffers->borrowed, settings->fixed ? NULL : leave_arena) != 0) {
+    if (pthread_key_create(&buffers->borrowed, settings->cache ? NULL : leave_arena) != 0) {
         fail("cannot create a thread key");
     }
     return buffers;

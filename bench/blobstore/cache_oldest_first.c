@@ -38,16 +38,32 @@ buffer_t *cache_alloc(cache_t *cache, uint64_t key, size_t size)
     (void)key;
     pthread_mutex_lock(&cache->turn);
     buffer_t *buffer;
-    blob_t oldest;
-    while ((buffer = buffers_alloc(cache->buffers, size, false)) == NULL &&
-           index_remove_oldest(cache->index, &oldest)) {
-        cache->evictions++;
-        cache->evicted_bytes += oldest.size;
-        buffers_free(cache->buffers, oldest.buffer);
+    while ((buffer = buffers_alloc(cache->buffers, size, false)) == NULL) {
+        blob_t oldest = index_oldest(cache->index);
+        if (oldest.buffer == NULL) {
+            break;
+        }
+        if (index_remove_if(cache->index, oldest.key, oldest.buffer, &oldest)) {
+            cache->evictions++;
+            cache->evicted_bytes += oldest.size;
+            buffers_free(cache->buffers, oldest.buffer);
+        }
     }
     cache->refusals += buffer == NULL;
     pthread_mutex_unlock(&cache->turn);
     return buffer;
+}
+
+const char *cache_set_cap(cache_t *cache, size_t max_bytes)
+{
+    (void)cache;
+    (void)max_bytes;
+    return "this server's allocator keeps the cap that it started with";
+}
+
+void cache_maintain(cache_t *cache)
+{
+    (void)cache;
 }
 
 void cache_report(cache_t *cache, FILE *out)

@@ -1,4 +1,4 @@
-/* blob-client: reads its options, then runs the workload or prints the server's statistics. */
+/* blob-client: reads its options, then runs the workload or sends the server a command. */
 #include "client/jobs.h"
 #include "common/context.h"
 #include "common/net.h"
@@ -14,6 +14,7 @@ typedef struct settings {
     struct sockaddr_in server;
     uint64_t threads;
     const char *stats;
+    uint64_t cap; /* 0 to leave it */
     workload_t workload;
 } settings_t;
 
@@ -56,6 +57,7 @@ static settings_t read_settings(int argc, char **argv)
         {"--max-size", "bytes in the largest blob", &workload->max_size, 1, MAX_BLOB_BYTES, NULL},
         {"--seed", "seed of the workload", &workload->seed, 0, UINT64_MAX, NULL},
         {"--stats", "text or json: only print the server's statistics", .text = &settings.stats},
+        {"--set-max-bytes", "only change the cap of a cache", &settings.cap, 1, SIZE_MAX, NULL},
         {0},
     };
     options_parse(argc, argv, "Writes, reads and deletes blobs, and checks every byte read.",
@@ -77,20 +79,41 @@ static settings_t read_settings(int argc, char **argv)
     return settings;
 }
 
-static bool print_stats(ucp_context_h context, const settings_t *settings)
+static bool set_cap(connection_t *connection, uint64_t cap)
 {
-    connection_t connection;
-    status_t status = connection_open(&connection, context, &settings->server);
-    if (status == STATUS_OK) {
-        status = connection_report(&connection, strcmp(settings->stats, "json") == 0, stdout);
-        connection_close(&connection);
+    reply_t reply;
+    status_t status =
+        connection_call(connection, (request_t){.operation = OP_SET_CAP, .size = cap}, &reply);
+    if (status == STATUS_BAD_SIZE) {
+        warnx("cannot change the cap: %.*s", (int)reply.payload_length,
+              (const char *)connection->payload);
+        return false;
     }
-    bool printed = connection_succeeded(status);
+    return connection_succeeded(status);
+}
+
+static bool print_stats(connection_t *connection, bool json)
+{
+    bool printed = connection_succeeded(connection_report(connection, json, stdout));
     if (fflush(stdout) != 0 || ferror(stdout)) {
         warn("cannot write the statistics");
         return false;
     }
     return printed;
+}
+
+static bool send_commands(ucp_context_h context, const settings_t *settings)
+{
+    connection_t connection;
+    if (!connection_succeeded(connection_open(&connection, context, &settings->server))) {
+        return false;
+    }
+    bool passed = settings->cap == 0 || set_cap(&connection, settings->cap);
+    if (passed && strcmp(settings->stats, "no") != 0) {
+        passed = print_stats(&connection, strcmp(settings->stats, "json") == 0);
+    }
+    connection_close(&connection);
+    return passed;
 }
 
 int main(int argc, char **argv)
@@ -102,9 +125,9 @@ int main(int argc, char **argv)
     if (status != UCS_OK) {
         errx(EXIT_FAILURE, "cannot start UCX: %s", ucs_status_string(status));
     }
-    bool passed = strcmp(settings.stats, "no") == 0
+    bool passed = settings.cap == 0 && strcmp(settings.stats, "no") == 0
                       ? jobs_run(context, &settings.server, settings.threads, &settings.workload)
-                      : print_stats(context, &settings);
+                      : send_commands(context, &settings);
     ucp_cleanup(context);
     return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 }

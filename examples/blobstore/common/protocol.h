@@ -39,6 +39,7 @@ enum operation {
     OP_STREAM = 10,     /* second, if at all. size: that many bytes follow, the worker's address */
     OP_WRITE = 11,      /* lease: receive its bytes from the stream */
     OP_READ = 12,       /* lease: send its bytes down the stream */
+    OP_SET_CAP = 13,    /* size: a cache's new cap. STATUS_BAD_SIZE has the cause as its payload */
 };
 
 typedef enum status {

@@ -121,6 +121,9 @@ totals_t acceptor_run(const service_t *service, int listener, size_t limit)
                            [REPORT] = {.fd = service->report_fd, .events = POLLIN},
                            [BELL] = {.fd = buffers_bell(buffers), .events = POLLIN}};
     while (fds[STOP].revents == 0) {
+        if (service->store.cache != NULL) {
+            cache_maintain(service->store.cache);
+        }
         buffers_maintain(buffers);
         if (poll(fds, WATCHED, MAINTAIN_MS) <= 0 || fds[STOP].revents != 0) {
             continue;

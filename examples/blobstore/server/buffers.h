@@ -23,7 +23,7 @@ typedef struct buffers_settings {
     uint64_t max_bytes;
     uint64_t headroom_bytes; /* of the cap, for overwrites alone */
     uint64_t wait_ms;        /* for room, at the cap */
-    bool fixed;              /* register the whole cap at once, and keep no headroom */
+    bool cache;              /* register the whole cap at once, and keep no headroom */
 } buffers_settings_t;
 
 typedef struct buffers_stats {

@@ -1,4 +1,5 @@
 /* Buffers from rmaheap. Every call on the server's heap is here, or in cache.c. */
+#include "common/protocol.h"
 #include "server/buffers.h"
 #include "server/parking.h"
 
@@ -57,8 +58,10 @@ buffers_t *buffers_open(struct ucp_context *context, const buffers_settings_t *s
     buffers->wait_ns = settings->wait_ms * 1000 * 1000;
     rmh_config_t config = {
         .struct_size = sizeof config, .ucp_context = context, .max_bytes = settings->max_bytes};
-    if (settings->fixed) {
-        config.flags = RMH_FIXED;
+    if (settings->cache) {
+        /* A lower cap releases whole pools, so they are as short as the largest blob allows. */
+        config.initial_bytes = settings->max_bytes;
+        config.max_pool_bytes = MAX_BLOB_BYTES;
     } else {
         config.flags = RMH_MAINTAINED;
         config.headroom_bytes = at_most_an_eighth(settings->headroom_bytes, settings->max_bytes);

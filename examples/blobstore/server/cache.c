@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 enum {
-    VICTIMS_AT_ONCE = 256,
     NS_PER_MS = 1000 * 1000
 };
 
@@ -14,7 +13,7 @@ struct cache {
     rmh_heap_t *heap;
     index_t *index;
     uint64_t wait_ms;
-    pthread_mutex_t turn; /* so that small writes do not take the room that a large one is making */
+    atomic_bool draining; /* a pool may be draining */
     _Atomic uint64_t evictions;
     _Atomic uint64_t evicted_bytes;
     _Atomic uint64_t parked;
@@ -29,80 +28,42 @@ cache_t *cache_create(buffers_t *buffers, index_t *index, uint64_t wait_ms)
         return NULL;
     }
     *cache = (cache_t){.heap = buffers_heap(buffers), .index = index, .wait_ms = wait_ms};
-    pthread_mutex_init(&cache->turn, NULL);
     return cache;
 }
 
 void cache_destroy(cache_t *cache)
 {
-    pthread_mutex_destroy(&cache->turn);
     free(cache);
 }
 
 /* A block's tag is its key. One that the key does not name is being written, or has left. */
-static uint64_t cost_of(void *index, const rmh_victim_t *candidate)
+static uint64_t cost_of(void *context, const rmh_victim_t *candidate)
 {
+    cache_t *cache = context;
     uint64_t lead;
-    return index_lead(index, candidate->tag, candidate->address, &lead) ? lead : RMH_KEEP;
+    return index_lead(cache->index, candidate->tag, candidate->address, &lead) ? lead : RMH_KEEP;
 }
 
-static void evict(cache_t *cache, const blob_t *blob)
+static void evict(void *context, const rmh_victim_t *victim)
 {
-    cache->evictions++;
-    cache->evicted_bytes += blob->size;
-    rmh_free(cache->heap, blob->buffer);
-}
-
-/* Even if a reader holds it: otherwise it would stay the oldest, and only its neighbours go. */
-static const void *evict_oldest(cache_t *cache)
-{
-    blob_t oldest;
-    if (!index_remove_oldest(cache->index, &oldest)) {
-        return NULL;
+    cache_t *cache = context;
+    blob_t blob;
+    if (index_remove_if(cache->index, victim->tag, victim->address, &blob)) {
+        cache->evictions++;
+        cache->evicted_bytes += blob.size;
+        rmh_free(cache->heap, blob.buffer);
     }
-    evict(cache, &oldest);
-    return oldest.buffer;
 }
 
-static rmh_status_t evict_near(cache_t *cache, const void *near, size_t size)
+static rmh_status_t alloc_by_evicting(cache_t *cache, size_t size, const void *near,
+                                      rmh_block_t *block)
 {
     const rmh_eviction_t request = {.struct_size = sizeof request,
                                     .size = size,
                                     .near = near,
                                     .cost = cost_of,
-                                    .context = cache->index};
-    rmh_victim_t victims[VICTIMS_AT_ONCE];
-    size_t count;
-    rmh_status_t status;
-    do {
-        status = rmh_find_victims(cache->heap, &request, victims, VICTIMS_AT_ONCE, &count);
-        for (size_t i = 0; i < count; i++) {
-            blob_t blob;
-            if (index_remove_if(cache->index, victims[i].tag, victims[i].address, &blob)) {
-                evict(cache, &blob);
-            }
-        }
-    } while (count != 0);
-    return status;
-}
-
-/* `*near` starts as NULL. A write thus evicts one blob for its age, however often it tries. */
-static rmh_status_t alloc_by_evicting(cache_t *cache, size_t size, const void **near,
-                                      rmh_block_t *block)
-{
-    pthread_mutex_lock(&cache->turn);
-    rmh_status_t status = rmh_alloc_block(cache->heap, size, 0, 0, block);
-    while (status == RMH_ERR_FULL) {
-        if (*near == NULL) {
-            *near = evict_oldest(cache);
-        }
-        status = evict_near(cache, *near, size);
-        if (status == RMH_OK) {
-            status = rmh_alloc_block(cache->heap, size, 0, 0, block);
-        }
-    }
-    pthread_mutex_unlock(&cache->turn);
-    return status;
+                                    .context = cache};
+    return rmh_alloc_evicting(cache->heap, &request, evict, 0, block);
 }
 
 static bool may_pass(rmh_status_t status)
@@ -113,9 +74,9 @@ static bool may_pass(rmh_status_t status)
 /*
  * A free ends a wait, but a blob that merely becomes evictable does not. So wait in naps, and look
  * for victims in between. They double, so that few are left to run out when the server stops.
+ * These looks have no `near`, so a write evicts one blob for its age, however often it tries.
  */
-static rmh_status_t alloc_when_room(cache_t *cache, size_t size, const void **near,
-                                    rmh_block_t *block)
+static rmh_status_t alloc_when_room(cache_t *cache, size_t size, rmh_block_t *block)
 {
     rmh_status_t status = RMH_ERR_BUSY;
     for (uint64_t left = cache->wait_ms, nap = 1; may_pass(status) && left != 0; nap *= 2) {
@@ -123,7 +84,7 @@ static rmh_status_t alloc_when_room(cache_t *cache, size_t size, const void **ne
         left -= nap;
         status = rmh_alloc_wait(cache->heap, size, 0, 0, nap * NS_PER_MS, block);
         if (status == RMH_ERR_FULL || status == RMH_ERR_AGAIN) {
-            status = alloc_by_evicting(cache, size, near, block);
+            status = alloc_by_evicting(cache, size, NULL, block);
         }
     }
     return status;
@@ -131,12 +92,12 @@ static rmh_status_t alloc_when_room(cache_t *cache, size_t size, const void **ne
 
 buffer_t *cache_alloc(cache_t *cache, uint64_t key, size_t size)
 {
-    const void *near = NULL;
+    blob_t oldest = index_oldest(cache->index);
     rmh_block_t block;
-    rmh_status_t status = alloc_by_evicting(cache, size, &near, &block);
+    rmh_status_t status = alloc_by_evicting(cache, size, oldest.buffer, &block);
     if (may_pass(status)) {
         cache->parked++;
-        status = alloc_when_room(cache, size, &near, &block);
+        status = alloc_when_room(cache, size, &block);
         cache->gave_up += status != RMH_OK;
     }
     if (status == RMH_OK && (status = rmh_set_tag(cache->heap, block.address, key)) != RMH_OK) {
@@ -147,6 +108,41 @@ buffer_t *cache_alloc(cache_t *cache, uint64_t key, size_t size)
         warnx("%s", rmh_last_error());
     }
     return status == RMH_OK ? block.address : NULL;
+}
+
+const char *cache_set_cap(cache_t *cache, size_t max_bytes)
+{
+    rmh_status_t status = rmh_set_max_bytes(cache->heap, max_bytes);
+    if (may_pass(status)) {
+        cache->draining = true;
+        return NULL;
+    }
+    return status == RMH_OK ? NULL : rmh_last_error();
+}
+
+static int evict_visited(void *context, const rmh_block_t *block)
+{
+    cache_t *cache = context;
+    rmh_victim_t victim = {.address = block->address, .size = block->size};
+    if (rmh_get_tag(cache->heap, block->address, &victim.tag) == RMH_OK) {
+        evict(cache, &victim);
+    }
+    return 0;
+}
+
+/* One walk is not enough: a blob that is being written joins the index after the walk. */
+void cache_maintain(cache_t *cache)
+{
+    if (!atomic_exchange(&cache->draining, false)) {
+        return;
+    }
+    rmh_pool_stats_t pool = {.struct_size = sizeof pool};
+    while (rmh_heap_pool_stats(cache->heap, pool.id, &pool) == RMH_OK) {
+        if (pool.is_draining) {
+            rmh_walk_pool(cache->heap, pool.id, evict_visited, cache);
+            cache->draining = true;
+        }
+    }
 }
 
 void cache_report(cache_t *cache, FILE *out)

@@ -176,13 +176,17 @@ bool index_remove_if(index_t *index, uint64_t key, const buffer_t *buffer, blob_
     return named;
 }
 
-bool index_remove_oldest(index_t *index, blob_t *blob)
+blob_t index_oldest(index_t *index)
 {
+    blob_t blob = {0};
     uint64_t key;
-    while (recency_oldest(index->recency, &key)) {
-        if (index_remove(index, key, blob) == STATUS_OK) {
-            return true;
+    while (blob.buffer == NULL && recency_oldest(index->recency, &key)) {
+        shard_t *shard = lock_shard(index, key);
+        const entry_t *entry = find(shard, key);
+        if (entry != NULL) {
+            blob = entry->blob;
         }
+        pthread_mutex_unlock(&shard->lock);
     }
-    return false;
+    return blob;
 }

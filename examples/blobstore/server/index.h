@@ -37,9 +37,11 @@ bool index_has(index_t *index, uint64_t key);
 status_t index_get(index_t *index, uint64_t key, blob_t *blob);
 status_t index_remove(index_t *index, uint64_t key, blob_t *blob);
 
-/* For an ordered index. The first two are false unless `key` still names the blob in `buffer`. */
+/* For an ordered index. Each is false unless `key` still names the blob in `buffer`. */
 bool index_lead(index_t *index, uint64_t key, const buffer_t *buffer, uint64_t *lead);
 bool index_remove_if(index_t *index, uint64_t key, const buffer_t *buffer, blob_t *blob);
-bool index_remove_oldest(index_t *index, blob_t *blob);
+
+/* No blob if that index is empty. The caller gets no reference, so the blob may leave at once. */
+blob_t index_oldest(index_t *index);
 
 #endif

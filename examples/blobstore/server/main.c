@@ -16,7 +16,6 @@
 typedef struct settings {
     const char *host;
     uint64_t port;
-    bool cache;
     buffers_settings_t buffers;
     uint64_t max_connections;
 } settings_t;
@@ -43,11 +42,10 @@ static settings_t read_settings(int argc, char **argv)
     };
     options_parse(argc, argv, "Keeps blobs that trusted clients write and read through UCX.",
                   options);
-    settings.cache = strcmp(mode, "cache") == 0;
-    if (!settings.cache && strcmp(mode, "store") != 0) {
+    settings.buffers.cache = strcmp(mode, "cache") == 0;
+    if (!settings.buffers.cache && strcmp(mode, "store") != 0) {
         errx(EXIT_USAGE, "--mode takes store or cache, not '%s'", mode);
     }
-    settings.buffers.fixed = settings.cache;
     return settings;
 }
 
@@ -70,11 +68,11 @@ static int watch_signals(const int *numbers)
 static store_t open_store(ucp_context_h context, const settings_t *settings)
 {
     store_t store = {.buffers = buffers_open(context, &settings->buffers)};
-    store.index = index_create(store.buffers, settings->cache);
+    store.index = index_create(store.buffers, settings->buffers.cache);
     if (store.buffers == NULL || store.index == NULL) {
         errx(EXIT_FAILURE, "cannot create the store");
     }
-    if (settings->cache) {
+    if (settings->buffers.cache) {
         store.cache = cache_create(store.buffers, store.index, settings->buffers.wait_ms);
         if (store.cache == NULL) {
             errx(EXIT_FAILURE, "cannot create the cache");

@@ -182,6 +182,24 @@ static answer_t serve_report(client_t *client, const request_t *request)
         .payload = client->report.text + request->size};
 }
 
+static answer_t refuse_cap(const char *cause)
+{
+    return (answer_t){.reply = {.status = STATUS_BAD_SIZE, .payload_length = strlen(cause)},
+                      .payload = cause};
+}
+
+static answer_t serve_set_cap(client_t *client, const request_t *request)
+{
+    if (client->store->cache == NULL) {
+        return refuse_cap("the server is a store, which may not evict; start it with --mode cache");
+    }
+    if (request->size == 0) {
+        return refuse_cap("a cache needs a cap above 0");
+    }
+    const char *cause = cache_set_cap(client->store->cache, request->size);
+    return cause == NULL ? plain(STATUS_OK) : refuse_cap(cause);
+}
+
 answer_t store_serve(client_t *client, const request_t *request)
 {
     client->tally.requests++;
@@ -203,6 +221,8 @@ answer_t store_serve(client_t *client, const request_t *request)
         return (answer_t){.reply.size = buffers_stats(client->store->buffers).live_blocks};
     case OP_REPORT:
         return serve_report(client, request);
+    case OP_SET_CAP:
+        return serve_set_cap(client, request);
     default:
         return plain(STATUS_MALFORMED);
     }

@@ -28,7 +28,7 @@ target_compile_definitions(blob-fixture PUBLIC BLOB_SERVER="$<TARGET_FILE:blob-s
                            BLOB_CLIENT="$<TARGET_FILE:blob-client>"
                            BLOB_HOLDER="$<TARGET_FILE:blob-holder>")
 
-foreach(subject formats requests lifetime pressure cache reuse)
+foreach(subject formats requests lifetime pressure cache cap reuse)
     add_executable(test_blob_${subject} test_${subject}.c)
     target_link_libraries(test_blob_${subject} PRIVATE blob-fixture)
     add_dependencies(test_blob_${subject} blob-server blob-client blob-holder)
@@ -48,3 +48,5 @@ rmh_add_test(NAME blob_cache_tcp COMMAND test_blob_cache evicted_* LABELS remote
              ENVIRONMENT UCX_TLS=tcp)
 rmh_add_test(NAME blob_cache_shm COMMAND test_blob_cache LABELS remote TIMEOUT 120
              ENVIRONMENT UCX_TLS=sysv,posix)
+rmh_add_test(NAME blob_cap COMMAND test_blob_cap LABELS remote TIMEOUT 120
+             ENVIRONMENT UCX_TLS=tcp,sysv,posix)

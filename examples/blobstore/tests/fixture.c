@@ -90,7 +90,7 @@ unsigned long statistic(connection_t *connection, const char *label)
     size_t length = 0;
     FILE *out = open_memstream(&text, &length);
     assert_non_null(out);
-    assert_int_equal(connection_report(connection, false, out), STATUS_OK);
+    assert_int_equal(connection_report(connection, label[0] == '"', out), STATUS_OK);
     fclose(out);
     const char *found = strstr(text, label);
     assert_non_null(found);

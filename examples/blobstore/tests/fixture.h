@@ -47,7 +47,8 @@ status_t ask(connection_t *connection, request_t request);
  */
 unsigned await_live_blocks(connection_t *connection, uint64_t least, uint64_t most);
 
-/* The number that follows `label` in the server's statistics. */
+/* The number that follows `label` in the server's statistics: in their JSON if it starts with a
+ * quote. */
 unsigned long statistic(connection_t *connection, const char *label);
 
 /* Blobs of BLOB_BYTES. */

@@ -39,9 +39,9 @@ static void version_2_reply_keeps_its_bytes(void **state)
 static void version_2_operations_keep_their_numbers(void **state)
 {
     (void)state;
-    const enum operation from_one[] = {OP_HELLO,       OP_RESERVE, OP_COMMIT, OP_OPEN,
-                                       OP_RELEASE,     OP_DELETE,  OP_COUNT,  OP_REPORT,
-                                       OP_ACKNOWLEDGE, OP_STREAM,  OP_WRITE,  OP_READ};
+    const enum operation from_one[] = {OP_HELLO,  OP_RESERVE, OP_COMMIT, OP_OPEN,        OP_RELEASE,
+                                       OP_DELETE, OP_COUNT,   OP_REPORT, OP_ACKNOWLEDGE, OP_STREAM,
+                                       OP_WRITE,  OP_READ,    OP_SET_CAP};
     for (size_t i = 0; i < sizeof from_one / sizeof *from_one; i++) {
         assert_int_equal(from_one[i], i + 1);
     }

@@ -72,8 +72,8 @@ static void request_before_the_greeting_is_refused(void **state)
 static void unknown_operation_costs_the_connection_its_leases(void **state)
 {
     fixture_t *fixture = *state;
-    const uint64_t operations[] = {0,         OP_HELLO,    OP_ACKNOWLEDGE,
-                                   OP_STREAM, OP_READ + 1, (UINT64_C(1) << 32) + OP_COUNT};
+    const uint64_t operations[] = {0,         OP_HELLO,       OP_ACKNOWLEDGE,
+                                   OP_STREAM, OP_SET_CAP + 1, (UINT64_C(1) << 32) + OP_COUNT};
     for (size_t i = 0; i < sizeof operations / sizeof *operations; i++) {
         connection_t other;
         assert_int_equal(connection_open(&other, fixture->context, &fixture->address), STATUS_OK);
