@@ -40,7 +40,7 @@ static void free_held(void)
 
 static void drain(void)
 {
-    if (rmh_drain_pool(heap, 1) != RMH_ERR_BUSY) {
+    if (rmh_drain_pool(heap, the_pool()->region.id) != RMH_ERR_BUSY) {
         fault("a pool that has a live block is not busy");
     }
     is_out = !atom_load(&the_pool()->unsettled, SEQ_CST);
@@ -53,7 +53,7 @@ static void *take_if_serving(void)
     if (rmh_alloc_block(heap, size, 0, RMH_NO_WAIT, &block) != RMH_OK) {
         return NULL;
     }
-    if (was_out) {
+    if (was_out && block.region == &the_pool()->region) {
         fault("a draining pool has handed out a block");
     }
     record_block(block);
@@ -75,33 +75,43 @@ static const struct sched_case drain_hole = {
 };
 SCHED_CASE(drain_hole)
 
-static void renew_held(void)
+/* The second block is of the other pool, and gives the bin room for the first. */
+static void free_into_the_cache(void)
 {
+    take_if_serving();
     free_held();
+    take_if_serving();
+}
+
+static void cycle_through_the_cache(void)
+{
     held = take_if_serving();
+    free_into_the_cache();
 }
 
-/* The second round of this thread's calls meets whatever the first has left. */
-static void renew_held_twice(void)
-{
-    renew_held();
-    renew_held();
-}
+#define TWO_POOLS                                                                                  \
+    {                                                                                              \
+        .initial_bytes = 2 * PAGE, .max_bytes = 2 * PAGE, .max_pool_bytes = PAGE,                  \
+        .cache_bytes = PAGE                                                                        \
+    }
 
-static void drain_again_and_renew(void)
-{
-    drain();
-    renew_held();
-}
+static const struct sched_case drain_push = {
+    .name = "drain-push",
+    .summary = "a thread opens its cache, and frees a block of a pool that is being settled",
+    .config = TWO_POOLS,
+    .setup = hold_a_slab,
+    .lengthy = true,
+    .actors = {{attach, free_into_the_cache}, {attach, drain, true}},
+};
+SCHED_CASE(drain_push)
 
 static const struct sched_case drain_cached = {
     .name = "drain-cached",
     .summary = "a thread frees and takes a block through its cache while the pool is settled",
-    .config = ONE_PAGE_HEAP(),
+    .config = TWO_POOLS,
     .setup = hold_a_slab,
     .lengthy = true,
-    .actors = {{renew_held, renew_held_twice}, {attach, drain, true}},
-    .verify = drain_again_and_renew,
+    .actors = {{free_held, cycle_through_the_cache}, {attach, drain, true}},
     .paths = {"cache_drained"},
 };
 SCHED_CASE(drain_cached)
