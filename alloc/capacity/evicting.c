@@ -299,6 +299,7 @@ static rmh_status_t allocate_evicting(struct call *call)
             return hunt_fail_for_memory();
         }
         call->is_thorough = false;
+        search->minds_claims = true;
         if (!call->has_evicted && ++spoiled > FREE_ROUNDS &&
             (search->found
                  ? spoiled > LOST_ROUNDS_MAX

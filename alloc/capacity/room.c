@@ -114,7 +114,10 @@ bool room_gather(struct room *room, struct search *search, struct op *op)
     size_t page = window.from / PAGE_BYTES;
     struct run rest = {page != 0 ? min_size(page, window.first) : window.first,
                        window.first + request_pages(&search->request)};
-    for (struct piece piece = {0}; rest.first < rest.end; rest.first = piece.run.end) {
+    /* A hole that a take has cut is named at its end alone. */
+    struct piece piece = {
+        .node = page > rest.first ? hole_ending_at(&store->ordinary.holes, page).node : 0};
+    for (; rest.first < rest.end; rest.first = piece.run.end) {
         if (!store_first_piece(store, rest, &piece) || piece.run.first != rest.first ||
             !(piece.span.blocks ? gather_span(room, search, piece.span)
                                 : gather_hole(room, search, piece, rest.end, op))) {

@@ -98,7 +98,7 @@ bool search_appraise(struct search *search, struct span span, size_t index, rmh_
     /* The span may have been freed and its address reused since it was read, so read it again. */
     struct span now = span_of_block(map, address);
     bool changed = now.base != span.base || span_block_size(now) != size ||
-                   (search->is_exclusive && claim_exists(map, address, size));
+                   (search->minds_claims && claim_exists(map, address, size));
     search->disturbed |= changed;
     *cost = changed || !references_are_one(map, address, size, state) ? RMH_KEEP
                                                                       : search_cost(search, victim);
@@ -173,7 +173,7 @@ static bool next_span(const struct search *search, struct area area, size_t end,
 /* Where to go on from, to meet the span around a page next. */
 static struct piece piece_before(const struct search *search, size_t page)
 {
-    struct span span = span_around(&search->heap->store.map, page * PAGE_BYTES);
+    struct span span = span_around_page(&search->heap->store.map, page);
     return (struct piece){.run.end = span.blocks ? span.base / PAGE_BYTES : page};
 }
 
@@ -198,6 +198,35 @@ static bool push(struct search *search, struct priced span)
     return true;
 }
 
+/*
+ * Every window that contains a block costs at least as much as the block. So if the one that starts
+ * at `address` is long enough, with the holes beside it, no other window need be priced.
+ */
+static bool search_one_block(struct search *search, struct area area, uintptr_t address)
+{
+    const struct holes *holes = &search->heap->store.ordinary.holes;
+    struct span span = span_at(holes->map, address);
+    if (span.blocks == 0 || span_is_slab(span) || span_run(span).end > area.pages.end) {
+        return false;
+    }
+    struct run run = span_run(span);
+    size_t length = request_pages(&search->request);
+    size_t before =
+        run.first == area.pages.first ? 0 : word_room(hole_ending_at(holes, run.first).word, 1);
+    size_t around = before + span.pages;
+    if (around < length && run.end != area.pages.end) {
+        around +=
+            word_room(hole_starting_at(holes, run.end, span_cut_from(holes->map, address)).word, 1);
+    }
+    struct price price;
+    if (before >= length || around < length ||
+        !price_span(search, span, (struct window){0}, &price)) {
+        return false;
+    }
+    consider(search, (struct window){address, run.end * PAGE_BYTES, price, run.first - before});
+    return true;
+}
+
 void search_around(struct search *search, struct area area, uintptr_t address, size_t reach)
 {
     size_t length = request_pages(&search->request);
@@ -208,6 +237,10 @@ void search_around(struct search *search, struct area area, uintptr_t address, s
     search->has_windows = true;
     size_t page = address / PAGE_BYTES;
     expects(page >= area.pages.first && page < area.pages.end);
+    if (search->is_exclusive && reach == 0 && step == 1 && search->floor == 0 &&
+        address % PAGE_BYTES == 0 && search_one_block(search, area, address)) {
+        return;
+    }
     size_t lowest = page - min_size(page - area.pages.first, length - 1 + reach);
     size_t highest = min_size(page + reach, area.pages.end - length);
     struct window alone = {reach ? 0 : address, reach ? UINTPTR_MAX : address + 1, {0}, 0};

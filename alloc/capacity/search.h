@@ -59,8 +59,9 @@ struct search {
     void *context;
     /* For a caller that will gather the window: memory that other threads hold is in the way. */
     bool is_exclusive;
-    bool gives_up; /* it looks no further than it must, once it is disturbed */
-    size_t floor;  /* no window starts before this page */
+    bool minds_claims; /* which are rare, so a caller sets this only once it has met one */
+    bool gives_up;     /* it looks no further than it must, once it is disturbed */
+    size_t floor;      /* no window starts before this page */
 
     bool found;
     struct window best;

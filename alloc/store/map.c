@@ -10,9 +10,9 @@
 
 static size_t side_index(enum side_table table, uintptr_t address, size_t size)
 {
-    /* A claim need not outlast a resize, so those of long blocks can lie close together. */
-    size_t grain =
-        min_size(max_size(size, BLOCK_MIN), table == SIDE_CLAIMS ? LEAF_BYTES : PAGE_BYTES);
+    /* Eviction reads the tags and claims of long blocks, so those lie close together. */
+    bool is_dense = table == SIDE_TAGS || table == SIDE_CLAIMS;
+    size_t grain = min_size(max_size(size, BLOCK_MIN), is_dense ? LEAF_BYTES : PAGE_BYTES);
     return (LEAF_BYTES + address % LEAF_BYTES) >> last_bit(grain);
 }
 
@@ -129,7 +129,8 @@ static void discard_entries(struct leaf *leaf, uintptr_t at, size_t bytes)
     /* A claim may outlast its block, and so the pool. */
     for (unsigned table = 0; table < SIDE_CLAIMS; table++) {
         atom_u64 *words = atom_load(&leaf->sides[table], SEQ_CST);
-        for (size_t grain = BLOCK_MIN; words && grain <= PAGE_BYTES; grain *= 2) {
+        for (size_t grain = BLOCK_MIN; words && grain <= (table == SIDE_TAGS ? bytes : PAGE_BYTES);
+             grain *= 2) {
             DISCARD(words, side_index(table, at, grain), bytes / grain);
         }
     }

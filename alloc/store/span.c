@@ -1,8 +1,23 @@
 #include "alloc/store/span.h"
 
+/* The midpoints between these have few entries, which stay in the processor's cache. */
+enum {
+    SHORT_SPAN_PAGES = 1 << 7,
+    LONG_SPAN_PAGES = 1 << 16
+};
+
 static bool contains(struct span span, uintptr_t address)
 {
     return address - span.base < span.pages * PAGE_BYTES;
+}
+
+/* The span that the nearest midpoint with `low` as its lowest bit leads to, if it may have `at`. */
+static struct span span_by_midpoint(const struct map *map, size_t at, size_t low)
+{
+    size_t page = (at & -(2 * low)) | low;
+    struct leaf *leaf = map_leaf(map, page * PAGE_BYTES);
+    size_t first = leaf ? page - atom_load(span_midpoint_entry(leaf, page), RELAXED) : SIZE_MAX;
+    return first <= at ? span_at(map, first * PAGE_BYTES) : (struct span){0};
 }
 
 struct span span_around(const struct map *map, uintptr_t address)
@@ -12,14 +27,20 @@ struct span span_around(const struct map *map, uintptr_t address)
         if (low == ADDRESS_LIMIT / PAGE_BYTES) {
             return (struct span){0};
         }
-        size_t page = (address / PAGE_BYTES & -(2 * low)) | low;
-        struct leaf *leaf = map_leaf(map, page * PAGE_BYTES);
-        if (leaf) {
-            size_t back = atom_load(span_midpoint_entry(leaf, page), RELAXED);
-            span = span_at(map, (page - back) * PAGE_BYTES);
-        }
+        span = span_by_midpoint(map, address / PAGE_BYTES, low);
     }
     return span;
+}
+
+struct span span_around_page(const struct map *map, size_t page)
+{
+    for (size_t low = LONG_SPAN_PAGES; low >= SHORT_SPAN_PAGES; low /= 2) {
+        struct span span = span_by_midpoint(map, page, low);
+        if (contains(span, page * PAGE_BYTES)) {
+            return span;
+        }
+    }
+    return span_around(map, page * PAGE_BYTES);
 }
 
 bool span_mark(struct map *map, uintptr_t address, uint8_t mark)

@@ -109,6 +109,9 @@ bool span_mark(struct map *map, uintptr_t address, uint8_t mark);
 /* The span around any address in a pool. */
 struct span span_around(const struct map *map, uintptr_t address);
 
+/* The same for a page that was picked blindly, and so is likelier to be in a long span. */
+struct span span_around_page(const struct map *map, size_t page);
+
 /*
  * A block is found from any of its pages through one entry, at its *midpoint*: the page whose
  * number ends in the most zeros. For each number of zeros, a page is near only one such midpoint,

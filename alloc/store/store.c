@@ -255,9 +255,15 @@ bool store_resize(struct store *store, struct span span, size_t pages, struct op
                           !holes_take_at(pool->holes, &more, op))) {
         return false;
     }
+    uint8_t state = span_state_now(&store->map, span.base);
+    if (state_has(state, BLOCK_TAGGED)) {
+        /* A tag's word depends on the length. Relaxed: the new shape releases it. */
+        atom_store(map_side_word(&store->map, SIDE_TAGS, span.base, pages * PAGE_BYTES),
+                   map_read_side(&store->map, SIDE_TAGS, span.base, span_block_size(span)),
+                   RELAXED);
+    }
     /* The state is in the shape before the old one goes, so a reader never finds the block free. */
-    span_write_bare(&store->map, (struct run){old.first, end}, more.cut_from,
-                    span_state_now(&store->map, span.base));
+    span_write_bare(&store->map, (struct run){old.first, end}, more.cut_from, state);
     if (span.size_class != CLASS_NONE) {
         /* Release: pairs with span_state_now(), which then reads the shape again. */
         atom_store(map_state(&store->map, span.base), BLOCK_FREE, RELEASE);
