@@ -246,6 +246,27 @@ template <class Victims, class Cost>
     return rmh_find_victims(heap, &request, std::data(victims), std::size(victims), &count);
 }
 
+/*
+ * The same as try_make_block, by rmh_alloc_evicting at the default cost. `evict` takes a
+ * const rmh_victim_t & and must not throw.
+ */
+template <class Evict>
+[[nodiscard]] rmh_status_t
+try_evict_for_block(block &result, rmh_heap_t *heap, std::size_t size, const void *near,
+                    Evict evict, std::size_t alignment = 0, unsigned flags = 0) noexcept
+{
+    const rmh_eviction_t request{sizeof request, size, alignment, near, nullptr, &evict};
+    const auto call = [](void *context, const rmh_victim_t *victim) noexcept {
+        (*static_cast<Evict *>(context))(*victim);
+    };
+    rmh_block_t made{};
+    const rmh_status_t status = rmh_alloc_evicting(heap, &request, call, flags, &made);
+    if (status == RMH_OK) {
+        result = block(heap, made);
+    }
+    return status;
+}
+
 #ifdef __cpp_exceptions
 
 /* A failed allocation. It holds its text itself, so making or copying it needs no memory. */

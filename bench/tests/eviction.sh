@@ -17,6 +17,8 @@ for zipf in 0.8 0.99; do
     holds 'excess["locked-fit"] > 32 && excess["blind"] > 32'
     holds 'excess["guided"] <= 32 && excess["guided-recency"] <= 32'
     holds 'fill["guided"] >= 95 && fill["guided-recency"] >= 95 && fill["vectors"] >= 98'
+    holds 'excess["evicting"] <= 32 && fill["evicting"] >= fill["guided"] - 1'
+    holds 'hits["evicting"] >= hits["guided"] - 1'
     holds 'hits["guided-recency"] >= hits["locked-fit"] - 1'
 done
 

@@ -185,6 +185,12 @@ void victims_follow_the_cost_of_a_lambda(void ** /*state*/)
     assert_int_equal(rmh::find_victims(victims, count, heap, 3 * MIB, nullptr, cost), RMH_OK);
     assert_int_equal(count, 1);
     assert_ptr_equal(victims[0].address, blocks[6].address());
+
+    rmh::block made;
+    const auto evict = [&](const rmh_victim_t &victim) { blocks[victim.tag - 1].reset(); };
+    assert_int_equal(rmh::try_evict_for_block(made, heap, 3 * MIB, blocks[6].address(), evict),
+                     RMH_OK);
+    assert_true(made.size() == 3 * MIB && blocks[6].address() == nullptr);
 }
 
 void pieces_are_owned_and_a_failure_keeps_the_old_ones(void ** /*state*/)

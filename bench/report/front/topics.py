@@ -13,6 +13,7 @@ FULL_HEAPS = dict(zip(suite.FULL_HEAPS, ("16 to 256 KiB", "64 KiB to 4 MiB", "1 
 POLICIES = {"blind": "rmaheap, oldest first",
             eviction.GUIDED: "rmaheap, the neighbours that `rmh_find_victims` names",
             eviction.RECENCY: "The same, sparing recent values",
+            eviction.EVICTING: "rmaheap, with `rmh_alloc_evicting`",
             eviction.VECTORS: "rmaheap, oldest first, storing values in pieces"}
 HISTOGRAMS = {"cachelib": "CacheLib's sizes", "fleetbench": "Fleetbench's sizes"}
 MOST_BLOB_CASES = 8

@@ -23,8 +23,8 @@ COLUMNS = (FILL, HITS, BYTE_HITS, WORST, EXCESS, TIME)
 
 LARGEST_MIB = 64
 ZIPFS = ("0.8", "0.99")
-GUIDED, RECENCY, VECTORS = "guided", "guided-recency", "vectors"
-POLICIES = ("blind", GUIDED, RECENCY, VECTORS)
+GUIDED, RECENCY, EVICTING, VECTORS = "guided", "guided-recency", "evicting", "vectors"
+POLICIES = ("blind", GUIDED, RECENCY, EVICTING, VECTORS)
 
 
 def split_case(case: str) -> tuple[str, str]:

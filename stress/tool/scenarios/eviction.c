@@ -187,11 +187,40 @@ static void insert(worker_t *worker, const held_t *held)
     pthread_mutex_unlock(&entry->lock);
 }
 
+static void evict_for(void *worker, const rmh_victim_t *victim)
+{
+    evict(worker, victim);
+}
+
+static void put_evicting(worker_t *worker, size_t size, size_t alignment)
+{
+    rmh_eviction_t request = {
+        .struct_size = sizeof request,
+        .size = size,
+        .alignment = alignment,
+        .near = random_below(&worker->random, 4) ? some_value(worker) : NULL,
+        .cost = random_below(&worker->random, 2) ? cost_by_age : NULL,
+        .context = worker,
+    };
+    held_t held;
+    rmh_status_t status =
+        rmh_alloc_evicting(worker->round->heap, &request, evict_for, 0, &held.block);
+    if (status == RMH_ERR_AGAIN || !may_find_none(worker, status)) {
+        expect_status("rmh_alloc_evicting", status, RMH_OK);
+        book_in(worker, status, size, alignment, 0, &held);
+        insert(worker, &held);
+    }
+}
+
 static void put(worker_t *worker)
 {
     size_t size = random_size(worker);
     size_t alignment =
         random_below(&worker->random, 8) ? 0 : (size_t)128 << random_below(&worker->random, 8);
+    if (random_below(&worker->random, 2)) {
+        put_evicting(worker, size, alignment);
+        return;
+    }
     bool has_room = false;
     for (unsigned tries = 0; tries < MAX_TRIES; tries++) {
         held_t held;
