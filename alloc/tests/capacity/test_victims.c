@@ -257,6 +257,23 @@ static void short_list_takes_several_turns_and_no_more_blocks(void **state)
     finish(blocks);
 }
 
+static void short_list_does_not_repeat_the_search(void **state)
+{
+    (void)state;
+    heap = heap_open(&fake, CONFIG(.max_bytes = 4096 * PAGE, .flags = RMH_FIXED));
+    blocks_t blocks = fill(PAGE);
+    rmh_eviction_t request =
+        EVICTION(.size = 1024 * PAGE, .near = blocks.items[2048].address, .cost = cost_is_tag);
+    size_t bytes = questions = 0;
+    do {
+        assert_ok(rmh_find_victims(heap, &request, victims, 4, &count));
+        bytes += evict();
+    } while (count != 0);
+    assert_int_equal(bytes, request.size);
+    assert_in_range(questions, 1, 4 * 1024);
+    finish(blocks);
+}
+
 static void costs_add_up_without_wrapping(void **state)
 {
     (void)state;
@@ -375,6 +392,7 @@ int main(void)
         cmocka_unit_test(work_with_near_does_not_grow_with_the_heap),
         cmocka_unit_test(blocks_that_one_free_would_not_end_are_never_named),
         cmocka_unit_test(short_list_takes_several_turns_and_no_more_blocks),
+        cmocka_unit_test(short_list_does_not_repeat_the_search),
         cmocka_unit_test(costs_add_up_without_wrapping),
         cmocka_unit_test(whole_pools_go_only_where_they_can_be_recycled),
         cmocka_unit_test(nothing_is_named_while_growth_or_a_cache_has_room),
