@@ -27,8 +27,8 @@ struct pools {
     atom_u64 retirements;    /* of pools that went on to linger */
 
     /* trim.h */
-    struct pool *leaving; /* sealed, and not released yet; guarded by sync_lock() */
-    atom_u64 may_drain;   /* not 0 if some pool is draining */
+    _Atomic uintptr_t leaving; /* the pools that are sealed, and not released yet */
+    atom_u64 may_drain;        /* not 0 if some pool is draining */
 
     /* growth.h */
     atom_u64 permits;

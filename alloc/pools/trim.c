@@ -5,37 +5,43 @@
 #include "alloc/pools/service.h"
 #include "alloc/pools/shrink.h"
 
+/* The pools that are leaving form a list that is marked and read as the pool list is. */
 static void begin_leaving(struct pools *pools, struct pool *pool)
 {
-    sync_lock();
-    pool->next_leaving = pools->leaving;
-    pool->leaving_link = &pools->leaving;
-    if (pools->leaving) {
-        pools->leaving->leaving_link = &pool->next_leaving;
-    }
-    pools->leaving = pool;
-    sync_unlock();
+    uintptr_t first = atom_load(&pools->leaving, RELAXED);
+    do {
+        atom_store(&pool->next_leaving, first, RELAXED); /* The CAS publishes it. */
+    } while (!atom_cas(&pools->leaving, &first, (uintptr_t)pool));
 }
 
-static void end_leaving(struct pool *pool)
+/* On return, no new reader can reach the pool. It unlinks the marked pools on its way. */
+static void end_leaving(struct pools *pools, struct pool *pool)
 {
-    sync_lock();
-    expects(*pool->leaving_link == pool);
-    *pool->leaving_link = pool->next_leaving;
-    if (pool->next_leaving) {
-        pool->next_leaving->leaving_link = pool->leaving_link;
+    atom_or(&pool->next_leaving, POOL_REMOVED);
+    sync_read_begin();
+    _Atomic uintptr_t *link = &pools->leaving;
+    for (struct pool *at; (at = pool_list_follow(link));) {
+        uintptr_t next = atom_load(&at->next_leaving, SEQ_CST);
+        uintptr_t expected = (uintptr_t)at;
+        if (!(next & POOL_REMOVED)) {
+            link = &at->next_leaving;
+        } else if (!atom_cas(link, &expected, next & ~POOL_REMOVED)) {
+            link = &pools->leaving;
+        } else if (at == pool) {
+            break;
+        }
     }
-    sync_unlock();
+    sync_read_end();
 }
 
 bool trim_is_leaving(const struct pools *pools, uint64_t id)
 {
-    sync_lock();
-    const struct pool *pool = pools->leaving;
+    sync_read_begin();
+    const struct pool *pool = pool_list_follow(&pools->leaving);
     while (pool && pool->region.id != id) {
-        pool = pool->next_leaving;
+        pool = pool_list_follow(&pool->next_leaving);
     }
-    sync_unlock();
+    sync_read_end();
     return pool != NULL;
 }
 
@@ -43,7 +49,7 @@ static void release(struct pools *pools, struct pool *pool)
 {
     growth_deregister(pools, pool);
     cap_refund(pools, pool->region.length);
-    end_leaving(pool);
+    end_leaving(pools, pool);
     pool_list_retire(&pools->store->pools, pool);
 }
 
@@ -153,7 +159,7 @@ static bool retire(struct pools *pools, size_t keep, size_t most, struct trimmed
 {
     struct pool *sealed[BATCH_POOLS];
     size_t count = seal_youngest(pools, keep, most, sealed, op);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = count; i-- > 0;) { /* so that each is first in that list when it is released */
         begin_leaving(pools, sealed[i]);
     }
     if (count != 0) {

@@ -41,12 +41,11 @@ struct pool {
     struct holes *holes;    /* where its free pages go while it serves */
     _Atomic uintptr_t next; /* pool_list.h */
     struct pool *next_retired;
-    struct pool *next_leaving; /* these two: pools/trim.c */
-    struct pool **leaving_link;
-    atom_u64 unsettled;  /* pools/service.h */
-    atom_u64 references; /* pools/trim.h */
-    atom_u64 published;  /* it is listed and counted everywhere, so trim may take it */
-    rmh_keys_t keys[];   /* the region's */
+    _Atomic uintptr_t next_leaving; /* pools/trim.c */
+    atom_u64 unsettled;             /* pools/service.h */
+    atom_u64 references;            /* pools/trim.h */
+    atom_u64 published;             /* it is listed and counted everywhere, so trim may take it */
+    rmh_keys_t keys[];              /* the region's */
 };
 
 /* A zeroed pool with room for that many keys, or NULL. */
