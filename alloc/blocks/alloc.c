@@ -179,11 +179,11 @@ ALWAYS_INLINE rmh_status_t allocate(rmh_heap_t *heap, size_t size, size_t alignm
     return finish(heap, got, size, alignment, flags, block, cache);
 }
 
-rmh_status_t block_deliver(rmh_heap_t *heap, struct batch batch, size_t size, size_t alignment,
-                           unsigned flags, rmh_block_t *block)
+rmh_status_t block_deliver(rmh_heap_t *heap, const struct batch *batch, size_t size,
+                           size_t alignment, unsigned flags, rmh_block_t *block)
 {
     rmh_block_t got;
-    hand_out(heap, batch, &got);
+    hand_out(heap, *batch, &got);
     return finish(heap, got, size, alignment, flags, block, NULL);
 }
 

@@ -29,8 +29,8 @@ rmh_status_t block_try_alloc(rmh_heap_t *heap, size_t size, size_t alignment, un
                              rmh_block_t *block, const struct terms *terms);
 
 /* Ends an allocation whose block, the first of `batch`, the caller has taken for itself. */
-rmh_status_t block_deliver(rmh_heap_t *heap, struct batch batch, size_t size, size_t alignment,
-                           unsigned flags, rmh_block_t *block);
+rmh_status_t block_deliver(rmh_heap_t *heap, const struct batch *batch, size_t size,
+                           size_t alignment, unsigned flags, rmh_block_t *block);
 
 /*
  * Drops a loan's reference and its spare one, unless the owner has dropped them by mistake, and

@@ -47,7 +47,7 @@ static void begin_step(struct call *call, struct slow *slow)
     slow_begin(slow, heap, call->cache);
 }
 
-static rmh_status_t deliver(struct call *call, struct batch batch)
+static rmh_status_t deliver(struct call *call, const struct batch *batch)
 {
     return block_deliver(call->hunt.search.heap, batch, call->asked.size, call->asked.alignment,
                          call->flags, call->block);
@@ -97,7 +97,7 @@ static rmh_status_t look_briefly(struct call *call)
         cache_set_note_shortage(&heap->caches);
     }
     slow_end(&slow, RMH_OK);
-    return taken ? deliver(call, batch) : RMH_ERR_FULL;
+    return taken ? deliver(call, &batch) : RMH_ERR_FULL;
 }
 
 static rmh_status_t look_thoroughly(struct call *call)
@@ -236,7 +236,7 @@ static rmh_status_t clear_window(struct call *call)
         call->cache->evictor.hand = batch.base + (first_bit(batch.bits) + 1) * batch.size;
     }
     slow_end(&slow, RMH_OK);
-    return served ? deliver(call, batch) : RMH_ERR_AGAIN;
+    return served ? deliver(call, &batch) : RMH_ERR_AGAIN;
 }
 
 /* Evicts from pools that the next look can recycle. The list doubles, so rounds are few. */
@@ -274,42 +274,51 @@ static void find_window(struct call *call)
     hunt_onwards(&call->hunt, call->origin);
 }
 
-static rmh_status_t allocate_evicting(struct call *call)
+/* For a call whose look has just found nothing. RMH_ERR_AGAIN if it should look again. */
+static rmh_status_t evict_once(struct call *call)
 {
     struct search *search = &call->hunt.search;
+    bool was_brief = !call->is_thorough;
+    call->has_evicted = false;
+    /* Blocks in caches would keep the search from places that are as good as free. */
+    search->gives_up = was_brief && cache_set_may_hold_blocks(&search->heap->caches);
+    find_window(call);
+    call->is_thorough = was_brief && (!search->found || (search->gives_up && search->disturbed));
+    if (call->is_thorough) {
+        return RMH_ERR_AGAIN;
+    }
+    rmh_status_t status = search->found ? clear_window(call) : clear_pools(call);
+    search->minds_claims = true;
+    return status == RMH_ERR_AGAIN && search->out_of_memory ? hunt_fail_for_memory() : status;
+}
+
+/* Whether to go on after a round that other threads have spoiled. */
+static bool may_retry(const struct call *call, unsigned spoiled, struct backoff *contest)
+{
+    if (call->hunt.search.found) {
+        return spoiled <= LOST_ROUNDS_MAX;
+    }
+    return spoiled <= FREE_ROUNDS ||
+           (!(call->flags & RMH_NO_WAIT) && backoff_pause(contest, CONTEST_TIMEOUT));
+}
+
+static rmh_status_t evict_until_served(struct call *call)
+{
     struct backoff contest = {0};
-    for (unsigned spoiled = 0;;) {
-        rmh_status_t status = look(call);
-        if (status != RMH_ERR_FULL) {
+    unsigned spoiled = 0;
+    rmh_status_t status;
+    do {
+        if ((status = evict_once(call)) != RMH_ERR_AGAIN) {
             return status;
         }
-        call->has_evicted = false;
-        /* Blocks in caches would keep the search from places that are as good as free. */
-        search->gives_up = !call->is_thorough && cache_set_may_hold_blocks(&search->heap->caches);
-        find_window(call);
-        if (!call->is_thorough && (!search->found || (search->gives_up && search->disturbed))) {
-            call->is_thorough = true;
-            continue;
-        }
-        status = search->found ? clear_window(call) : clear_pools(call);
-        if (status != RMH_ERR_AGAIN) {
-            return status;
-        }
-        if (search->out_of_memory) {
-            return hunt_fail_for_memory();
-        }
-        call->is_thorough = false;
-        search->minds_claims = true;
-        if (!call->has_evicted && ++spoiled > FREE_ROUNDS &&
-            (search->found
-                 ? spoiled > LOST_ROUNDS_MAX
-                 : call->flags & RMH_NO_WAIT || !backoff_pause(&contest, CONTEST_TIMEOUT))) {
+        if (!call->has_evicted && !call->is_thorough && !may_retry(call, ++spoiled, &contest)) {
             return fail(RMH_ERR_BUSY,
                         "cannot make room for {size}: every place has a block that must stay, or "
                         "that another call is evicting; release some, or use rmh_alloc_vector",
                         call->asked.size);
         }
-    }
+    } while ((status = look(call)) == RMH_ERR_FULL);
+    return status;
 }
 
 rmh_status_t rmh_alloc_evicting(rmh_heap_t *heap, const rmh_eviction_t *request,
@@ -345,11 +354,13 @@ rmh_status_t rmh_alloc_evicting(rmh_heap_t *heap, const rmh_eviction_t *request,
         search->request.size_class = CLASS_NONE; /* A class would take more than the window. */
     }
     struct failure earlier = error_get();
-    int cancel_state = sync_cancel_disable();
-    status = allocate_evicting(&call);
-    room_destroy(&call.room);
-    search_end(search);
-    sync_cancel_restore(cancel_state);
+    if ((status = look(&call)) == RMH_ERR_FULL) {
+        int cancel_state = sync_cancel_disable();
+        status = evict_until_served(&call);
+        room_destroy(&call.room);
+        search_end(search);
+        sync_cancel_restore(cancel_state);
+    }
     if (status != RMH_OK) {
         return count_failure(heap, status);
     }

@@ -94,6 +94,10 @@ bool search_appraise(struct search *search, struct span span, size_t index, rmh_
     if (state == BLOCK_FREE) {
         return false;
     }
+    if (search->is_exclusive) { /* A victim's claim, and the entry that its free will read. */
+        map_prefetch_side(map, SIDE_CLAIMS, address, size);
+        __builtin_prefetch(map_page(map, span_run(span).end - 1) + 1, 1);
+    }
     *victim = (rmh_victim_t){(void *)address, size, tag_of(map, address, size, state)};
     /* The span may have been freed and its address reused since it was read, so read it again. */
     struct span now = span_of_block(map, address);
@@ -210,6 +214,10 @@ static bool search_one_block(struct search *search, struct area area, uintptr_t 
         return false;
     }
     struct run run = span_run(span);
+    /* The entries at both ends and the block's words each miss the cache, so fetch them at once. */
+    __builtin_prefetch(map_page(holes->map, run.end - 1) + 1, 1);
+    map_prefetch_side(holes->map, SIDE_TAGS, address, span_block_size(span));
+    map_prefetch_side(holes->map, SIDE_CLAIMS, address, span_block_size(span));
     size_t length = request_pages(&search->request);
     size_t before =
         run.first == area.pages.first ? 0 : word_room(hole_ending_at(holes, run.first).word, 1);

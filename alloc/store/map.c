@@ -107,6 +107,15 @@ uint64_t map_read_side(const struct map *map, enum side_table table, uintptr_t a
     return words ? atom_load(&words[side_index(table, address, size)], SEQ_CST) : 0;
 }
 
+void map_prefetch_side(const struct map *map, enum side_table table, uintptr_t address, size_t size)
+{
+    /* Relaxed: nothing is read through it. */
+    const atom_u64 *words = atom_load(&map_leaf(map, address)->sides[table], RELAXED);
+    if (words) {
+        __builtin_prefetch(&words[side_index(table, address, size)], 1);
+    }
+}
+
 #define DISCARD(table, first, count) vm_discard(&(table)[first], (count) * sizeof *(table))
 
 /* Gives back the memory of the entries for a range that lies in one leaf. */

@@ -107,6 +107,10 @@ atom_u64 *map_side_word(struct map *map, enum side_table table, uintptr_t addres
 uint64_t map_read_side(const struct map *map, enum side_table table, uintptr_t address,
                        size_t size);
 
+/* Begins to fetch the same word for writing, if the table has been mapped. */
+void map_prefetch_side(const struct map *map, enum side_table table, uintptr_t address,
+                       size_t size);
+
 void map_destroy(struct map *map);
 
 /* Of the leaves and their side tables. */

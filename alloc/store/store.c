@@ -210,6 +210,26 @@ enum found store_take(struct arena *arena, const struct request *request, struct
                : take_with_class(arena, request, batch, op);
 }
 
+/* For a new block of a cache: its tag comes next, and then the next cut from the same hole. */
+static void prefetch_for_value(const struct map *map, struct run run)
+{
+    map_prefetch_side(map, SIDE_TAGS, run.first * PAGE_BYTES, run_length(run) * PAGE_BYTES);
+    __builtin_prefetch(map_page(map, run.end - 1) + 1, 1);
+}
+
+/* A copy of a whole batch would have to wait for the stores to the map, which miss the cache. */
+ALWAYS_INLINE void make_block_in(struct arena *arena, struct cut cut, unsigned size_class,
+                                 struct batch *batch, struct op *op)
+{
+    if (size_class != CLASS_NONE) {
+        *batch = make_blocks(arena, cut, size_class, 1, op);
+        return;
+    }
+    *batch =
+        (struct batch){cut.run.first * PAGE_BYTES, run_length(cut.run) * PAGE_BYTES, 1, CLASS_NONE};
+    span_create_bare(arena->holes.map, cut.run, cut.cut_from);
+}
+
 bool store_take_nearby(struct arena *arena, const struct request *request, struct batch *batch,
                        struct op *op)
 {
@@ -223,7 +243,8 @@ bool store_take_nearby(struct arena *arena, const struct request *request, struc
     if (!holes_take_nearby(&arena->holes, &way.want, &cut, op)) {
         return false;
     }
-    *batch = make_blocks(arena, cut, way.size_class, 1, op);
+    prefetch_for_value(arena->holes.map, cut.run);
+    make_block_in(arena, cut, way.size_class, batch, op);
     return true;
 }
 
@@ -306,8 +327,9 @@ bool store_carve(struct store *store, const struct pool *pool, struct cut held,
     if (run.end == 0) {
         return false;
     }
-    *batch = make_blocks(store_arena(store, pool->kind), (struct cut){run, held.cut_from},
-                         way.size_class, 1, op);
+    prefetch_for_value(&store->map, run);
+    make_block_in(store_arena(store, pool->kind), (struct cut){run, held.cut_from}, way.size_class,
+                  batch, op);
     if (run.first != held.run.first) {
         holes_give(pool, (struct run){held.run.first, run.first}, 0, op);
     }
