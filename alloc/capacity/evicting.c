@@ -118,7 +118,10 @@ static rmh_status_t look_thoroughly(struct call *call)
         enum verdict verdict = hunt_ask(hunt, &need);
         bool should_fit =
             verdict == VERDICT_FITS || (verdict_is_growth(verdict) && need_may(&need, MAY_GROW));
-        if (verdict == VERDICT_FULL || verdict == VERDICT_PROVIDER_LIMIT ||
+        /* A peer may stay idle, so only a heap that trades its pools waits for the answer. */
+        bool skips_peers =
+            verdict == VERDICT_PEER_PENDING && !(heap->settings.flags & RMH_RECYCLE_POOLS);
+        if (verdict == VERDICT_FULL || verdict == VERDICT_PROVIDER_LIMIT || skips_peers ||
             verdict == VERDICT_MEMORY_MOVING || (verdict == VERDICT_FITS && round == FREE_ROUNDS)) {
             return RMH_ERR_FULL;
         }

@@ -166,11 +166,12 @@ static void idle_client_fails_no_write(void **state)
     write_blob(&idle, 0, 0);
     run_set_cap(fixture, "67108864", NULL);
     await_registered_at_most(connection, POOL_BYTES);
+    run_set_cap(fixture, "134217728", NULL);
     fill(connection, POOL_BYTES + FILLER_BYTES);
+    assert_int_equal(registered_bytes(connection), POOL_BYTES); /* the retired pool has the rest */
 
     write_blob(&idle, 0, 0);
     connection_close(&idle);
-    run_set_cap(fixture, "134217728", NULL);
     fill(connection, POOL_BYTES);
     assert_true(registered_bytes(connection) > POOL_BYTES);
 }
