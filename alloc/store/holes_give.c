@@ -172,6 +172,10 @@ void holes_give(const struct pool *pool, struct run run, uint32_t cut_from, stru
     struct shards *shards = pool->holes->shards;
     uint64_t switches = atom_load(&shards->switches, SEQ_CST);
     struct holes *holes = holes_for(pool);
+    if (unlikely(holes != pool->holes)) {
+        /* The pool may serve again at any moment, and no search sees what a parked shard holds. */
+        in_flight_begin(op, ANY_BYTES);
+    }
     const struct run bounds = pool->pages;
     expects(bounds.first <= run.first && run.first < run.end && run.end <= bounds.end);
     expects(map_pool(holes->map, run.first * PAGE_BYTES) == pool);

@@ -30,7 +30,7 @@ static void move(struct slabs *slabs, uint32_t node, unsigned old_class)
     index_move(&slabs->index, node, old_class, class_of_word, slabs->map);
 }
 
-/* Relaxed at both ends: only the holder of one of the slab's blocks reads it. */
+/* Relaxed: a reader holds one of the slab's blocks, or else checks the node's word. */
 static _Atomic uint32_t *node_of(const struct slabs *slabs, uintptr_t base)
 {
     return &map_leaf(slabs->map, base)->slab_nodes[leaf_page(base)];

@@ -158,6 +158,21 @@ static const struct sched_case return_hole = {
 };
 SCHED_CASE(return_hole)
 
+static void wake_and_take_the_hole(void)
+{
+    wake();
+    take_with(size, 0, RMH_NO_WAIT, MAY_BE_AGAIN);
+}
+
+static const struct sched_case return_neighbour = {
+    .name = "service-neighbour",
+    .summary = "a pool comes back into service while a parking free has its only hole in hand",
+    .config = UNCACHED_HEAP(3),
+    .setup = hold_two_pages_and_rest,
+    .actors = {{attach, free_held}, {attach, wake_and_take_the_hole}},
+};
+SCHED_CASE(return_neighbour)
+
 static void hold_half_a_slab(void)
 {
     hold_a_slab();
