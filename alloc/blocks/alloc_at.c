@@ -5,6 +5,7 @@
 #include "alloc/blocks/block.h"
 #include "alloc/blocks/track.h"
 #include "alloc/pools/service.h"
+#include "alloc/pools/trim.h"
 
 #define MOVING_TIMEOUT (200 * MILLISECOND)
 
@@ -33,7 +34,7 @@ static rmh_status_t try_take(rmh_heap_t *heap, uintptr_t address, size_t size, s
     expects(sync_is_reading() && size != 0);
     const struct map *map = &heap->store.map;
     struct pool *pool = map_pool(map, address);
-    if (!pool || size > pool->pages.end * PAGE_BYTES - address) {
+    if (!pool || pool_is_retired(pool) || size > pool->pages.end * PAGE_BYTES - address) {
         return fail(RMH_ERR_NOT_FOUND,
                     "cannot allocate {size} at {hex}: no one pool has all of that; adopt the range "
                     "first",

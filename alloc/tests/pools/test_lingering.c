@@ -33,6 +33,20 @@ static void range_around_a_lingering_pool_cannot_be_adopted(void **state)
     heap_close(heap, &fake);
 }
 
+static void lingering_pool_has_no_address_to_allocate_at(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_block_t block;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG());
+    rmh_peer_t *peer = peer_of_empty_pools(heap, 1);
+    assert_int_equal(rmh_trim(heap, 0), 2 * MIB);
+
+    assert_status(rmh_alloc_at(heap, fake.mappings->base, 1, &block), RMH_ERR_NOT_FOUND);
+    rmh_peer_drop(peer);
+    heap_close(heap, &fake);
+}
+
 static void recycling_retires_no_more_than_the_request_needs(void **state)
 {
     (void)state;
@@ -71,6 +85,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(range_around_a_lingering_pool_cannot_be_adopted),
+        cmocka_unit_test(lingering_pool_has_no_address_to_allocate_at),
         cmocka_unit_test(recycling_retires_no_more_than_the_request_needs),
         cmocka_unit_test(room_made_just_before_asking_is_announced_to_each_asker),
     };
