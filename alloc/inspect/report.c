@@ -103,6 +103,7 @@ static const struct field POOL_FIELDS[] = {
     {POOL_STAT(largest_free_bytes)},
     {POOL_STAT(memory_type)},
     {POOL_STAT(placement), .form = FORM_PLACEMENT},
+    {POOL_STAT(is_draining)},
     {0},
 };
 

@@ -167,6 +167,12 @@ static void json_matches_the_kept_sample(void **state)
     char *json = report_of(heap, RMH_FORMAT_JSON);
     char sample[4096];
     read_and_close(fopen(REPORT_SAMPLE, "r"), sample, sizeof sample);
+    /* The sample stays as it was saved, so keys that the format has gained since are cut out. */
+    const char *gained = ", \"is_draining\": 0";
+    assert_contains(json, gained);
+    for (char *key; (key = strstr(json, gained));) {
+        memmove(key, key + strlen(gained), strlen(key + strlen(gained)) + 1);
+    }
     const char *varying[] = {"\"base\":", "\"metadata_bytes\":", "\"registering_ns\":"};
     for (size_t i = 0; i < COUNT_OF(varying); i++) {
         drop_values(json, varying[i]);
@@ -186,6 +192,24 @@ static void json_matches_the_kept_sample(void **state)
     }
     assert_string_equal(json, sample);
     free(json);
+    blocks_free_all(&blocks, heap);
+    heap_close(heap, &fake);
+}
+
+static void reports_show_a_draining_pool(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    blocks_t blocks = {0};
+    rmh_heap_t *heap = open_scene(&fake, &blocks);
+    assert_status(rmh_drain_pool(heap, 1), RMH_ERR_BUSY);
+    char *json = report_of(heap, RMH_FORMAT_JSON);
+    char *text = report_of(heap, RMH_FORMAT_TEXT);
+    assert_contains(json, "\"is_draining\": 1},\n  {\"id\": 2");
+    assert_contains(json, "\"is_draining\": 0}]");
+    assert_contains(text, ", draining;");
+    free(json);
+    free(text);
     blocks_free_all(&blocks, heap);
     heap_close(heap, &fake);
 }
@@ -332,6 +356,7 @@ int main(void)
         cmocka_unit_test(pools_and_classes_add_up_to_the_heap),
         cmocka_unit_test(text_pictures_each_pool),
         cmocka_unit_test(json_matches_the_kept_sample),
+        cmocka_unit_test(reports_show_a_draining_pool),
         cmocka_unit_test(failed_writes_and_bad_arguments_are_errors),
         cmocka_unit_test(a_visitor_may_stop_or_free_and_trim),
         cmocka_unit_test(inspection_is_safe_while_pools_come_and_go),
