@@ -17,6 +17,7 @@ declare -A packages=(
     [packaging]="abigail-tools dpkg-dev file git make g++ python3"
     [lint]="clang-format clang-tidy shellcheck python3 python3-flake8 python3-mypy"
     [fresh]="debootstrap git"
+    [rust]="cargo rustc rust-clippy rustfmt bindgen git"
     [gpu]="libcmocka-dev"
     [cross]="gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"
     [verbs]="qemu-system-x86 busybox-static kmod cpio iproute2 ibverbs-providers libcmocka-dev python3"
@@ -87,6 +88,12 @@ need() {
 # configure PRESET: with gcc, unless the preset names a compiler.
 configure() {
     CC=gcc CXX=g++ cmake --preset "$1" --log-level=WARNING
+}
+
+# cargo_in DIRECTORY ARGUMENT...: runs Debian's Cargo there, and keeps its files under build/.
+cargo_in() {
+    env --chdir="$1" PATH="/usr/bin:$PATH" CARGO_HOME="$PWD/build/rust/home" \
+        CARGO_TARGET_DIR="$PWD/build/rust/target" cargo "${@:2}"
 }
 
 # libraries_in PREFIX LIBRARY: prints the directory under the prefix that has it, if there is one.
