@@ -21,6 +21,15 @@ target_link_libraries(rmh_sources INTERFACE rmh_atomics ${ucx} Threads::Threads 
 add_library(rmh_objects OBJECT)
 target_link_libraries(rmh_objects PRIVATE rmh_sources rmh_sync)
 target_compile_options(rmh_objects PRIVATE -fno-lto -fno-plt -falign-functions=64)
+if(RMH_MEMORY_CHECKERS)
+    include(CheckIncludeFile)
+    check_include_file(valgrind/memcheck.h RMH_HAS_MEMCHECK_H)
+    if(NOT RMH_HAS_MEMCHECK_H)
+        unset(RMH_HAS_MEMCHECK_H CACHE)
+        message(FATAL_ERROR "RMH_MEMORY_CHECKERS needs valgrind/memcheck.h: install valgrind")
+    endif()
+    target_compile_definitions(rmh_objects PRIVATE RMH_MEMORY_CHECKERS)
+endif()
 set_target_properties(rmh_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
                       C_VISIBILITY_PRESET hidden INTERPROCEDURAL_OPTIMIZATION OFF UNITY_BUILD OFF)
 

@@ -5,6 +5,7 @@
 #include "alloc/core/notice.h"
 #include "alloc/memory/provider.h"
 #include "alloc/pools/policy.h"
+#include "alloc/store/checker.h"
 
 inline rmh_status_t block_check_size(const rmh_heap_t *heap, size_t size, size_t alignment)
 {
@@ -119,7 +120,7 @@ SLOW_PATH static rmh_status_t take_otherwise(struct slow *slow, size_t size, siz
     bool taken;
     if (alignment > PAGE_BYTES) {
         taken = false; /* Only the miss path searches for such an alignment. */
-    } else if (cache && block_enter_cache(heap, cache, op)) {
+    } else if (cache && !checker_is_running() && block_enter_cache(heap, cache, op)) {
         taken = request.size_class != CLASS_NONE ? cache_take(cache, &request, &batch, op)
                                                  : stream_take(&cache->stream, &heap->store,
                                                                request_pages(&request), &batch, op);
@@ -141,6 +142,7 @@ ALWAYS_INLINE rmh_status_t finish(rmh_heap_t *heap, rmh_block_t got, size_t size
                                   unsigned flags, rmh_block_t *block, struct cache *cache)
 {
     rmh_status_t status;
+    checker_alloc(&got);
     if (heap->tracker) {
         track_alloc(heap->tracker, &heap->store.map, (uintptr_t)got.address, size, alignment,
                     got.size);
@@ -200,12 +202,35 @@ SLOW_PATH rmh_status_t block_alloc_slow(rmh_heap_t *heap, size_t size, size_t al
     return likely(status == RMH_OK) ? status : count_failure(heap, status);
 }
 
+/*
+ * A checker sees an overrun towards a live neighbour only if closed bytes lie between the two. A
+ * tracked heap leaves none, so that it counts what was requested.
+ */
+static inline bool take_with_gap(rmh_heap_t *heap, size_t size, rmh_block_t *block)
+{
+    enum {
+        GAP_BYTES = 16
+    };
+    if (!heap || heap->tracker || size > PAGE_BYTES) {
+        return false;
+    }
+    struct failure earlier = error_get();
+    const struct terms terms = terms_without(terms_for(heap, 0), MAY_BACKLOG);
+    rmh_status_t status = block_try_alloc(heap, size + GAP_BYTES, 0, 0, block, &terms);
+    error_set(earlier);
+    return status == RMH_OK;
+}
+
 static SLOW_PATH void *alloc_slow(rmh_heap_t *heap, size_t size)
 {
     rmh_block_t block = {0};
-    rmh_status_t status = allocate(heap, size, 0, 0, &block, NULL, NULL);
+    rmh_status_t status = checker_is_running() && take_with_gap(heap, size, &block)
+                              ? RMH_OK
+                              : allocate(heap, size, 0, 0, &block, NULL, NULL);
     if (unlikely(status != RMH_OK)) {
         count_failure(heap, status);
+    } else {
+        checker_narrow(&block, size);
     }
     return block.address;
 }
@@ -241,6 +266,9 @@ static rmh_status_t take_each(rmh_heap_t *heap, size_t size, size_t alignment, u
     for (size_t done = 0; done < count && status == RMH_OK; done++) {
         if (!block_alloc_cached(heap, thread_recent_cache, size, alignment, flags, &block)) {
             status = block_try_alloc(heap, size, alignment, flags, &block, &terms);
+        }
+        if (checker_is_running() && status == RMH_OK && !(flags & RMH_ZERO)) {
+            checker_narrow(&block, size);
         }
         addresses[done] = status == RMH_OK ? block.address : NULL;
         for (size_t i = 0; status != RMH_OK && i < done; i++) {

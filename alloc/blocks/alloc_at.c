@@ -6,6 +6,7 @@
 #include "alloc/blocks/track.h"
 #include "alloc/pools/service.h"
 #include "alloc/pools/trim.h"
+#include "alloc/store/checker.h"
 
 #define MOVING_TIMEOUT (200 * MILLISECOND)
 
@@ -112,6 +113,7 @@ rmh_status_t rmh_alloc_at(rmh_heap_t *heap, void *address, size_t size, rmh_bloc
         return count_failure(heap, status);
     }
     block_describe(heap, address, round_up(wanted, PAGE_BYTES), block);
+    checker_alloc(block);
     if (heap->tracker) {
         track_alloc(heap->tracker, &heap->store.map, at, size, PAGE_BYTES, block->size);
     }

@@ -3,6 +3,7 @@
 #include "alloc/blocks/claim.h"
 #include "alloc/blocks/marks.h"
 #include "alloc/blocks/track.h"
+#include "alloc/store/checker.h"
 
 rmh_status_t fail_not_a_block(const rmh_heap_t *heap, const char *verb, const void *address)
 {
@@ -127,6 +128,7 @@ ALWAYS_INLINE bool end_life(rmh_heap_t *heap, struct cache *cache, void *address
     if (!clear_state(heap, at, span)) {
         return false;
     }
+    checker_free(map, at, span_block_size(span));
     if (heap->tracker) {
         track_free(heap->tracker, map, at, span_block_size(span));
     }
@@ -136,8 +138,9 @@ ALWAYS_INLINE bool end_life(rmh_heap_t *heap, struct cache *cache, void *address
     const struct pool *pool = map_pool_of_held(map, at);
     struct slow slow;
     slow_begin(&slow, heap, cache);
+    /* Valgrind would take an address that is left in a bin for a reference to a leaked block. */
     bool cacheable =
-        cache &&
+        cache && !checker_is_running() &&
         (span.size_class != CLASS_NONE || stream_follows(&cache->stream, span.pages, -1)) &&
         pool->kind != POOL_HEADROOM;
     if (!cacheable || !block_enter_cache(heap, cache, &slow.op) ||

@@ -1,6 +1,7 @@
 /* Lookups from an address to its region, keys or block. All are wait-free. */
 #include "alloc/base/error.h"
 #include "alloc/core/heap.h"
+#include "alloc/store/checker.h"
 
 const rmh_region_t *rmh_region_of(const rmh_heap_t *heap, const void *address)
 {
@@ -31,6 +32,7 @@ rmh_status_t rmh_block_of(const rmh_heap_t *heap, const void *address, rmh_block
         uintptr_t start = span.base + round_down((uintptr_t)address - span.base, size);
         if (span_is_live(map, start)) {
             *block = (rmh_block_t){(void *)start, size, region};
+            checker_widen(map, start, size);
             return RMH_OK;
         }
     }

@@ -3,6 +3,7 @@
 #include "alloc/blocks/marks.h"
 #include "alloc/blocks/track.h"
 #include "alloc/memory/provider.h"
+#include "alloc/store/checker.h"
 
 /* Describes the block that starts at `address`, if the caller holds its only reference. */
 static rmh_status_t find_own_block(rmh_heap_t *heap, void *address, rmh_block_t *block)
@@ -32,11 +33,13 @@ static bool resize_in_place(rmh_heap_t *heap, rmh_block_t *block, size_t size, s
     struct cache *cache = thread_find_cache(&heap->caches);
 
     if (!span_is_slab(span) && (pages < span.pages || size > old_size)) {
+        checker_resize(block, min_size(pages * PAGE_BYTES, old_size));
         struct slow slow;
         slow_begin(&slow, heap, cache);
         if (store_resize(&heap->store, span, pages, &slow.op)) {
             block->size = pages * PAGE_BYTES;
         }
+        checker_resize(block, block->size);
         slow_end(&slow, RMH_OK);
     }
     if (size <= block->size && heap->tracker) {

@@ -9,6 +9,7 @@
 #include "alloc/blocks/marks.h"
 #include "alloc/pools/cap.h"
 #include "alloc/pools/trim.h"
+#include "alloc/store/checker.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -99,6 +100,7 @@ bool search_appraise(struct search *search, struct span span, size_t index, rmh_
         __builtin_prefetch(map_page(map, span_run(span).end - 1) + 1, 1);
     }
     *victim = (rmh_victim_t){(void *)address, size, tag_of(map, address, size, state)};
+    checker_widen(map, address, size);
     /* The span may have been freed and its address reused since it was read, so read it again. */
     struct span now = span_of_block(map, address);
     bool changed = now.base != span.base || span_block_size(now) != size ||

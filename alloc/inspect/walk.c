@@ -8,6 +8,7 @@
 
 #include "alloc/base/error.h"
 #include "alloc/base/size_text.h"
+#include "alloc/store/checker.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -78,6 +79,8 @@ static void walk_ids(const rmh_heap_t *heap, uint64_t first_id, uint64_t last_id
     struct stride stride = {.after_id = first_id - 1};
     while (stride.after_id < last_id && gather(&heap->store, last_id, &stride)) {
         for (size_t i = 0; i < stride.count; i++) {
+            checker_widen(&heap->store.map, (uintptr_t)stride.blocks[i].address,
+                          stride.blocks[i].size);
             if (visit(context, &stride.blocks[i]) != 0) {
                 return;
             }

@@ -5,6 +5,7 @@
 #include "alloc/memory/source.h"
 #include "alloc/pools/cap.h"
 #include "alloc/pools/policy.h"
+#include "alloc/store/checker.h"
 
 #define SECOND_PERMIT_DELAY (10 * MILLISECOND)
 
@@ -81,6 +82,7 @@ static void introduce(struct pools *pools, struct pool *pool)
     pool->region.id = atom_add(&pools->last_pool_id, 1) + 1;
     map_insert(&pools->store->map, (uintptr_t)pool->region.base, pool->region.length, pool);
     growth_tell(pools, RMH_EVENT_POOL_ADDED, &pool->region);
+    checker_add_pool(pool);
 }
 
 /* Adds a prepared pool to every registration. A failure also undoes prepare_store(). */
@@ -434,6 +436,7 @@ rmh_status_t growth_adopt(struct pools *pools, const rmh_region_t *region, enum 
 void growth_deregister(struct pools *pools, struct pool *pool)
 {
     expects(!sync_is_reading());
+    checker_remove_pool(pool);
     growth_tell(pools, RMH_EVENT_POOL_RETIRING, &pool->region);
     /* Before the release, after which a new pool may take the same addresses. */
     map_erase(&pools->store->map, (uintptr_t)pool->region.base, pool->region.length);

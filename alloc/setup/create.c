@@ -9,6 +9,7 @@
 #include "alloc/memory/provider.h"
 #include "alloc/pools/growth.h"
 #include "alloc/setup/settings.h"
+#include "alloc/store/checker.h"
 
 #include <sys/random.h>
 #include <unistd.h>
@@ -141,7 +142,8 @@ rmh_status_t rmh_heap_create(const rmh_config_t *config, rmh_heap_t **heap)
         made->store.pools.counted_readers = true;
         sync_counting_start();
     }
-    bool fenced = settings.flags & (RMH_NO_MEMBARRIER | RMH_CHECKED | RMH_TRACK);
+    bool fenced =
+        checker_is_running() || settings.flags & (RMH_NO_MEMBARRIER | RMH_CHECKED | RMH_TRACK);
     size_t budget = settings_cache_bytes(&settings);
     bool may_move = settings.cache_bytes == 0 && !(settings.flags & (RMH_FIXED | RMH_NO_CACHE));
     cache_set_init(&made->caches, &made->store, (uintptr_t)made | (fenced ? CACHE_FENCED : 0),

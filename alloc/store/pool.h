@@ -45,6 +45,7 @@ struct pool {
     atom_u64 unsettled;             /* pools/service.h */
     atom_u64 references;            /* pools/trim.h */
     atom_u64 published;             /* it is listed and counted everywhere, so trim may take it */
+    atom_u64 watched;               /* checker.h */
     rmh_keys_t keys[];              /* the region's */
 };
 

@@ -137,6 +137,7 @@ foreach(name nic_memory registration_cache)
 endforeach()
 rmh_add_unit_test(backends/ucx/cpu_pointer)
 
+add_subdirectory(checkers)
 add_subdirectory(symmetric)
 add_subdirectory(remote)
 add_subdirectory(backends/cuda)

@@ -1,0 +1,51 @@
+# The library as RMH_MEMORY_CHECKERS builds it, under AddressSanitizer and under Valgrind.
+
+find_program(VALGRIND valgrind)
+if(NOT VALGRIND OR RMH_SANITIZE OR CMAKE_CROSSCOMPILING)
+    return()
+endif()
+
+# Only the files that call the checker are compiled again.
+get_target_property(sources rmh_sources INTERFACE_SOURCES)
+add_library(rmaheap_checked SHARED)
+set(replaced "")
+foreach(source ${sources})
+    file(STRINGS ${source} calls REGEX "store/checker.h")
+    if(calls)
+        target_sources(rmaheap_checked PRIVATE ${source})
+        file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR}/alloc ${source})
+        list(APPEND replaced "/${name}")
+    endif()
+endforeach()
+list(JOIN replaced | replaced)
+add_dependencies(rmaheap_checked rmh_objects)
+target_sources(rmaheap_checked PRIVATE
+               "$<FILTER:$<TARGET_OBJECTS:rmh_objects>,EXCLUDE,${replaced}>")
+target_compile_definitions(rmaheap_checked PRIVATE RMH_MEMORY_CHECKERS)
+target_include_directories(rmaheap_checked PRIVATE ${PROJECT_SOURCE_DIR} PUBLIC ../../include)
+target_link_libraries(rmaheap_checked PUBLIC PkgConfig::RMH_UCX
+                      PRIVATE PkgConfig::RMH_URCU Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(rmaheap_checked PROPERTIES C_VISIBILITY_PRESET hidden)
+
+set(examples cache_server embedding hello pinned_provider restart)
+foreach(name bugs ${examples})
+    set(source ${PROJECT_SOURCE_DIR}/examples/${name}.c)
+    if(name STREQUAL bugs)
+        set(source bugs.c)
+    endif()
+    foreach(checker asan valgrind)
+        add_executable(${checker}_${name} ${source})
+        target_link_libraries(${checker}_${name} PRIVATE rmaheap_checked)
+        target_compile_options(${checker}_${name} PRIVATE -O0)
+        set_target_properties(${checker}_${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+    endforeach()
+    target_compile_options(asan_${name} PRIVATE -fsanitize=address)
+    target_link_options(asan_${name} PRIVATE -fsanitize=address)
+endforeach()
+target_compile_options(asan_bugs PRIVATE -fsanitize-recover=address)
+set_target_properties(valgrind_bugs PROPERTIES EXPORT_COMPILE_COMMANDS ON)
+
+foreach(checker asan valgrind)
+    rmh_add_test(NAME alloc.checkers_${checker} LABELS remote ENVIRONMENT UCX_TLS=tcp
+                 COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/test_checkers.sh ${checker} ${examples})
+endforeach()
