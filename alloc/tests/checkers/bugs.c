@@ -110,6 +110,17 @@ static void bug_after_deferred_free(void)
     address[1] = 1;
 }
 
+static void bug_after_loan(void)
+{
+    rmh_peer_t *peer;
+    rmh_descriptor_t descriptor;
+    char *address = small(100);
+    OK(rmh_peer_add(heap, 1, &peer));
+    OK(rmh_lend(peer, address, 100, &descriptor));
+    rmh_peer_drop(peer);
+    address[0] = 1;
+}
+
 static void bug_after_shrinking(void)
 {
     rmh_block_t block;
@@ -196,10 +207,27 @@ static char *map_range(int protection)
     return mmap(NULL, RANGE, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
+static rmh_status_t attach(const rmh_registration_t *registration, const rmh_region_t *region,
+                           rmh_keys_t *keys)
+{
+    (void)registration, (void)region, (void)keys;
+    return RMH_OK;
+}
+
+static void detach(const rmh_registration_t *registration, const rmh_region_t *region,
+                   const rmh_keys_t *keys)
+{
+    (void)registration, (void)region, (void)keys;
+}
+
 static char *start(void)
 {
+    rmh_registration_t for_peers = {.kind = RMH_KIND_USER, .attach = attach, .detach = detach};
     char *range = map_range(PROT_READ | PROT_WRITE);
-    rmh_config_t config = {.struct_size = sizeof config, .flags = RMH_NO_UCX | RMH_ADOPTED_ONLY};
+    rmh_config_t config = {.struct_size = sizeof config,
+                           .flags = RMH_NO_UCX | RMH_ADOPTED_ONLY,
+                           .registrations = &for_peers,
+                           .registration_count = 1};
     OK(rmh_heap_create(&config, &heap));
     OK(rmh_adopt(heap, &(rmh_region_t){.base = range, .length = RANGE}, 0));
     return range;
@@ -250,6 +278,7 @@ int main(void)
         bug_beside_placed_block,
         bug_after_eviction,
         bug_after_trim,
+        bug_after_loan,
         bug_after_deferred_free,
     };
     for (size_t i = 0; i < sizeof bugs / sizeof *bugs; i++) {

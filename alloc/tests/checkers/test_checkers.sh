@@ -45,4 +45,7 @@ if [[ $checker == valgrind ]]; then
     expect "bug_after_free.*free'd.*rmh_free.*bug_after_free.*alloc'd.*rmh_alloc.*bug_after_free"
     expect "bug_past_request.*100 bytes inside.*rmh_alloc.*bug_past_request"
     expect "definitely lost.*rmh_alloc.*leak_a_block"
+else
+    expect "freed at.*bug_after_free.*allocated at.*bug_after_free"
+    expect "100 bytes inside a block of [0-9]+, allocated at.*bug_past_request"
 fi
