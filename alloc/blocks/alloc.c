@@ -221,6 +221,13 @@ static inline bool take_with_gap(rmh_heap_t *heap, size_t size, rmh_block_t *blo
     return status == RMH_OK;
 }
 
+static _Thread_local rmh_status_t latest_refusal;
+
+rmh_status_t rmh_alloc_refusal(void)
+{
+    return latest_refusal;
+}
+
 static SLOW_PATH void *alloc_slow(rmh_heap_t *heap, size_t size)
 {
     rmh_block_t block = {0};
@@ -228,7 +235,7 @@ static SLOW_PATH void *alloc_slow(rmh_heap_t *heap, size_t size)
                               ? RMH_OK
                               : allocate(heap, size, 0, 0, &block, NULL, NULL);
     if (unlikely(status != RMH_OK)) {
-        count_failure(heap, status);
+        latest_refusal = count_failure(heap, status);
     } else {
         checker_narrow(&block, size);
     }

@@ -60,7 +60,12 @@ rmh_status_t rmh_retain(rmh_heap_t *heap, const void *address, rmh_block_t *bloc
     if (!others) {
         return RMH_ERR_NO_MEMORY;
     }
-    atom_add(others, 1);
+    /* Half the range is left for threads that are between the add and its undoing. */
+    if (unlikely(atom_add(others, 1) % ONE_DEFERRED >= ONE_DEFERRED / 2)) {
+        atom_sub(others, (uint64_t)1);
+        return fail(RMH_ERR_BUSY, "cannot retain {hex}: it has {count} references; free some",
+                    address, ONE_DEFERRED / 2);
+    }
     if (block) {
         *block = found;
     }

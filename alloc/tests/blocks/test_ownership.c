@@ -220,6 +220,19 @@ static void checked_heap_accepts_one_of_two_frees(void **state)
     heap_close(contest.heap, &fake);
 }
 
+static void refusal_of_a_plain_alloc_keeps_its_status(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG(.max_bytes = 4 * MIB));
+    assert_null(rmh_alloc(NULL, 1));
+    assert_int_equal(rmh_alloc_refusal(), RMH_ERR_INVALID);
+    assert_null(rmh_alloc(heap, 8 * MIB));
+    assert_ok(rmh_free(heap, rmh_alloc(heap, 1)));
+    assert_int_equal(rmh_alloc_refusal(), RMH_ERR_TOO_BIG);
+    heap_close(heap, &fake);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -228,6 +241,7 @@ int main(void)
         cmocka_unit_test(batch_is_granted_whole_or_not_at_all),
         cmocka_unit_test(batch_free_goes_on_past_bad_addresses),
         cmocka_unit_test(last_reference_frees_the_block),
+        cmocka_unit_test(refusal_of_a_plain_alloc_keeps_its_status),
         cmocka_unit_test(handle_keeps_its_blocks_from_thread_to_thread),
         cmocka_unit_test(idle_handle_hoards_nothing_and_ends_with_its_heap),
         cmocka_unit_test(handle_refuses_bad_input),

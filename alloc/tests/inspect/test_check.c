@@ -1,5 +1,6 @@
 /* The audit finds each kind of damage and names it; the counters say which slow paths ran. */
 
+#include "alloc/blocks/marks.h"
 #include "alloc/core/heap.h"
 #include "support/fixture.h"
 
@@ -313,6 +314,22 @@ static void live_mark_where_no_block_starts_is_found(void **state)
 
 #define scene_test(test) cmocka_unit_test_setup_teardown(test, set_scene, strike_scene)
 
+static void references_stop_before_their_count_wraps(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG());
+    void *address = rmh_alloc(heap, 64);
+    atom_u64 *others = references_open(heap, (uintptr_t)address);
+    atom_store(others, ONE_DEFERRED / 2 - 1, SEQ_CST);
+    assert_ok(rmh_retain(heap, address, NULL));
+    assert_status(rmh_retain(heap, address, NULL), RMH_ERR_BUSY);
+    assert_int_equal(atom_load(others, SEQ_CST), ONE_DEFERRED / 2);
+    atom_store(others, 0, SEQ_CST);
+    assert_ok(rmh_free(heap, address));
+    heap_close(heap, &fake);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -333,6 +350,7 @@ int main(void)
         scene_test(every_event_has_a_counter_with_a_name_of_its_own),
         cmocka_unit_test(counters_follow_the_life_of_a_pool),
         scene_test(null_arguments_are_refused),
+        cmocka_unit_test(references_stop_before_their_count_wraps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

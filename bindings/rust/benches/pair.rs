@@ -6,8 +6,8 @@ mod support;
 use rmaheap::{sys, Config, Heap};
 use std::{process::Command, time::Instant};
 
-const PAIRS: u32 = 500_000;
-const ROUNDS: u32 = 10;
+const PAIRS: u32 = 50_000;
+const ROUNDS: u32 = 20;
 
 /// Prints the nanoseconds of a pair in its best round.
 const IN_C: &str = r#"
@@ -29,7 +29,7 @@ int main(int argc, char **argv) {
         for (int i = 0; i < PAIRS; i++) {
             void *block = rmh_alloc(heap, size);
             if (!block) return 1;
-            rmh_free(heap, block);
+            rmh_free_sized(heap, block, size);
         }
         double took = now() - start;
         best = took < best ? took : best;
@@ -54,7 +54,7 @@ fn main() {
     let mut worst = 0f64;
     for size in [64, 4096, 65536] {
         let (mut c, mut rust) = (f64::MAX, f64::MAX);
-        for _ in 0..5 {
+        for _ in 0..20 {
             c = c.min(support::run(Command::new(&program).arg(size.to_string())).parse().unwrap());
             rust = (0..ROUNDS).map(|_| in_rust(&heap, size)).fold(rust, f64::min);
         }

@@ -45,7 +45,7 @@ impl Error {
     }
 
     #[cold]
-    fn last(status: sys::rmh_status_t) -> Self {
+    pub(crate) fn last(status: sys::rmh_status_t) -> Self {
         // SAFETY: the text is good until this thread calls the library again.
         Self::new(status, unsafe { CStr::from_ptr(sys::rmh_last_error()) }.to_string_lossy())
     }

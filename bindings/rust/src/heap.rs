@@ -200,8 +200,16 @@ impl Heap {
     #[inline]
     pub fn alloc(&self, request: impl Into<Request>) -> Result<Block<'_>> {
         let request @ Request { size, alignment, flags } = request.into();
-        // SAFETY: the call fills in the block if it succeeds.
+        // SAFETY: either call gives a new block if it succeeds.
         unsafe {
+            if alignment == 0 && flags == 0 {
+                // This call is the faster, since it does not look up the region.
+                let address = sys::rmh_alloc(self.raw, size);
+                if address.is_null() {
+                    return Err(Error::last(sys::rmh_alloc_refusal()));
+                }
+                return Ok(Block::new(self, address.cast(), size, 0));
+            }
             self.deliver(request, |block| {
                 sys::rmh_alloc_block(self.raw, size, alignment, flags, block)
             })

@@ -339,6 +339,7 @@ extern "C" {
         context: *mut c_void,
     ) -> rmh_status_t;
     pub fn rmh_alloc(heap: *mut rmh_heap_t, size: usize) -> *mut c_void;
+    pub fn rmh_alloc_refusal() -> rmh_status_t;
     pub fn rmh_alloc_block(
         heap: *mut rmh_heap_t,
         size: usize,

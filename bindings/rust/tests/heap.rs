@@ -148,6 +148,7 @@ fn the_cap_moves_and_trim_releases() {
     let blocks = fill(&heap);
     assert_eq!(heap.used_bytes(), 4 * MIB);
     assert_eq!(kind(heap.alloc(MIB)), Some(ErrorKind::Full));
+    assert_eq!(heap.stats().unwrap().failures[sys::RMH_ERR_FULL as usize], 1);
     heap.set_max_bytes(8 * MIB).unwrap();
     assert_eq!(kind(heap.alloc(Request::new(MIB).no_wait())), Some(ErrorKind::Again));
     heap.reserve(MIB, 1).unwrap();

@@ -16,7 +16,7 @@ pub fn compile_c(name: &str, source: &str) -> Result<PathBuf, String> {
     fs::write(&file, format!("#include <rmaheap.h>\n{source}")).unwrap();
     let flags = run(Command::new("pkg-config").args(["--cflags", "--libs", "rmaheap"]));
     let mut compiler = Command::new("cc");
-    compiler.arg("-O2").arg(file).arg("-o").arg(&program).args(flags.split_whitespace());
+    compiler.args(["-O2", "-fno-plt", "-o"]).arg(&program).arg(file).args(flags.split_whitespace());
     let output = compiler.output().unwrap();
     if output.status.success() {
         return Ok(program);
