@@ -16,6 +16,7 @@ declare -A packages=(
     [test]="binutils clang llvm libclang-rt-dev libcmocka-dev python3 libopenmpi-dev openmpi-bin iproute2"
     [packaging]="abigail-tools dpkg-dev file git make g++ python3"
     [lint]="clang-format clang-tidy shellcheck python3 python3-flake8 python3-mypy"
+    [python]="git python3-dev python3-numpy python3-pip python3-pytest python3-setuptools python3-wheel"
     [fresh]="debootstrap git"
     [rust]="cargo rustc rust-clippy rustfmt bindgen git"
     [gpu]="libcmocka-dev"

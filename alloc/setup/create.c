@@ -11,6 +11,7 @@
 #include "alloc/setup/settings.h"
 #include "alloc/store/checker.h"
 
+#include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -34,6 +35,8 @@ static void in_forked_child(void *opaque)
         bool is_adopted = pool->kind == POOL_ADOPTED || pool->kind == POOL_ADOPTED_AS_IS;
         fork_replace(&pool->region, has_own_source && !is_adopted);
     }
+    /* The queued waits are on the stacks of threads that the child does not have. */
+    memset(heap->queues, 0, sizeof heap->queues);
     fork_disown(&settings->provider);
     for (size_t i = 0; i < settings->registration_count; i++) {
         fork_disown_registration(&settings->registrations[i]);
