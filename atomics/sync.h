@@ -15,7 +15,7 @@
 #include <assert.h>
 #define expects(condition) assert(condition)
 #else
-#define expects(condition) ((void)sizeof(!(condition)))
+#define expects(condition) ((void)(false && (condition)))
 #endif
 
 #define MICROSECOND UINT64_C(1000)

@@ -182,7 +182,10 @@ static rmh_status_t register_charged(struct pools *pools, size_t least, size_t w
 {
     const rmh_provider_t *provider = &pools->settings->provider;
     struct failure earlier = error_get();
-    rmh_status_t status = register_halving(pools, provider, least, wanted, tail, kind, pool, op);
+    /* The limit that has been learned is the provider's, and does not bind its fallback. */
+    size_t limit = policy_call_limit(pools);
+    size_t allowed = wanted > limit ? round_down(limit, least) : wanted;
+    rmh_status_t status = register_halving(pools, provider, least, allowed, tail, kind, pool, op);
     if (status == RMH_ERR_NO_MEMORY && !error_get().registration &&
         source_has_device(pools->source)) {
         rmh_provider_t fallback = source_fallback(pools->source);
@@ -211,9 +214,7 @@ rmh_status_t growth_register(struct pools *pools, size_t least, size_t wanted, s
     bool probing = refused != 0 && wanted >= refused && pools->settings->max_pools == 0;
     /* The pool stays a multiple of `wanted`, so that it holds a whole number of blocks. */
     wanted = probing ? 0 : round_up(max_size(wanted, policy_share(pools, pools_left)), wanted);
-    size_t limit = policy_call_limit(pools);
-    size_t tail = probing || limit != SIZE_MAX ? 0 : policy_last_pool(pools);
-    wanted = wanted > limit ? round_down(limit, least) : wanted;
+    size_t tail = probing || policy_call_limit(pools) != SIZE_MAX ? 0 : policy_last_pool(pools);
     rmh_status_t status = register_charged(pools, least, wanted, tail, POOL_ORDINARY, pool, op);
     if (status != RMH_OK) {
         /* Record the least size that was refused, since larger ones would be refused too. */

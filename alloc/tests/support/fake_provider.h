@@ -32,10 +32,10 @@ typedef struct fake_provider {
     void (*spoil)(rmh_region_t *region); /* edits each answer; must leave the cookie alone */
     size_t limit_bytes;                  /* like RLIMIT_MEMLOCK; SIZE_MAX at first */
     size_t call_limit_bytes;             /* on one registration; SIZE_MAX at first */
-    rmh_status_t refusal;                /* returned past the limit; RMH_ERR_REGISTER at first */
-    bool writable;
     size_t boundary; /* unless 0, every base lies `skew` bytes past a multiple of it */
     size_t skew;
+    rmh_status_t refusal; /* returned past the limit; RMH_ERR_REGISTER at first */
+    bool writable;
 
     /* The next acquire posts `stalled`, then waits for `resume`. */
     atomic_bool stall_next;

@@ -1,6 +1,6 @@
 /* An acknowledgement that decodes encodes to the same bytes. */
-#include "alloc/tests/remote/fuzz/fuzz.h"
 #include "alloc/remote/wire/news.h"
+#include "alloc/tests/remote/fuzz/fuzz.h"
 
 static void try_ack(const unsigned char *bytes, size_t size)
 {

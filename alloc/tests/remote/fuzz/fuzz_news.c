@@ -1,6 +1,6 @@
 /* News that decodes holds only sound pools, and encodes to the same bytes. */
-#include "alloc/tests/remote/fuzz/fuzz.h"
 #include "alloc/remote/wire/news.h"
+#include "alloc/tests/remote/fuzz/fuzz.h"
 
 static size_t encode(const struct news *news, unsigned char *bytes, size_t capacity)
 {

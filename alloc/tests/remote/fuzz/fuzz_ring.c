@@ -2,8 +2,8 @@
  * A position, a word and a handshake. A handshake that decodes gives a ring that holds every entry.
  * An entry that decodes encodes to the same word, and does not count on the next lap.
  */
-#include "alloc/tests/remote/fuzz/fuzz.h"
 #include "alloc/remote/wire/ring.h"
+#include "alloc/tests/remote/fuzz/fuzz.h"
 
 static void try_entry(const struct ring *ring, uint64_t position, uint64_t word)
 {
