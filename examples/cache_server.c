@@ -1,5 +1,5 @@
 /*
- * The transfers of a cache server, as docs/full-heap.md explains. A value arrives as an active
+ * The transfers of a cache server, as docs/capacity.md explains. A value arrives as an active
  * message, by rendezvous, straight into one block or several pieces. The client reads it back on
  * loan. For eviction, see blobstore/server/cache.c.
  *

@@ -1,5 +1,5 @@
 /*
- * A UCX server that takes its buffers from rmaheap, as docs/embedding.md explains. The client puts
+ * A UCX server that takes its buffers from rmaheap, as docs/guide.md explains. The client puts
  * a request into a block of the server's, which sends it back from there.
  *
  * Both ends share this one thread, so the messages that your own protocol would carry are passed

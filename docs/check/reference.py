@@ -21,11 +21,13 @@ def library_sources(root: Path) -> str:
 
 
 def cells(page: Path, columns: int, heading: str = "") -> Iterator[str]:
-    """The first cells of each table row, under one heading or in the whole page."""
-    wanted = not heading
+    """The first cells of each table row, in one section with its subsections, or in the page."""
+    wanted, depth = not heading, 0
     for line in read_page(page).prose:
         if heading and line.startswith("#"):
-            wanted = line.lstrip("# ") == heading
+            level = len(line) - len(line.lstrip("#"))
+            if not wanted or level <= depth:
+                wanted, depth = line.lstrip("# ") == heading, level
         elif wanted and line.startswith("|"):
             yield from line.split("|")[1:1 + columns]
 
@@ -45,7 +47,8 @@ def compare(page: Path, kind: str, real: set[str], documented: set[str]) -> Iter
 def check_api(page: Path, headers: str) -> Iterator[str]:
     functions = re.findall(r"^(?!typedef)(?:\w[^(\n]*)?\b(rmh_\w+)\(", headers, re.M)
     statuses = re.findall(r"\b(RMH_OK|RMH_ERR_\w+) *=", headers)
-    yield from compare(page, "function or status", {*functions, *statuses}, listed(page, 1))
+    documented = listed(page, 1, "Functions") | listed(page, 1, "Statuses")
+    yield from compare(page, "function or status", {*functions, *statuses}, documented)
 
 
 def check_settings(page: Path, headers: str, sources: str) -> Iterator[str]:
@@ -56,7 +59,8 @@ def check_settings(page: Path, headers: str, sources: str) -> Iterator[str]:
 
     flags = re.findall(r"\b(RMH_\w+) = 1\w* <<", headers)
     variables = re.findall(r'"((?:RMH|UCX)_[A-Z0-9_]+)"', sources)
-    documented = {name for name in listed(page, 3) if name.startswith(("RMH_", "UCX_"))}
+    documented = {name for name in listed(page, 3, "Settings")
+                  if name.startswith(("RMH_", "UCX_"))}
     yield from (f"{page}: no row for the flag or variable {name}"
                 for name in sorted({*flags, *variables} - documented))
     yield from (f"{page}: there is no flag or variable {name}" for name in sorted(documented)
@@ -77,5 +81,5 @@ def check_reference(root: Path) -> Iterator[str]:
     headers = read_code(sorted(paths))
     sources = library_sources(root)
     yield from check_api(root / "docs/api.md", headers)
-    yield from check_settings(root / "docs/settings.md", headers, sources)
+    yield from check_settings(root / "docs/api.md", headers, sources)
     yield from check_messages(root / "docs/troubleshooting.md", sources)

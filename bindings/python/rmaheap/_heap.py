@@ -16,7 +16,7 @@ _NO_ROOM = (_core.FullError, _core.AgainError, _core.RegisterError, _core.NoMemo
 
 
 class Heap(_core.HeapBase):
-    """Registered memory. The settings are those of docs/settings.md, and 0 means the default."""
+    """Registered memory. The settings are those of docs/api.md, and 0 means the default."""
 
     def __init__(self, max_bytes: Size = 0, *, initial_bytes: Size = 0, max_pool_bytes: Size = 0,
                  max_pools: int = 0, cache_bytes: Size = 0, max_cached_size: Size = 0,

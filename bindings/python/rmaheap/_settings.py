@@ -1,4 +1,4 @@
-"""Flags and sizes, spelt as in docs/settings.md."""
+"""Flags and sizes, spelt as in docs/api.md."""
 
 import enum
 import re

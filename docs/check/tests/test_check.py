@@ -21,19 +21,23 @@ const char *rmh_name(int size);
     fail("cannot allocate {size}: the heap "
          "is full");
 """,
-    "docs/api.md": "| `rmh_name` | Names |\n| `RMH_OK`, `RMH_ERR_FULL` | |\n",
-    "docs/settings.md": """
-## `rmh_config_t`
+    "docs/api.md": """
+## Functions
+| `rmh_name` | Names |
+## Statuses
+| `RMH_OK`, `RMH_ERR_FULL` | |
+## Settings
+### `rmh_config_t`
 | `max_bytes` | `RMH_MAX_BYTES` |
-## `rmh_symmetric_config_t`
+### `rmh_symmetric_config_t`
 | `rank` | |
-## [Flags](api.md)
+### [Flags](api.md)
 | `RMH_FIXED` | |
 """,
     "docs/troubleshooting.md": "| `cannot allocate …: the heap is full` | Free |\n",
     "README.md": """
 # Top
-[a](docs/settings.md#flags) [b](#top) [c](https://example.org) `[d](nowhere)`
+[a](docs/api.md#flags) [b](#top) [c](https://example.org) `[d](nowhere)`
 ```sh
 # Comment
 ```
@@ -49,7 +53,7 @@ rmh_name(size);
 int whole(void) { return 0; }
 ```
 """,
-    "docs/cpp.md": "",
+    "docs/guide.md": "",
 }
 HEADER = "alloc/include/rmaheap_symmetric.h"
 
@@ -57,10 +61,10 @@ FAULTS = [
     ("README.md", "return 0;", "return missing;", "README.md:16: the block does not compile"),
     ("README.md", "return 0;", "int unused; return 0;", "unused"),
     ("README.md", "rmh_name(size)", "rmh_name(size, 1)", "too many arguments"),
-    ("docs/cpp.md", "", "```cpp\nint *p = 1;\n```\n", "cpp.md:2: the block does not compile"),
+    ("docs/guide.md", "", "```cpp\nint *p = 1;\n```\n", "guide.md:2: the block does not compile"),
     ("alloc/heap/heap.c", "getenv(", "secure_getenv(", "the excerpt does not occur"),
     ("README.md", "heap/heap.c", "heap/gone.c", "gone.c does not exist"),
-    ("README.md", "docs/settings.md", "docs/gone.md", "leads to no file"),
+    ("README.md", "docs/api.md", "docs/gone.md", "leads to no file"),
     ("README.md", "#flags", "#flag", "leads to no heading"),
     ("README.md", "#top", "#comment", "leads to no heading"),
     (HEADER, "const char", "int rmh_new(void);\nconst char", "function or status rmh_new"),
@@ -69,7 +73,7 @@ FAULTS = [
     (HEADER, "<< 3", "<< 3, RMH_NEW = 1 << 4", "no row for the flag or variable RMH_NEW"),
     ("alloc/heap/heap.c", "fail(", 'getenv("RMH_NEW");\nfail(', "flag or variable RMH_NEW"),
     ("docs/api.md", "`rmh_name`", "`rmh_name`, `rmh_old`", "no function or status rmh_old"),
-    ("docs/settings.md", "`RMH_FIXED`", "`RMH_FIXED`, `RMH_OLD`", "no flag or variable RMH_OLD"),
+    ("docs/api.md", "`RMH_FIXED`", "`RMH_FIXED`, `RMH_OLD`", "no flag or variable RMH_OLD"),
     ("alloc/heap/heap.c", "is full", "has no room", "the library has no message"),
 ]
 
