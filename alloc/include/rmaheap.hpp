@@ -1,5 +1,5 @@
 /*
- * rmaheap for C++17: an owning block, a standard allocator and a memory resource. See docs/guide.md.
+ * rmaheap for C++17: an owning block, an allocator and a memory resource. See docs/guide.md.
  *
  * None of them owns the heap, which must outlive the memory that they hand out. `alignment` and
  * `flags` are those of rmh_alloc_block. With -fno-exceptions only block and the functions that

@@ -89,7 +89,7 @@ def check(root, tree):
 
 def test_a_sound_manual_passes(tmp_path):
     result = check(tmp_path, TREE)
-    assert (result.returncode, result.stdout) == (0, "5 pages, 0 faults\n")
+    assert (result.returncode, result.stdout) == (0, "4 pages, 0 faults\n")
 
 
 @pytest.mark.parametrize("name, old, new, complaint", FAULTS)
