@@ -1,5 +1,5 @@
 /*
- * A symmetric heap: one range of offsets that a group of ranks shares. See docs/symmetric.md.
+ * A symmetric heap: one range of offsets that a group of ranks shares. See docs/remote.md.
  *
  *   | collective part: every rank has a copy | rank 0's slice | rank 1's slice | ...
  *

@@ -42,4 +42,5 @@ def read_page(path: Path) -> Page:
 
 
 def read_manual(root: Path) -> list[Page]:
-    return [read_page(path) for path in sorted([*root.glob("*.md"), *root.glob("docs/*.md")])]
+    paths = [*root.glob("*.md"), *root.glob("docs/*.md"), *root.glob("examples/*/README.md")]
+    return [read_page(path) for path in sorted(paths)]

@@ -82,4 +82,4 @@ def check_reference(root: Path) -> Iterator[str]:
     sources = library_sources(root)
     yield from check_api(root / "docs/api.md", headers)
     yield from check_settings(root / "docs/api.md", headers, sources)
-    yield from check_messages(root / "docs/troubleshooting.md", sources)
+    yield from check_messages(root / "docs/operating.md", sources)

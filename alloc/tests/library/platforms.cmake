@@ -4,7 +4,7 @@ add_executable(test_dlopen library/test_dlopen.c)
 target_include_directories(test_dlopen PRIVATE . ../include)
 target_link_libraries(test_dlopen PRIVATE PkgConfig::CMOCKA Threads::Threads ${CMAKE_DL_LIBS})
 
-# The library inside a program's own shared object, linked as docs/deploying.md says.
+# The library inside a program's own shared object, linked as docs/operating.md says.
 add_library(test_plugin MODULE $<TARGET_OBJECTS:rmh_objects>)
 target_link_libraries(test_plugin PRIVATE PkgConfig::RMH_UCX PkgConfig::RMH_URCU Threads::Threads
                       ${CMAKE_DL_LIBS})

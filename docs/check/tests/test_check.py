@@ -34,7 +34,7 @@ const char *rmh_name(int size);
 ### [Flags](api.md)
 | `RMH_FIXED` | |
 """,
-    "docs/troubleshooting.md": "| `cannot allocate …: the heap is full` | Free |\n",
+    "docs/operating.md": "| `cannot allocate …: the heap is full` | Free |\n",
     "README.md": """
 # Top
 [a](docs/api.md#flags) [b](#top) [c](https://example.org) `[d](nowhere)`
