@@ -179,6 +179,9 @@ static status_t switch_to_stream(connection_t *connection, ucp_context_h context
     status_t status =
         call(connection, (request_t){.operation = OP_STREAM, .size = length}, address, NULL);
     ucp_worker_release_address(channel->worker, address);
+    if (status == STATUS_MALFORMED) {
+        return give_up(connection, "start a stream", "over TCP, the server must be 0.3.0 or later");
+    }
     return status;
 }
 
