@@ -9,7 +9,7 @@ from report import compare, page, replays, results
 
 HERE = Path(__file__).parent
 SAMPLE = (HERE / "format-2.json").read_text()
-RELEASES = ("49f6dfe", "1e473c4")  # commits whose results/results.json is in format 1
+RELEASES = ("49f6dfe", "1e473c4", "72b5f9e")  # their results are in formats 1, 1 and 2
 
 
 @pytest.fixture(params=[*RELEASES, "format-1.json", "format-1-replay.json", "format-2.json"])
