@@ -22,7 +22,8 @@ def render(results: Results) -> list[str]:
         "**No NIC.** Registration goes through real UCX but pins nothing. That flatters whoever "
         "registers often. Pages are faulted in before the timing, as pinning would do, except "
         "while a heap grows.",
-        "**Your own sizes** can be [replayed](docs/replay.md), and everything here "
+        "**Your own sizes** can be [replayed](docs/benchmarks.md#replaying-your-own-workload), "
+        "and everything here "
         "[reproduced](docs/benchmarks.md)."]
     return ["\n".join(f"- {point}" for point in points),
             "The public data, each set under the Apache License 2.0, is replayed with "

@@ -105,7 +105,8 @@ def blob_store(section: Section) -> list[str]:
     names = _present((SUBJECT, *ALTERNATIVES), (rows for _, rows in cases))
     return [
         "Writes, reads and deletes per second from one client of the "
-        "[example store](examples/blobstore/README.md), over shared memory (shm) or loopback TCP. In cache "
+        "[example store](examples/blobstore/README.md), over shared memory (shm) or loopback TCP. "
+        "In cache "
         "mode the store evicts under a cap, and the hit rate follows in brackets; a miss moves no "
         "bytes, so it is cheap. More than the allocator differs: only rmaheap lets a reader "
         "release a blob without a round trip.",

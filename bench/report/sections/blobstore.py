@@ -126,7 +126,8 @@ def _cache_mode(section: Section) -> list[str]:
 
 def render(section: Section, plots: Plots) -> dict[str, list[str]]:
     return {HEADING: [
-        "The [blob store](examples/blobstore/README.md) with one client thread, which writes, reads and "
+        "The [blob store](examples/blobstore/README.md) with one client thread, "
+        "which writes, reads and "
         "deletes blobs and checks every byte. The transfers and checks are the same in every "
         "column, but more than the allocator differs. With rmaheap, a reader releases its blob by "
         "a one-sided free. The others have no such call, so their reader sends a request and "

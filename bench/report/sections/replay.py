@@ -114,7 +114,8 @@ def render(section: Section, plots: Plots) -> dict[str, list[str]]:
         "Throughput": [
             "### Public data",
             "No public trace of an RMA server's own allocations is known, so these sets stand in "
-            "for one. Each is under the Apache License 2.0, and is [replayed](docs/replay.md) on "
+            "for one. Each is under the Apache License 2.0, and is "
+            "[replayed](docs/benchmarks.md#replaying-your-own-workload) on "
             f"one thread with {live_bytes(section)} live. Blocks are not touched.",
             credits(section), grid(section, TIME)],
         "Memory": [
