@@ -67,6 +67,7 @@ include(replay/replay.cmake)
 include(remote/remote.cmake)
 include(eviction/eviction.cmake)
 include(probe/probe.cmake)
+include(peak/peak.cmake)
 
 rmh_add_test(NAME bench_contenders COMMAND rmh-bench check LABELS bench)
 rmh_add_test(NAME bench_commands LABELS bench

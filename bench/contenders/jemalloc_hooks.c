@@ -5,29 +5,8 @@
 
 #include <pthread.h>
 #include <stdio.h>
-#include <string.h>
 
 const char *private_malloc_conf = JEMALLOC_PRIVATE_TUNING;
-int private_mallctl(const char *name, void *out, size_t *out_size, void *in, size_t in_size);
-
-/* jemalloc's ABI, restated since its header declares the public names. A NULL hook declines. */
-typedef struct extent_hooks extent_hooks_t;
-struct extent_hooks {
-    void *(*alloc)(extent_hooks_t *, void *, size_t, size_t, bool *, bool *, unsigned);
-    void (*dalloc)(void);
-    void (*destroy)(void);
-    void (*commit)(void);
-    void (*decommit)(void);
-    void (*purge_lazy)(void);
-    void (*purge_forced)(void);
-    bool (*split)(extent_hooks_t *, void *, size_t, size_t, size_t, bool, unsigned);
-    bool (*merge)(extent_hooks_t *, void *, size_t, void *, size_t, bool, unsigned);
-};
-
-typedef struct arena_config {
-    extent_hooks_t *hooks;
-    bool metadata_use_hooks;
-} arena_config_t;
 
 static const rmh_provider_t *source;
 static bool has_keys;
@@ -111,20 +90,12 @@ static bool merge_extents(extent_hooks_t *hooks, void *low, size_t low_size, voi
     return keymap_find(low) != keymap_find(high);
 }
 
-static void control(const char *name, void *out, size_t out_size, void *in, size_t in_size)
-{
-    int error = private_mallctl(name, out, out != NULL ? &out_size : NULL, in, in_size);
-    if (error != 0) {
-        fail("jemalloc refused %s: %s; version 5.3 or later is needed", name, strerror(error));
-    }
-}
-
 void jemalloc_require_cache(size_t largest, unsigned slots)
 {
     size_t cache_max = 0;
     unsigned large_slots = 0;
-    control("arenas.tcache_max", &cache_max, sizeof cache_max, NULL, 0);
-    control("opt.tcache_nslots_large", &large_slots, sizeof large_slots, NULL, 0);
+    jemalloc_control("arenas.tcache_max", &cache_max, sizeof cache_max, NULL, 0);
+    jemalloc_control("opt.tcache_nslots_large", &large_slots, sizeof large_slots, NULL, 0);
     if (cache_max != largest || large_slots != slots) {
         fail("jemalloc caches up to %zu bytes in %u slots, not %zu in %u; unset MALLOC_CONF",
              cache_max, large_slots, largest, slots);
@@ -150,24 +121,21 @@ unsigned jemalloc_arena_create(void)
 {
     static extent_hooks_t hooks = {
         .alloc = alloc_extent, .split = split_extent, .merge = merge_extents};
-    arena_config_t config = {.hooks = &hooks, .metadata_use_hooks = false};
-    unsigned arena = 0;
-    control("experimental.arenas_create_ext", &arena, sizeof arena, &config, sizeof config);
-    return arena;
+    return jemalloc_arena_with(&hooks);
 }
 
 void jemalloc_arena_join(unsigned arena)
 {
-    control("thread.arena", NULL, 0, &arena, sizeof arena);
+    jemalloc_control("thread.arena", NULL, 0, &arena, sizeof arena);
 }
 
 size_t jemalloc_arena_metadata_bytes(unsigned arena)
 {
     uint64_t epoch = 1; /* writing it refreshes the statistics */
-    control("epoch", NULL, 0, &epoch, sizeof epoch);
+    jemalloc_control("epoch", NULL, 0, &epoch, sizeof epoch);
     char name[64];
     size_t bytes = 0;
     snprintf(name, sizeof name, "stats.arenas.%u.base", arena);
-    control(name, &bytes, sizeof bytes, NULL, 0);
+    jemalloc_control(name, &bytes, sizeof bytes, NULL, 0);
     return bytes;
 }

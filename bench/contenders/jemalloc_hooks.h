@@ -9,6 +9,7 @@
 #define BENCH_JEMALLOC_HOOKS_H
 
 #include "harness/source.h"
+#include "jemalloc_abi.h"
 
 /*
  * Call once, first. Without `cache_bytes`, fails unless the usual tuning is in force. A backed
@@ -26,10 +27,5 @@ unsigned jemalloc_arena_create(void);
 void jemalloc_arena_join(unsigned arena);
 
 size_t jemalloc_arena_metadata_bytes(unsigned arena);
-
-void *private_malloc(size_t size);
-void *private_aligned_alloc(size_t alignment, size_t size);
-void private_free(void *block);
-void private_sdallocx(void *block, size_t size, int flags);
 
 #endif

@@ -110,6 +110,13 @@ def means(results: Results) -> dict[str, float]:
         if BASELINE in case and case[BASELINE].has(TIME.figure)], BASELINE))}
 
 
+def against_model(results: Results) -> dict[int, float]:
+    """Speed over the server peer on the server workloads, by thread count."""
+    cases = suite.SERVER_TIME.select(results.get("suite", Section()))
+    return {threads: pair.advantage for threads in range(1, MOST_THREADS + 1) if (pair := _pair(
+        TIME, [rows for key, rows in cases.items() if key[1] == threads], SERVER_PEER))}
+
+
 def ratios(results: Results) -> dict[str, float]:
     """Every headline ratio by name. Above 1, rmaheap is better."""
     found = {f"Speed on {title}, in the mean": ratio for title, ratio in means(results).items()}

@@ -4,12 +4,14 @@ import re
 
 from .judge import BASELINE, FAST_MALLOCS, IDLE, LEADERS, MALLOCS, MODELS, SERVER_PEER, SUBJECT
 
-STEADY_ROUNDS, COSTLY_ROUNDS, FEW_ROUNDS, QUICK_ROUNDS = 9, 5, 3, 2
+STEADY_ROUNDS, COSTLY_ROUNDS, FEW_ROUNDS, QUICK_ROUNDS = 9, 5, 2, 2
 
 AGAINST_MALLOC = ("pair", "small", "medium", "interleaved")
 SERVERS = "values|huge|full-.*|nearly-.*"
 SWEPT = "handoff-.*|full-.*"  # steady at every thread count up to the cores
 PREFAULTED = ("medium", "large", "phases", "handoff-big")  # every page is touched beforehand
+
+MINOR = "lookup-.*|inherit|interleaved|nearly-.*|grow"  # no line of the first table uses these
 
 SLOW = (*(model for model in MODELS if model != "owner-collected"), "register-each")
 SLOW_WORKLOADS = "pair|small|medium|handoff-small|grow|fill-.*|latency-registering"
@@ -39,11 +41,12 @@ def rounds(workload: str, contender: str, threads: int, cores: int) -> int:
         return COSTLY_ROUNDS if leads else FEW_ROUNDS if threads == 1 else 0
     if workload.startswith("fill-"):
         return FEW_ROUNDS
+    most = COSTLY_ROUNDS if re.fullmatch(MINOR, workload) else STEADY_ROUNDS
     if workload in AGAINST_MALLOC:
-        return STEADY_ROUNDS if leads or contender in FAST_MALLOCS else FEW_ROUNDS
+        return most if leads or contender in FAST_MALLOCS else FEW_ROUNDS
     if contender in MALLOCS and contender not in FAST_MALLOCS:
         return 0
-    return STEADY_ROUNDS if leads else FEW_ROUNDS
+    return most if leads else FEW_ROUNDS
 
 
 def quick_rounds(workload: str, contender: str, threads: int) -> int:

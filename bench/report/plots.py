@@ -1,5 +1,7 @@
 """SVG plots. The same data gives the same bytes, and each series has its own shape and colour."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,7 @@ class Point:
 
 
 Series = dict[str, list[Point]]
+Curve = list[tuple[float, float]]
 
 
 @dataclass(frozen=True)
@@ -37,13 +40,7 @@ class Plots:
         panels = {title: series for title, series in panels.items() if any(series.values())}
         if not panels:
             return ""
-        import matplotlib  # type: ignore  # Late, since comparing files does not need it.
-        from matplotlib.backends.backend_agg import FigureCanvasAgg  # type: ignore
-        from matplotlib.figure import Figure  # type: ignore
-
-        with matplotlib.rc_context(SETTINGS):
-            figure = Figure(figsize=(2 + 4 * len(panels), 4.4), layout="constrained")
-            canvas = FigureCanvasAgg(figure)
+        with self._figure(name, 2 + 4 * len(panels), 4.4) as figure:
             all_axes = figure.subplots(1, len(panels), squeeze=False)[0]
             for axes, (title, series) in zip(all_axes, panels.items()):
                 _draw_series(axes, series)
@@ -51,11 +48,43 @@ class Plots:
             figure.legend(*all_axes[0].get_legend_handles_labels(), loc="upper center", ncol=2,
                           frameon=False)
             figure.get_layout_engine().set(rect=(0, 0, 1, 0.92))
-            canvas.draw()
+            figure.canvas.draw()
             for axes, series in zip(all_axes, panels.values()):
                 _draw_labels(axes, series)
+        return self._link(name, across, up)
+
+    def timeline(self, name: str, across: str, up: str, series: dict[str, Curve],
+                 guides: dict[str, Curve]) -> str:
+        """Lines on linear scales, over up to two grey guides. Returns the Markdown to show them."""
+        with self._figure(name, 10, 4) as figure:
+            axes = figure.subplots()
+            for (title, curve), (colour, shape) in zip(series.items(), STYLES):
+                axes.plot([x for x, _ in curve], [y for _, y in curve], color=colour, marker=shape,
+                          markevery=5, markersize=5, linewidth=1.4, label=title)
+            for (title, curve), dashes in zip(guides.items(), (":", "--")):
+                axes.plot([x for x, _ in curve], [y for _, y in curve], color="#444444",
+                          linestyle=dashes, linewidth=1.2, label=title)
+            axes.set(xlabel=across, ylabel=up, xlim=(0, None), ylim=(0, None))
+            axes.grid(color="#e4e4e4")
+            axes.spines[["top", "right"]].set_visible(False)
+            axes.legend(loc="upper right", frameon=False)
+        return self._link(name, across, up)
+
+    @contextmanager
+    def _figure(self, name: str, width: float, height: float) -> Iterator[Any]:
+        """Saves the figure when the block ends."""
+        import matplotlib  # type: ignore  # Late, since comparing files does not need it.
+        from matplotlib.backends.backend_agg import FigureCanvasAgg  # type: ignore
+        from matplotlib.figure import Figure  # type: ignore
+
+        with matplotlib.rc_context(SETTINGS):
+            figure = Figure(figsize=(width, height), layout="constrained")
+            FigureCanvasAgg(figure)
+            yield figure
             self.directory.mkdir(parents=True, exist_ok=True)
             figure.savefig(self.directory / f"{name}.svg", metadata={"Date": None})
+
+    def _link(self, name: str, across: str, up: str) -> str:
         return f"![{up}, against {across}]({self.directory.name}/{name}.svg)"
 
 

@@ -2,15 +2,18 @@
 
 import argparse
 import sys
+import traceback
 from pathlib import Path
 
 from . import headlines, origin, page, repeat, results, sections
-from .results import FAILED, SKIPPED, ReportError, Results
-from .runner import Runner
+from .results import FAILED, SKIPPED, ReportError, Results, Section
+from .runner import Runner, without_paths
+
+CRASHED = "it failed"
 
 
 def measure(runner: Runner, only: list[str], path: Path) -> None:
-    """The old file stays until the run is complete."""
+    """The old file stays until the run is complete. The new one is saved before any drawing."""
     saved = results.load(path) if only and path.exists() else {}
     _collect(runner, only, saved, runner.build / "partial-results.json")
     results.save(saved, path)
@@ -35,7 +38,7 @@ def _collect(runner: Runner, only: list[str], into: Results, draft: Path) -> Non
     for name, module in sections.find_all().items():
         if not only or name in only:
             source = origin.describe(runner.build, runner.quick)
-            section = module.collect(runner)
+            section = _survive(module, runner)
             if only and section.not_run:
                 raise ReportError(f"cannot rerun {name}: {section.not_run}")
             section.origin = source
@@ -44,6 +47,15 @@ def _collect(runner: Runner, only: list[str], into: Results, draft: Path) -> Non
                 runner.progress(f"{name}: {contender} was skipped: {cause}")
             into[name] = section
             results.save(into, draft)
+
+
+def _survive(module: sections.SectionModule, runner: Runner) -> Section:
+    """A fault in one section must not cost the others their measurements."""
+    try:
+        return module.collect(runner)
+    except Exception as error:
+        traceback.print_exc()
+        return Section(not_run=f"{CRASHED}: {without_paths(repr(error))[:200]}")
 
 
 def _options(arguments: list[str]) -> argparse.Namespace:
@@ -84,7 +96,11 @@ def main(arguments: list[str]) -> int:
                    for row in section.rows)
     if failures:
         print(f"publish: failed rows: {failures}", file=sys.stderr)
-    return 1 if failures and options.build else 0
+    crashed = [name for name, section in saved.items() if section.not_run.startswith(CRASHED)]
+    if crashed:
+        print(f"publish: failed sections, to rerun with --only: {' '.join(crashed)}",
+              file=sys.stderr)
+    return 1 if (failures or crashed) and options.build else 0
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from ..plots import Plots
 from ..results import Results, Section
+from ..sections import bindings, peak
 from . import choice, losses, method, names, topics
 
 OPENING = ("How rmaheap compares with other ways to get memory that is registered with UCX. "
@@ -19,8 +20,10 @@ def chapters(results: Results, plots: Plots) -> dict[str, list[str]]:
         "Time against pinned memory": topics.cache_size(section("cache"), plots),
         "A full heap, and eviction": [*topics.full_heap(section("suite")),
                                       *topics.evicting(section("eviction"))],
+        peak.HEADING: peak.summary(section("peak"), plots),
         "Latency while growing": topics.growing(section("suite")),
         "A blob store, end to end": topics.blob_store(section("blobstore")),
+        bindings.HEADING: bindings.summary(section("bindings")),
         "What the 64 B minimum costs": topics.tiny_blocks(section("minimum"), section("replay")),
         "Where we lose": [names.other_models(), *losses.render(results)],
         "Method": method.render(results)}

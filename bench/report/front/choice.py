@@ -27,7 +27,15 @@ def render(results: Results) -> list[str]:
         "is what it would pin to hold as much.",
         table(["Your server", "Use rmaheap?", "Best alternative", "Speed", "Time, ns",
                "Pinned, MiB", f"Speed over `{SERVER_PEER}`"], lines, 3),
-        means and f"In geometric mean, rmaheap's speed against `{BASELINE}` is {means}."]
+        means and f"In geometric mean, rmaheap's speed against `{BASELINE}` is {means}."
+        + _against_model(results)]
+
+
+def _against_model(results: Results) -> str:
+    """The table's last column mixes thread counts, and a lock costs little on one thread."""
+    speeds = ", and ".join(f"{number(ratio)}× on {threads} thread{'s' * (threads > 1)}"
+                           for threads, ratio in headlines.against_model(results).items())
+    return speeds and f" On the server workloads, its speed against `{SERVER_PEER}` is {speeds}."
 
 
 def _cells(contest: Contest | None) -> list[str]:

@@ -10,10 +10,10 @@ from ..results import Row, Section
 from ..sections import blobstore, cache, eviction, minimum, replay, suite
 
 FULL_HEAPS = dict(zip(suite.FULL_HEAPS, ("16 to 256 KiB", "64 KiB to 4 MiB", "1 to 64 MiB")))
-POLICIES = {"blind": "rmaheap, oldest first",
+POLICIES = {eviction.EVICTING: "rmaheap, with `rmh_alloc_evicting` (the usual way)",
             eviction.GUIDED: "rmaheap, the neighbours that `rmh_find_victims` names",
             eviction.RECENCY: "The same, sparing recent values",
-            eviction.EVICTING: "rmaheap, with `rmh_alloc_evicting`",
+            "blind": "rmaheap, oldest first",
             eviction.VECTORS: "rmaheap, oldest first, storing values in pieces"}
 HISTOGRAMS = {"cachelib": "CacheLib's sizes", "fleetbench": "Fleetbench's sizes"}
 MOST_BLOB_CASES = 8
@@ -40,8 +40,8 @@ def cache_size(section: Section, plots: Plots) -> list[str]:
     return [
         "One thread replaces random blocks. Each mark is a setting of the most that a thread may "
         "cache (`cache_bytes` in rmaheap), and hollow marks are the settings used elsewhere on "
-        "this page. Lower and further left is better. rmaheap caches blocks over 64 KiB only when "
-        "`cache_bytes` is set.", plot] if plot else []
+        "this page. Lower and further left is better. By default rmaheap caches no block over "
+        "64 KiB; setting `cache_bytes` raises that to 4 MiB.", plot] if plot else []
 
 
 def full_heap(section: Section) -> list[str]:

@@ -2,7 +2,7 @@
 
 from report.judge import ALTERNATIVES, MALLOCS, MODELS, SERVER_PEER, SUBJECT
 from report.results import Row, Section
-from report.sections import blobstore, cache, eviction, minimum, suite
+from report.sections import bindings, blobstore, cache, eviction, minimum, peak, suite
 
 WORKLOADS = ("pair", "batch", "small", "medium", "large", "handoff-small", "handoff-big", "phases",
              "grow", "latency", "latency-registering", *suite.BIG_VALUES)
@@ -16,6 +16,9 @@ def row(case, threads, contender, peers_cost):
                "registered_per_requested": 2 * cost, "registered_per_rounded": cost,
                "seconds": cost, "occupancy": 0.9, "operations_per_second": 1000 / cost,
                "hit_rate": 0.5, "fill": 0.9, "worst_put_bytes": 2**20, "ns_per_put": cost}
+    if case.startswith("step"):
+        figures |= {"requested_bytes": 2**25, "cap_bytes": 0 if case == "step 0" else 2**26,
+                    "registrations": 4 * cost, "refusals": 0}
     if case.startswith("latency"):
         figures["p9999_ns"] = cost
     return Row(case, threads, contender, figures={name: [x] for name, x in figures.items()})
@@ -35,4 +38,7 @@ def full_run(cores=2, peers_cost=2):
         "minimum": section([f"{size} B" for size in minimum.SIZES], EVERYONE),
         "eviction": section([f"Zipf {zipf}, {policy}" for zipf in eviction.ZIPFS
                              for policy in eviction.POLICIES], (SUBJECT, SERVER_PEER)),
+        "peak": section([f"step {step}" for step in range(3)], peak.NAMES),
+        "bindings": section([*bindings.PYTHON_CASES.values(), "Rust a", "Rust b", "Rust c"],
+                            (SUBJECT, "C")),
         "blobstore": section([case.name for case in blobstore.CASES], blobstore.SERVERS)}

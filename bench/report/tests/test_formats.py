@@ -12,7 +12,8 @@ SAMPLE = (HERE / "format-2.json").read_text()
 RELEASES = ("49f6dfe", "1e473c4", "72b5f9e")  # their results are in formats 1, 1 and 2
 
 
-@pytest.fixture(params=[*RELEASES, "format-1.json", "format-1-replay.json", "format-2.json"])
+@pytest.fixture(params=[*RELEASES, "format-1.json", "format-1-replay.json", "format-2.json",
+                        "release-0.2.0.json"])
 def old(request, tmp_path):
     if request.param not in RELEASES:
         return results.load(HERE / request.param)

@@ -10,7 +10,9 @@ from made_up import full_run
 from report import headlines, page, publish, repeat, results, sections
 from report.front import choice, losses
 from report.judge import ALTERNATIVES, MODELS, SERVER_PEER
+from report.plots import Plots
 from report.runner import Runner
+from report.sections import bindings, peak
 
 SOURCE = Path(__file__).resolve().parents[3]
 MOST_LINES = 200
@@ -122,3 +124,27 @@ def test_a_full_heap_is_judged_by_what_it_holds():
     contest = headlines.contest([{"rmaheap": row("rmaheap", 0.9),
                                   "jemalloc-ucx": row("jemalloc-ucx", 0.6)}])
     assert (contest.pinned.ours, contest.pinned.theirs) == pytest.approx((1000, 1500))
+
+
+def test_a_heap_that_stays_over_its_cap_is_said_to(tmp_path):
+    text = "\n".join(peak.summary(full_run()["peak"], Plots(tmp_path)))
+    assert "| rmaheap | 64 | 64 | 64 | 0 | 0 | 4 |" in text and "| 128 | never | 0 | 8 |" in text
+
+
+def test_a_binding_without_its_toolchain_is_skipped_with_the_cause(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    _, lines = bindings.summary(bindings.collect(Runner(tmp_path, None, True)))
+    assert "skipped: cargo is not installed" in lines and "skipped: Python's headers" in lines
+
+
+def test_a_crash_in_one_section_or_in_drawing_loses_no_measurement(tmp_path, monkeypatch):
+    run = full_run()
+    for name, module in sections.find_all().items():
+        monkeypatch.setattr(module, "collect", lambda _, name=name: run[name])
+    monkeypatch.setattr(sections.find_all()["cache"], "collect", lambda _: 1 / 0)
+    monkeypatch.setattr(page, "write", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        publish.main(["--root", str(tmp_path), "--build", str(tmp_path)])
+    saved = results.load(tmp_path / "results/results.json")
+    assert "ZeroDivisionError" in saved["cache"].not_run
+    assert saved["blobstore"].rows == run["blobstore"].rows
