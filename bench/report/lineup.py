@@ -4,7 +4,7 @@ import re
 
 from .judge import BASELINE, FAST_MALLOCS, IDLE, LEADERS, MALLOCS, MODELS, SERVER_PEER, SUBJECT
 
-STEADY_ROUNDS, COSTLY_ROUNDS, FEW_ROUNDS, QUICK_ROUNDS = 9, 5, 2, 2
+STEADY_ROUNDS, COSTLY_ROUNDS, FEW_ROUNDS, QUICK_ROUNDS = 7, 5, 2, 2
 
 AGAINST_MALLOC = ("pair", "small", "medium", "interleaved")
 SERVERS = "values|huge|full-.*|nearly-.*"

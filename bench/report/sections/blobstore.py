@@ -36,7 +36,7 @@ CACHE_BYTES = 32 << 20
 WARM_UP = 2500  # operations; their writes fill a cache twice
 TURNS, QUICK_TURNS = 32, 4
 MOST_REPETITIONS = 9
-BUDGET_SECONDS = 95
+BUDGET_SECONDS = 80
 
 
 @dataclass(frozen=True)
