@@ -67,8 +67,8 @@ def summary(section: Section, plots: Plots) -> list[str]:
         "One thread keeps 3,000 blocks of 16 to 256 KiB, then four times as many, then 3,000 "
         "again. Later the cap is lowered. Each step replaces 1,500 random blocks and then gives "
         "back what it can: rmaheap with `rmh_set_max_bytes` and `rmh_trim`, and jemalloc by "
-        "flushing its cache. The figures are read after that. The memory is only address space, and "
-        "nothing is timed.",
+        "flushing its cache. The figures are read after that. The memory is only address space, "
+        "and nothing is timed.",
         plots.timeline("peak", "Steps of work", "Pinned memory, MiB",
                        {title: _curve(PINNED, rows) for title, rows in steps.items()},
                        {metric.title: _curve(metric, first) for metric in (REQUESTED, CAP)}),
