@@ -336,7 +336,10 @@ inline void check(rmh_status_t status)
     return made;
 }
 
-/* Allocators are equal if they have the same heap. T may be incomplete until they allocate. */
+/*
+ * Allocators are equal if they have the same heap, whatever their flags. T may be incomplete until
+ * they allocate.
+ */
 template <class T> class allocator
 {
 public:
@@ -405,7 +408,7 @@ bool operator!=(const allocator<T> &left, const allocator<U> &right) noexcept
     return !(left == right);
 }
 
-/* Resources are equal if they have the same heap. With -fno-rtti, each equals only itself. */
+/* Resources are equal as allocators are. With -fno-rtti, each equals only itself. */
 class memory_resource final : public std::pmr::memory_resource
 {
 public:
