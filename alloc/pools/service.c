@@ -34,7 +34,9 @@ static bool uncache(const struct map *map, struct span span)
 void pool_settle(struct pools *pools, struct pool *pool, struct op *op)
 {
     expects(sync_is_reading() && !op->section);
-    if (!atom_swap(&pool->unsettled, 0)) {
+    /* The count is cleared only at the end, so a call that overlaps this one does the work too. */
+    uint64_t unsettled = atom_load(&pool->unsettled, SEQ_CST);
+    if (unsettled == 0) {
         return;
     }
     struct cache_set *caches = pools->caches;
@@ -55,8 +57,8 @@ void pool_settle(struct pools *pools, struct pool *pool, struct op *op)
         }
     }
     atom_sub(&caches->holds, UINT64_C(1));
-    if (!settled) {
-        atom_store(&pool->unsettled, 1, SEQ_CST);
+    if (settled) {
+        atom_cas(&pool->unsettled, &unsettled, 0);
     }
 }
 
@@ -67,7 +69,10 @@ bool pool_set_service(struct pools *pools, struct pool *pool, enum service from,
     expects(pool->kind != POOL_HEADROOM && from != POOL_DRAINING && from != to);
     in_flight_begin(op, ANY_BYTES);
     uint32_t service = from;
+    /* Before the change, for whoever sees it first; and after, in case a settle came between. */
+    atom_add(&pool->unsettled, from == POOL_SERVING);
     bool changed = atom_load(&pool->published, SEQ_CST) && atom_cas(&pool->service, &service, to);
+    atom_add(&pool->unsettled, changed && from == POOL_SERVING);
     if (changed && (from == POOL_SERVING || to == POOL_SERVING)) {
         atom_add(&pools->store->shards.switches, 1);
         sweep(pools->store, pool, op);
@@ -77,7 +82,6 @@ bool pool_set_service(struct pools *pools, struct pool *pool, enum service from,
         atom_store(&pools->may_drain, 1, SEQ_CST);
     }
     if (changed && from == POOL_SERVING) {
-        atom_store(&pool->unsettled, 1, SEQ_CST);
         pool_settle(pools, pool, op);
     }
     return changed;
