@@ -39,7 +39,7 @@ typedef _Atomic uint64_t atom_u64;
 #define atom_and(object, value) atomic_fetch_and(object, value)
 #define atom_cas(object, expected, value) atomic_compare_exchange_strong(object, expected, value)
 
-#if defined(__x86_64__) && !defined(__clang__)
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
 /* gcc will not fold an atomic load into a compare, which the fast paths do five times. */
 #define atom_equals(object, value)                                                                 \
     __extension__({                                                                                \

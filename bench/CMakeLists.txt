@@ -68,6 +68,7 @@ include(remote/remote.cmake)
 include(eviction/eviction.cmake)
 include(probe/probe.cmake)
 include(peak/peak.cmake)
+include(cores/cores.cmake)
 
 rmh_add_test(NAME bench_contenders COMMAND rmh-bench check LABELS bench)
 rmh_add_test(NAME bench_commands LABELS bench
