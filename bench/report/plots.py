@@ -70,6 +70,28 @@ class Plots:
             axes.legend(loc="upper right", frameon=False)
         return self._link(name, across, up)
 
+    def doublings(self, name: str, across: str, up: str,
+                  panels: dict[str, dict[str, Curve]]) -> str:
+        """Panels that share a linear scale upwards, and double across. Returns the Markdown."""
+        panels = {title: series for title, series in panels.items() if any(series.values())}
+        if not panels:
+            return ""
+        with self._figure(name, 10, 3.4) as figure:
+            all_axes = figure.subplots(1, len(panels), squeeze=False, sharey=True)[0]
+            for axes, (title, series) in zip(all_axes, panels.items()):
+                for (label, curve), (colour, shape) in zip(series.items(), STYLES):
+                    axes.plot([x for x, _ in curve], [y for _, y in curve], color=colour,
+                              marker=shape, linewidth=1.2, label=label)
+                axes.set(title=title, xlabel=across, xscale="log")
+                ticks = sorted({x for curve in series.values() for x, _ in curve})
+                axes.set_xticks(ticks, [f"{x:g}" for x in ticks])
+                axes.minorticks_off()
+                axes.grid(color="#e4e4e4")
+                axes.spines[["top", "right"]].set_visible(False)
+            all_axes[0].set_ylabel(up)
+            all_axes[0].legend(loc="upper left", frameon=False)
+        return self._link(name, across, up)
+
     @contextmanager
     def _figure(self, name: str, width: float, height: float) -> Iterator[Any]:
         """Saves the figure when the block ends."""

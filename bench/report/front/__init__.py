@@ -2,7 +2,7 @@
 
 from ..plots import Plots
 from ..results import Results, Section
-from ..sections import bindings, peak
+from ..sections import bindings, cores, peak
 from . import choice, losses, method, names, topics
 
 OPENING = ("How rmaheap compares with other ways to get memory that is registered with UCX. "
@@ -22,6 +22,7 @@ def chapters(results: Results, plots: Plots) -> dict[str, list[str]]:
                                       *topics.evicting(section("eviction"))],
         peak.HEADING: peak.summary(section("peak"), plots),
         "Latency while growing": topics.growing(section("suite")),
+        cores.HEADING: cores.summary(section("cores"), plots),
         "A blob store, end to end": topics.blob_store(section("blobstore")),
         bindings.HEADING: bindings.summary(section("bindings")),
         "What the 64 B minimum costs": topics.tiny_blocks(section("minimum"), section("replay")),

@@ -42,5 +42,5 @@ def _machine(results: Results) -> str:
 
     virtual = "virtual " if fact("Virtual machine") == "yes" else ""
     return (f"{fact('Processor')}, {fact('Cores')} {virtual}cores, {fact('Memory')}; "
-            f"{fact('System')}. Measured on {fact('Date')}, at commit {fact('Commit')}. Nothing is "
+            f"{fact('System')}. Measured on {fact('Date')}, at commit {fact('Commit')}. No time is "
             "projected to more cores.")

@@ -15,7 +15,8 @@ def row(case, threads, contender, peers_cost):
     figures = {"ns_per_operation": 10 * cost, "registered_bytes": 2**26 * cost,
                "registered_per_requested": 2 * cost, "registered_per_rounded": cost,
                "seconds": cost, "occupancy": 0.9, "operations_per_second": 1000 / cost,
-               "hit_rate": 0.5, "fill": 0.9, "worst_put_bytes": 2**20, "ns_per_put": cost}
+               "hit_rate": 0.5, "fill": 0.9, "worst_put_bytes": 2**20, "ns_per_put": cost,
+               "modelled_transfers": cost}
     if case.startswith("step"):
         figures |= {"requested_bytes": 2**25, "cap_bytes": 0 if case == "step 0" else 2**26,
                     "registrations": 4 * cost, "refusals": 0}
@@ -38,6 +39,7 @@ def full_run(cores=2, peers_cost=2):
         "minimum": section([f"{size} B" for size in minimum.SIZES], EVERYONE),
         "eviction": section([f"Zipf {zipf}, {policy}" for zipf in eviction.ZIPFS
                              for policy in eviction.POLICIES], (SUBJECT, SERVER_PEER)),
+        "cores": section(["large"], (SUBJECT, SERVER_PEER), (1, 64)),
         "peak": section([f"step {step}" for step in range(3)], peak.NAMES),
         "bindings": section([*bindings.PYTHON_CASES.values(), "Rust a", "Rust b", "Rust c"],
                             (SUBJECT, "C")),
