@@ -20,8 +20,8 @@ enum {
 /* False if the kernel does not let a program switch its thread-local storage. */
 bool machine_is_supported(void);
 
-/* Runs `program` on each core, and returns when all have ended. Once per process. */
-void machine_run(unsigned cores, void (*program)(unsigned core));
+/* Runs `program` on that many cores, and returns when all have ended. Once per process. */
+void machine_run(unsigned count, void (*program)(unsigned core));
 
 /* The running core; how many turns each has had; how many lines have moved between them. */
 unsigned machine_core(void);
