@@ -73,7 +73,9 @@ static void child_has_zeros_of_its_own_under_every_placement(void **state)
                                    RMH_PLACE_LAZY | RMH_PLACE_NUMA};
     for (uint64_t flags = 0; flags <= RMH_NO_UCX; flags += RMH_NO_UCX) {
         for (size_t i = 0; i < COUNT_OF(placements); i++) {
-            heap = heap_open_with(CONFIG(.flags = flags, .placement = placements[i]));
+            /* The cap keeps an expandable heap's range short: an emulator forks it page by page. */
+            heap = heap_open_with(
+                CONFIG(.flags = flags, .placement = placements[i], .max_bytes = 64 * MIB));
             block = must_alloc_block(heap, BYTES).address;
             fork_and_check(see_zeros_and_clean_up);
             if (!RMH_EMULATED && (flags || mapping_has_flag(block, "sh"))) {

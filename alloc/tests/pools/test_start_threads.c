@@ -293,6 +293,9 @@ static long faults_of(int who)
 static void one_pool_is_prefaulted_by_several_threads(void **state)
 {
     (void)state;
+    if (RMH_EMULATED) {
+        skip(); /* an emulator ignores MADV_POPULATE_WRITE */
+    }
     const size_t length = 130 * MIB;
     long by_helpers = 0;
     long by_caller = 1;
