@@ -4,8 +4,10 @@ A machine's speed drifts over seconds. So each round visits every case once, and
 contenders one after another, in a fresh order and with the same seed.
 """
 
+import math
 import random
 import re
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -43,10 +45,18 @@ def schedule(trials: Sequence[Trial]) -> Iterator[list[Trial]]:
         yield [trial for case in cases.values() for trial in shuffler.sample(case, len(case))]
 
 
-def take(runner: Runner, name: str, trials: Sequence[Trial], seconds: float) -> list[Row]:
-    """A row that does not finish a sample is not run again."""
+def take(runner: Runner, name: str, trials: Sequence[Trial], seconds: float,
+         budget: float = math.inf) -> list[Row]:
+    """A row that does not finish a sample is not run again.
+
+    No round starts after `budget` seconds, unless most of the rounds have yet to run.
+    """
     rounds = list(schedule(trials))
+    deadline = time.monotonic() + budget
     for seed, due in enumerate(rounds, 1):
+        if time.monotonic() > deadline and seed > len(rounds) // 2 + 1:
+            runner.progress(f"{name}: out of time, so the last rounds are left out")
+            break
         runner.progress(f"{name}: round {seed}/{len(rounds)}, {len(due)} samples")
         for trial in due:
             if trial.row.status == OK:

@@ -39,6 +39,7 @@ DETAILS = (
     Metric("metadata_bytes", "Metadata, KiB", REGISTERED.cases, judged=False, unit=2**10))
 
 STEADY_TIME_LIMIT, TIME_LIMIT = 3, 1
+BUDGET_PER_SAMPLE = 0.21  # seconds; a slower machine takes fewer rounds
 ROW_NAME = re.compile(r"([^/\s]+)/([^/\s]+)/threads:(\d+)")
 
 
@@ -48,9 +49,12 @@ def collect(runner: Runner) -> Section:
                   origin.cores())
     if not trials:
         raise ReportError(f"{runner.bench} lists no benchmarks")
-    rounds = sorted({trial.rounds for trial in trials}, reverse=True)
+    budget = BUDGET_PER_SAMPLE * sum(trial.rounds for trial in trials)
+    rows = sampling.take(runner, "suite", trials, seconds, budget)
+    rounds = sorted({len(samples) for row in rows if row.status == OK
+                     for samples in row.figures.values()}, reverse=True)
     return Section(
-        sampling.take(runner, "suite", trials, seconds),
+        rows,
         {"rounds": ", ".join(map(str, rounds)), "seconds per sample": str(seconds),
          "time limit, seconds": f"{TIME_LIMIT} to {STEADY_TIME_LIMIT}"},
         dict(re.findall(r"^  ([a-z][\w-]*)  +(\S.*)$", _listing(runner), re.MULTILINE)))

@@ -32,6 +32,13 @@ def test_a_row_that_does_not_finish_is_marked_and_not_run_again(monkeypatch, tmp
         Row("a", 1, "x", status, note)]
 
 
+def test_a_spent_budget_ends_the_rounds_but_leaves_every_row_a_sample(monkeypatch, tmp_path):
+    monkeypatch.setattr(Runner, "run", lambda *_: Outcome(0, "timed_out 0\nseconds 1\n", ""))
+    trials = [trial("a", "x", 7), trial("a", "y", 2), trial("a", "z", 1)]
+    rows = sampling.take(Runner(tmp_path, None, True), "test", trials, 0.1, budget=-1)
+    assert [len(row.figures["seconds"]) for row in rows] == [4, 1, 1]
+
+
 def test_a_sample_gives_its_figures_and_pinned_over_requested():
     row = Row("a", 1, "x")
     sampling.add_sample(row, Outcome(0, "timed_out 0\nregistered_bytes 9\nrequested_bytes 6\n", ""))
