@@ -1,7 +1,8 @@
 """The chapters of results/tables.md: every row, and how each section was run."""
 
-from . import losses, method, repeat, sections
-from .markdown import escape
+from . import headlines, losses, method, repeat, sections
+from .judge import ALTERNATIVES, SERVER_PEER
+from .markdown import escape, number, table
 from .plots import Plots
 from .results import Results, Section
 
@@ -25,9 +26,27 @@ def chapters(results: Results, plots: Plots) -> dict[str, list[str]]:
             parts = module.render(section, plots)
         for heading, blocks in parts.items():
             found.setdefault(heading, []).extend(blocks)
+    found["Throughput"] += _kinds(results)
     metrics = {name: module.METRICS for name, module in modules.items() if name in results}
     return found | {
         "Every loss": losses.render([(results[name], metric)
                                      for name in metrics for metric in metrics[name]]),
         "Repeatability": repeat.render(results),
         "Method": method.describe(results, metrics), "Names": method.names(results)}
+
+
+def _kinds(results: Results) -> list[str]:
+    """RESULTS.md names only the fastest alternative for each kind of server."""
+    peers = (*ALTERNATIVES, SERVER_PEER, "tcmalloc")
+    cases = {kind.title: headlines.cases_of(kind, results) for kind in headlines.KINDS}
+    cases["`small` on 2 threads"] = [rows for key, rows in results.get(
+        "suite", Section()).cases().items() if key == ("small", 2)]
+    lines = [[title, *(_speed(headlines.contest(rows, [peer])) for peer in peers)]
+             for title, rows in cases.items() if rows]
+    return ["### Each kind of server, against each peer",
+            "Speeds as in the first table of RESULTS.md: above 1×, rmaheap is faster.",
+            table(["Speed", *peers], lines)] if lines else []
+
+
+def _speed(contest: headlines.Contest | None) -> str:
+    return f"{number(contest.time.advantage)}×" if contest else "–"

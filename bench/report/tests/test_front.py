@@ -40,6 +40,12 @@ def test_the_page_is_whole_and_short_on_a_large_machine(root):
     assert "| All of 8 B | 2 | 2 | 1 | 1 |" in text
 
 
+def test_the_tables_give_each_kind_of_server_against_each_peer(root):
+    text = (root / "results/tables.md").read_text()
+    for title in ("Sizes that shift over time", "`small` on 2 threads"):
+        assert f"| {title} |" + " 0.5× |" * 7 in text
+
+
 def test_names_come_first_and_models_and_data_have_their_credit(root):
     text = (root / "RESULTS.md").read_text()
     for name in (*ALTERNATIVES, SERVER_PEER):
