@@ -46,8 +46,8 @@ def text(tmp_path_factory):
 def test_chapters_of_the_tables_are_in_order(text):
     assert re.findall("^## (.*)", text, re.MULTILINE) == [
         "Throughput", "Scaling", "Latency", "Memory", "Cache size", "Eviction",
-        "Giving memory back", "Peers", "End to end", "From Python and Rust", "Every loss",
-        "Repeatability", "Method", "Names"]
+        "Giving memory back", "Peers", "Many cores, in a model", "End to end",
+        "From Python and Rust", "Every loss", "Repeatability", "Method", "Names"]
 
 
 def test_server_rows_have_their_own_tables(saved, tmp_path):
