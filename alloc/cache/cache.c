@@ -4,6 +4,7 @@
 
 #define BIN_BYTES_MAX (8 * MIB)
 #define EXCHANGE_BUDGET_MIN (16 * MIB) /* more than all the exchange's trays can hold */
+#define SHALLOW_BLOCK_MAX KIB
 #define STREAM_BYTES_MAX (4 * MIB)
 
 enum {
@@ -251,9 +252,23 @@ static void find_budget(struct cache *cache, unsigned size_class, struct op *op)
 }
 
 /*
+ * Whether a bin of small blocks that has run out at both ends holds less than two batches. Churn
+ * can fill such a bin twice in a row. If another thread took what it spilled, the two would write
+ * to the same lines of states for as long as both reuse those blocks.
+ */
+static bool is_shallow(const struct cache *cache, unsigned size_class)
+{
+    const struct size_class *of = class_in(cache, size_class);
+    size_t capacity = capacity_of(cache, size_class);
+    return of->size <= SHALLOW_BLOCK_MAX && capacity > of->batch_blocks &&
+           capacity < 2 * (size_t)of->batch_blocks;
+}
+
+/*
  * The capacity for a bin that has run empty or full. It doubles until it holds one batch,
  * which is all that a thread needs if it only allocates or only frees. Beyond that it grows only
- * when it has run out at both ends in turn, since then a deeper bin would have saved both trips.
+ * when it has run out at both ends in turn, since then a deeper bin would have saved both trips,
+ * or when it is full and shallow.
  */
 static size_t target_capacity(const struct cache *cache, unsigned size_class, enum bin_end end)
 {
@@ -262,7 +277,8 @@ static size_t target_capacity(const struct cache *cache, unsigned size_class, en
     if (capacity < slab_blocks) {
         capacity =
             min_size(max_size(2 * capacity, class_in(cache, size_class)->unit_blocks), slab_blocks);
-    } else if (cache->last_ends[size_class] != end) {
+    } else if (cache->last_ends[size_class] != end ||
+               (end == BIN_RAN_FULL && is_shallow(cache, size_class))) {
         capacity += capacity / 2 + 1;
     } else {
         return capacity;

@@ -129,6 +129,26 @@ static void deep_bin_hands_over_what_a_shallow_one_can_take(void **state)
     heap_close(heap, &fake);
 }
 
+static void shallow_bin_keeps_two_batches_and_then_spills(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG());
+    static void *blocks[1024];
+    size_t size = 256;
+    size_t batch = 64;
+    size_t count = sizeof blocks / sizeof *blocks;
+    assert_ok(rmh_alloc_batch(heap, size, 0, 0, count, blocks));
+    size_t kept = 2 * batch - stats_of(heap).cached_bytes / size;
+    uint64_t before = trips_of(heap);
+    assert_ok(rmh_free_batch(heap, kept, blocks));
+    assert_int_equal(trips_of(heap), before);
+    assert_ok(rmh_free_batch(heap, batch, blocks + kept));
+    assert_int_not_equal(trips_of(heap), before);
+    assert_ok(rmh_free_batch(heap, count - kept - batch, blocks + kept + batch));
+    heap_close(heap, &fake);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -137,6 +157,7 @@ int main(void)
         cmocka_unit_test(deep_bin_takes_many_slabs_in_a_trip),
         cmocka_unit_test(deep_bin_gives_back_pages_that_make_no_slab),
         cmocka_unit_test(deep_bin_hands_over_what_a_shallow_one_can_take),
+        cmocka_unit_test(shallow_bin_keeps_two_batches_and_then_spills),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
