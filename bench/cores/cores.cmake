@@ -29,9 +29,9 @@ target_link_options(rmh-cores PRIVATE LINKER:--gc-sections)
 add_dependencies(rmh-bench rmh-cores)
 
 # Transfers per operation on 32 cores. The limits are about a third above what the library takes,
-# and double for the tiny count of `small`, since any edit changes how the cores interleave.
+# and more for the tiny count of `small`, since any edit changes how the cores interleave.
 set(guarded small values large full-large)
-set(limits 0.05 8.5 10.5 34)
+set(limits 0.01 8.5 10.5 34)
 foreach(workload limit IN ZIP_LISTS guarded limits)
     rmh_add_test(NAME bench_cores_${workload} LABELS bench
                  COMMAND rmh-cores ${workload} rmaheap 32 ${limit})
