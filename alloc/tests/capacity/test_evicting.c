@@ -265,7 +265,7 @@ static void short_pools_go_only_if_they_can_be_recycled(void **state)
 static void bad_arguments_evict_nothing(void **state)
 {
     (void)state;
-    blocks_t blocks = open_full(fixed(4 * PAGE), PAGE, 1);
+    blocks_t blocks = open_full(fixed(16 * PAGE), PAGE, 1);
     rmh_eviction_t request = EVICTION(.size = PAGE);
     offers = 0;
     assert_status(rmh_alloc_evicting(NULL, &request, drop, 0, &got), RMH_ERR_INVALID);

@@ -231,8 +231,18 @@ static void page_in_the_wrong_state_is_found(void **state)
                   "in no span and no hole");
 }
 
+/* The audit asks mincore which entries were written, and an emulator answers in its host's pages.
+ */
+static void need_true_residency(void)
+{
+    if (RMH_EMULATED && page_size() != 4 * KIB) {
+        skip();
+    }
+}
+
 static void slab_words_where_no_slab_starts_are_found(void **state)
 {
+    need_true_residency();
     struct scene *scene = *state;
     uintptr_t inside = scene->long_block + PAGE_BYTES;
     assert_damage(scene, page_at(scene, inside)->shape, SHAPE_BARE, "a second slab");
@@ -306,6 +316,7 @@ static void null_arguments_are_refused(void **state)
 
 static void live_mark_where_no_block_starts_is_found(void **state)
 {
+    need_true_residency();
     struct scene *scene = *state;
     *state_at(scene, scene->free_page + SMALL) = BLOCK_UNCACHED;
     assert_status(rmh_check(scene->heap), RMH_ERR_CORRUPT);
