@@ -26,8 +26,6 @@ struct buffers {
     _Atomic size_t live;
 };
 
-int private_mallctl(const char *name, void *out, size_t *out_size, void *in, size_t in_size);
-
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static arena_t *idle;
 
