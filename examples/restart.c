@@ -134,7 +134,7 @@ int main(void)
         }
         close(ready[1]);
         int found;
-        int status;
+        int status = 0;
         CHECK(read(ready[0], &found, sizeof found) == sizeof found);
         close(ready[0]);
         usleep(100 * life);
