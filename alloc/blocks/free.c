@@ -97,7 +97,7 @@ SLOW_PATH static bool give_cached(rmh_heap_t *heap, struct cache *cache, const s
         struct cut freed = {span_run(span), span_cut_from(map, span.base)};
         stream_give(&cache->stream, &heap->store, pool, freed, op);
     } else if (!cache_push(cache, span.size_class, address, state, BLOCK_FREE)) {
-        cache_make_room(cache, span.size_class, op);
+        cache_make_room(cache, span, op);
         cached = cache_push(cache, span.size_class, address, state, BLOCK_FREE);
     }
     cache_leave(cache, op);

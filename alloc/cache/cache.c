@@ -2,10 +2,14 @@
 
 #include "alloc/base/vm.h"
 
+#include <string.h>
+
 #define BIN_BYTES_MAX (8 * MIB)
 #define EXCHANGE_BUDGET_MIN (16 * MIB) /* more than all the exchange's trays can hold */
 #define SHALLOW_BLOCK_MAX KIB
 #define STREAM_BYTES_MAX (4 * MIB)
+#define SLAB_RUN_BYTES_MIN (64 * KIB)  /* a shorter run is no better than one slab */
+#define SLAB_RUN_BYTES_MAX (256 * KIB) /* whose states fill a page, at which prefetching stops */
 
 enum {
     BIN_BLOCKS_MAX = 32768,
@@ -30,6 +34,12 @@ static size_t block_size(const struct cache *cache, unsigned size_class)
     return class_in(cache, size_class)->size;
 }
 
+/* Whether several blocks have their states in one cache line, which covers a page. */
+static bool shares_state_lines(const struct cache *cache, unsigned size_class)
+{
+    return block_size(cache, size_class) < PAGE_BYTES;
+}
+
 static size_t max_capacity(size_t size, size_t budget)
 {
     size_t blocks = min_size(max_size(BIN_BYTES_MAX / size, BIN_BLOCKS_MIN), BIN_BLOCKS_MAX);
@@ -43,12 +53,11 @@ static void fill_class_table(const struct store *store, uint8_t *table, size_t l
     }
 }
 
-/* A stream gets no budget if every block that it could serve has a bin. */
+/* If every block that a stream could serve has a bin, the stream needs a budget only for slabs. */
 static size_t stream_share(const struct classes *classes, size_t budget)
 {
-    return classes->bytes_max < STREAM_BYTES_MAX / STREAM_BLOCKS_MIN
-               ? min_size(budget / STREAM_SHARE, STREAM_BYTES_MAX)
-               : 0;
+    bool serves_blocks = classes->bytes_max < STREAM_BYTES_MAX / STREAM_BLOCKS_MIN;
+    return min_size(budget / STREAM_SHARE, serves_blocks ? STREAM_BYTES_MAX : SLAB_RUN_BYTES_MAX);
 }
 
 void cache_take_budget(struct cache *cache, struct exchange *exchange, size_t budget)
@@ -328,6 +337,26 @@ static size_t trip_blocks(const struct cache *cache, unsigned size_class)
     return min_size(capacity_of(cache, size_class) / TRIP_SHARE, most);
 }
 
+/* Like store_take(). Small blocks get new slabs from a run, no longer than the thread has used. */
+static bool take_blocks(struct cache *cache, const struct request *request, struct batch *batch,
+                        struct op *op)
+{
+    struct arena *arena = &cache->store->ordinary;
+    if (!shares_state_lines(cache, request->size_class)) {
+        return store_take(arena, request, batch, op) == FOUND;
+    }
+    size_t pages =
+        min_size(min_size(cache->slab_bytes, SLAB_RUN_BYTES_MAX) / PAGE_BYTES, cache->stream.limit);
+    bool taken = pages * PAGE_BYTES >= SLAB_RUN_BYTES_MIN &&
+                 (store_take_from_slab(arena, request, batch, op) ||
+                  stream_take_slab(&cache->stream, cache->store, request, pages, batch, op));
+    if (!taken && store_take(arena, request, batch, op) != FOUND) {
+        return false;
+    }
+    cache->slab_bytes += count_bits(batch->bits) * batch->size;
+    return true;
+}
+
 /* Adds blocks from the store to a bin until it has trip_blocks(), or the store has none. */
 static void top_up(struct cache *cache, struct request *request, struct op *op)
 {
@@ -335,7 +364,7 @@ static void top_up(struct cache *cache, struct request *request, struct op *op)
     for (size_t count; (count = cache_count(cache, size_class)) < trip_blocks(cache, size_class);) {
         struct batch batch;
         request->keep = capacity_of(cache, size_class) - count;
-        if (store_take(&cache->store->ordinary, request, &batch, op) != FOUND) {
+        if (!take_blocks(cache, request, &batch, op)) {
             return;
         }
         if (batch.size_class == CLASS_NONE) {
@@ -361,7 +390,7 @@ static bool refill(struct cache *cache, struct request request, struct batch *ba
         has_trays(cache, size_class) ? exchange_take(cache->exchange, size_class, floor, room) : 0;
     request.keep = room + 1;
     request.slab_blocks = min_size(room, class_in(cache, size_class)->batch_blocks);
-    if (handed == 0 && store_take(&cache->store->ordinary, &request, batch, op) != FOUND) {
+    if (handed == 0 && !take_blocks(cache, &request, batch, op)) {
         return false;
     }
     grow_bin(cache, size_class, target, op);
@@ -390,17 +419,10 @@ bool cache_take(struct cache *cache, const struct request *request, struct batch
     return true;
 }
 
-void cache_make_room(struct cache *cache, unsigned size_class, struct op *op)
+/* Passes up to `most` blocks from the top of a bin to a tray or the store. */
+static void pass_on(struct cache *cache, unsigned size_class, size_t most, bool only_freeing,
+                    struct op *op)
 {
-    expects(op->in_cache);
-    size_t count = capacity_of(cache, size_class);
-    bool only_freeing = cache->last_ends[size_class] == BIN_RAN_FULL;
-    grow_bin(cache, size_class, target_capacity(cache, size_class, BIN_RAN_FULL), op);
-    cache->last_ends[size_class] = BIN_RAN_FULL;
-    if (capacity_of(cache, size_class) != count || count == 0) {
-        return;
-    }
-    size_t most = only_freeing ? count : divide_up(count, 2);
     size_t batch = min_size(most, class_in(cache, size_class)->batch_blocks);
     void **top = top_of(cache, size_class) - batch;
     /* A tray gets at most a batch, which is all that a bin that only allocates can take. */
@@ -409,14 +431,53 @@ void cache_make_room(struct cache *cache, unsigned size_class, struct op *op)
         set_top(cache, size_class, top);
         op_count(op, COUNT_BATCH_HANDED);
     } else {
-        spill(cache, size_class, max_size(batch, trip_blocks(cache, size_class)), op);
+        spill(cache, size_class, max_size(batch, min_size(most, trip_blocks(cache, size_class))),
+              op);
     }
+}
+
+/* How many blocks at the top of a full bin lie in `span`, or 0 if all of them do. */
+static size_t count_top_in(const struct cache *cache, struct span span)
+{
+    void *const *top = top_of(cache, span.size_class);
+    size_t count = 0;
+    while (count < span.blocks && (uintptr_t)top[-1] - span.base < span.pages * PAGE_BYTES) {
+        top--;
+        count++;
+    }
+    return count == capacity_of(cache, span.size_class) ? 0 : count;
+}
+
+void cache_make_room(struct cache *cache, struct span span, struct op *op)
+{
+    expects(op->in_cache);
+    unsigned size_class = span.size_class;
+    size_t count = capacity_of(cache, size_class);
+    bool only_freeing = cache->last_ends[size_class] == BIN_RAN_FULL;
+    grow_bin(cache, size_class, target_capacity(cache, size_class, BIN_RAN_FULL), op);
+    cache->last_ends[size_class] = BIN_RAN_FULL;
+    if (capacity_of(cache, size_class) != count || count == 0) {
+        return;
+    }
+    /*
+     * The slab that is being freed stays, so that blocks freed in order leave as whole slabs. Two
+     * threads that got parts of one slab would write to the same line of states from then on.
+     */
+    void *staying[SLAB_BLOCKS_MAX];
+    size_t stay = shares_state_lines(cache, size_class) ? count_top_in(cache, span) : 0;
+    set_top(cache, size_class, top_of(cache, size_class) - stay);
+    memcpy(staying, top_of(cache, size_class), stay * sizeof *staying);
+    pass_on(cache, size_class, min_size(count - stay, only_freeing ? count : divide_up(count, 2)),
+            only_freeing, op);
+    memcpy(top_of(cache, size_class), staying, stay * sizeof *staying);
+    set_top(cache, size_class, top_of(cache, size_class) + stay);
 }
 
 void cache_empty(struct cache *cache, struct op *op)
 {
     expects(op->in_cache);
     stream_empty(&cache->stream, op);
+    cache->slab_bytes = 0;
     for (unsigned size_class = 1; cache->granted_bytes != 0; size_class++) {
         if (capacity_of(cache, size_class) != 0) {
             shrink(cache, size_class, 0, op);

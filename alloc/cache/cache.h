@@ -72,6 +72,7 @@ struct cache {
     size_t budget;             /* in bytes, for all the bins */
     size_t granted_bytes;      /* the sum of the bins' capacities */
     size_t large_capacity;     /* the part of that in classes that can lend it */
+    size_t slab_bytes;         /* of blocks under a page, taken since the cache was empty */
     unsigned refusals;         /* times that a bin found no budget to grow */
     unsigned victim, lender;   /* the classes that give up capacity next */
     size_t mapped_bytes;
@@ -189,8 +190,8 @@ void cache_discard(struct cache *cache);
 bool cache_take(struct cache *cache, const struct request *request, struct batch *batch,
                 struct op *op);
 
-/* Deepens a full bin, or spills part of it to the store. The budget may leave it no room at all. */
-void cache_make_room(struct cache *cache, unsigned size_class, struct op *op);
+/* For a block of `span`: deepens its full bin, or spills part. The budget may leave no room. */
+void cache_make_room(struct cache *cache, struct span span, struct op *op);
 
 /* Spills every bin and takes its capacity away. */
 void cache_empty(struct cache *cache, struct op *op);

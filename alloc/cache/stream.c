@@ -18,6 +18,12 @@ static void set_end(struct stream *stream, struct store *store, struct cut cut)
     atom_store(&map_page(&store->map, cut.run.end - 1)->node, cut.cut_from, RELEASE);
 }
 
+static void begin_run(struct stream *stream, struct store *store, struct cut cut)
+{
+    set_end(stream, store, cut);
+    stream->pool = map_pool_of_held(&store->map, cut.run.first * PAGE_BYTES);
+}
+
 void stream_empty(struct stream *stream, struct op *op)
 {
     struct run run = run_of(stream);
@@ -56,13 +62,35 @@ bool stream_take(struct stream *stream, struct store *store, size_t pages, struc
             return false;
         }
         run = cut.run;
-        set_end(stream, store, cut);
-        stream->pool = map_pool_of_held(&store->map, run.first * PAGE_BYTES);
+        begin_run(stream, store, cut);
         op_count(op, COUNT_REFILL);
     }
     set_run(stream, (struct run){run.first + pages, run.end});
     span_create_bare(&store->map, (struct run){run.first, run.first + pages}, stream->cut_from);
     *batch = (struct batch){run.first * PAGE_BYTES, pages * PAGE_BYTES, 1, CLASS_NONE};
+    return true;
+}
+
+bool stream_take_slab(struct stream *stream, struct store *store, const struct request *request,
+                      size_t pages, struct batch *batch, struct op *op)
+{
+    expects(op->in_cache && pages <= stream->limit);
+    struct want want = request_slab_want(request);
+    struct run run = run_of(stream);
+    if (run_length(run) < want.least) {
+        stream_empty(stream, op);
+        size_t most = max_size(want.most, round_down(pages, want.step));
+        const struct want longer = {want.least, most, want.step, 1, ANY_BYTES};
+        struct cut cut;
+        if (holes_take(&store->ordinary.holes, &longer, &cut, op) != FOUND) {
+            return false;
+        }
+        run = cut.run;
+        begin_run(stream, store, cut);
+    }
+    struct cut slab = {want_cut(&want, run), stream->cut_from};
+    set_run(stream, (struct run){slab.run.end, run.end});
+    *batch = store_make_slab(&store->ordinary, request, slab, op);
     return true;
 }
 

@@ -1,10 +1,12 @@
 /*
- * Stream: one run of free pages in a cache, for blocks that are too large to have a class.
+ * Stream: one run of free pages in a cache, for new slabs and for blocks too large to have a class.
  *
- * A thread that only allocates cuts its blocks from the run, one after another, and a thread that
- * only frees adds them to it. So blocks that pass from a producer to a consumer in order reach the
- * store many at a time. A thread that does both never uses the run, and gets the best fit each
- * time.
+ * A thread that only allocates cuts its large blocks from the run, one after another, and a thread
+ * that only frees adds them to it. So blocks that pass from a producer to a consumer in order reach
+ * the store many at a time. A thread that does both gets the best fit for each large block instead.
+ *
+ * A busy thread cuts its slabs of small blocks from the run, so that their states lie together. A
+ * core prefetches the lines next to those that it uses, and would take them from other cores.
  */
 #ifndef ALLOC_STREAM_H
 #define ALLOC_STREAM_H
@@ -45,6 +47,10 @@ static inline bool stream_follows(struct stream *stream, size_t pages, int direc
 /* Cuts a block of CLASS_NONE from the run, which it replaces if need be. */
 bool stream_take(struct stream *stream, struct store *store, size_t pages, struct batch *batch,
                  struct op *op);
+
+/* Cuts a slab from the run. A run that is too short is replaced by one of up to `pages`. */
+bool stream_take_slab(struct stream *stream, struct store *store, const struct request *request,
+                      size_t pages, struct batch *batch, struct op *op);
 
 /* Takes in the pages of a block whose span is gone. */
 void stream_give(struct stream *stream, struct store *store, const struct pool *pool,

@@ -210,6 +210,24 @@ enum found store_take(struct arena *arena, const struct request *request, struct
                : take_with_class(arena, request, batch, op);
 }
 
+bool store_take_from_slab(struct arena *arena, const struct request *request, struct batch *batch,
+                          struct op *op)
+{
+    return take_from_slab(arena, request->size_class, request->keep, batch, op);
+}
+
+struct batch store_make_slab(struct arena *arena, const struct request *request, struct cut cut,
+                             struct op *op)
+{
+    return make_slab(arena, cut, request->size_class, request->keep, op);
+}
+
+struct want request_slab_want(const struct request *request)
+{
+    expects(request_has_slabs(request));
+    return best_way(request).want;
+}
+
 /* For a new block of a cache: its tag comes next, and then the next cut from the same hole. */
 static void prefetch_for_value(const struct map *map, struct run run)
 {

@@ -103,6 +103,15 @@ size_t request_blocks_in(const struct request *request, size_t pages);
 enum found store_take(struct arena *arena, const struct request *request, struct batch *batch,
                       struct op *op);
 
+/* The two halves of store_take() for a class that has slabs, for a caller who holds spare pages. */
+bool store_take_from_slab(struct arena *arena, const struct request *request, struct batch *batch,
+                          struct op *op);
+struct batch store_make_slab(struct arena *arena, const struct request *request, struct cut cut,
+                             struct op *op);
+
+/* The pages that store_make_slab() should be given. */
+struct want request_slab_want(const struct request *request);
+
 /* Takes one block where that is quick, as holes_take_nearby() does. */
 bool store_take_nearby(struct arena *arena, const struct request *request, struct batch *batch,
                        struct op *op);

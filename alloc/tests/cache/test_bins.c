@@ -3,6 +3,7 @@
 #include "support/fixture.h"
 
 #define BUDGET (4 * MIB)
+#define SLAB_RUN_BYTES (256 * KIB)
 #define PAIRED_BYTES (30 * KIB) /* two to a slab */
 
 enum {
@@ -34,7 +35,7 @@ static void budget_follows_a_change_of_size(void **state)
     fake_provider_t fake;
     rmh_heap_t *heap = heap_open(&fake, CONFIG(.cache_bytes = BUDGET));
     cycle(heap, 128, BLOCKS_MAX, LEARNING_ROUNDS);
-    assert_int_equal(stats_of(heap).cached_bytes, BUDGET);
+    assert_in_range(stats_of(heap).cached_bytes, BUDGET - SLAB_RUN_BYTES, BUDGET);
 
     size_t count = BUDGET / 4 / PAIRED_BYTES;
     assert_int_not_equal(cycle(heap, PAIRED_BYTES, count, 1), 0);
@@ -134,7 +135,7 @@ static void shallow_bin_keeps_two_batches_and_then_spills(void **state)
     (void)state;
     fake_provider_t fake;
     rmh_heap_t *heap = heap_open(&fake, CONFIG());
-    static void *blocks[1024];
+    static void *blocks[200]; /* too few for a run of slabs, which would count as cached */
     size_t size = 256;
     size_t batch = 64;
     size_t count = sizeof blocks / sizeof *blocks;
@@ -149,6 +150,68 @@ static void shallow_bin_keeps_two_batches_and_then_spills(void **state)
     heap_close(heap, &fake);
 }
 
+/* Otherwise the two threads' states would lie in neighbouring lines all through the map. */
+static void slabs_of_a_busy_thread_lie_together(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG(.initial_bytes = 64 * MIB));
+    rmh_cache_t *other;
+    assert_ok(rmh_cache_create(heap, &other));
+    static void *mine[BLOCKS_MAX];
+    static void *theirs[BLOCKS_MAX];
+    size_t size = 256;
+    size_t jumps = 0;
+    for (size_t i = 0; i < BLOCKS_MAX; i++) {
+        rmh_block_t block;
+        assert_ok(rmh_cache_alloc(other, size, 0, 0, &block));
+        theirs[i] = block.address;
+        mine[i] = rmh_alloc(heap, size);
+        jumps += i != 0 && mine[i] != (char *)mine[i - 1] + size;
+        if (i % 64 == 0) { /* What a thread takes ahead is bounded, and no more than it has used. */
+            size_t ahead = 64 * size + (i * size < SLAB_RUN_BYTES ? i * size : SLAB_RUN_BYTES);
+            assert_in_range(stats_of(heap).cached_bytes, 0, 2 * ahead);
+        }
+    }
+    assert_in_range(jumps, 1, BLOCKS_MAX * size / SLAB_RUN_BYTES + 10);
+    assert_ok(rmh_check(heap));
+    assert_ok(rmh_free_batch(heap, BLOCKS_MAX, mine));
+    assert_ok(rmh_free_batch(heap, BLOCKS_MAX, theirs));
+    heap_close(heap, &fake);
+}
+
+/* Another thread takes whatever leaves the bin. It must get no page that is still being freed. */
+static void blocks_freed_in_order_leave_as_whole_slabs(void **state)
+{
+    (void)state;
+    fake_provider_t fake;
+    rmh_heap_t *heap = heap_open(&fake, CONFIG(.initial_bytes = 64 * MIB));
+    rmh_cache_t *other;
+    assert_ok(rmh_cache_create(heap, &other));
+    static void *mine[5000];
+    static void *theirs[BLOCKS_MAX];
+    size_t count = sizeof mine / sizeof *mine;
+    assert_ok(rmh_alloc_batch(heap, 256, 0, 0, count, mine));
+    size_t taken = 0;
+    size_t reused = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t trips = trips_of(heap);
+        assert_ok(rmh_free(heap, mine[i]));
+        for (size_t left = trips_of(heap) != trips ? 256 : 0; left != 0; left--) {
+            rmh_block_t block;
+            assert_ok(rmh_cache_alloc(other, 256, 0, 0, &block));
+            assert_int_not_equal((uintptr_t)block.address / (4 * KIB),
+                                 (uintptr_t)mine[i] / (4 * KIB));
+            reused += block.address < mine[i];
+            theirs[taken++] = block.address;
+        }
+    }
+    assert_in_range(reused, count / 2, count);
+    assert_ok(rmh_check(heap));
+    assert_ok(rmh_free_batch(heap, taken, theirs));
+    heap_close(heap, &fake);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -158,6 +221,8 @@ int main(void)
         cmocka_unit_test(deep_bin_gives_back_pages_that_make_no_slab),
         cmocka_unit_test(deep_bin_hands_over_what_a_shallow_one_can_take),
         cmocka_unit_test(shallow_bin_keeps_two_batches_and_then_spills),
+        cmocka_unit_test(slabs_of_a_busy_thread_lie_together),
+        cmocka_unit_test(blocks_freed_in_order_leave_as_whole_slabs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
