@@ -53,11 +53,12 @@ static void fill_class_table(const struct store *store, uint8_t *table, size_t l
     }
 }
 
-/* If every block that a stream could serve has a bin, the stream needs a budget only for slabs. */
+/* A stream gets no budget if every large block that it could serve has a bin. */
 static size_t stream_share(const struct classes *classes, size_t budget)
 {
-    bool serves_blocks = classes->bytes_max < STREAM_BYTES_MAX / STREAM_BLOCKS_MIN;
-    return min_size(budget / STREAM_SHARE, serves_blocks ? STREAM_BYTES_MAX : SLAB_RUN_BYTES_MAX);
+    return classes->bytes_max < STREAM_BYTES_MAX / STREAM_BLOCKS_MIN
+               ? min_size(budget / STREAM_SHARE, STREAM_BYTES_MAX)
+               : 0;
 }
 
 void cache_take_budget(struct cache *cache, struct exchange *exchange, size_t budget)

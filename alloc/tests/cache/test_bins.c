@@ -35,7 +35,7 @@ static void budget_follows_a_change_of_size(void **state)
     fake_provider_t fake;
     rmh_heap_t *heap = heap_open(&fake, CONFIG(.cache_bytes = BUDGET));
     cycle(heap, 128, BLOCKS_MAX, LEARNING_ROUNDS);
-    assert_in_range(stats_of(heap).cached_bytes, BUDGET - SLAB_RUN_BYTES, BUDGET);
+    assert_int_equal(stats_of(heap).cached_bytes, BUDGET);
 
     size_t count = BUDGET / 4 / PAIRED_BYTES;
     assert_int_not_equal(cycle(heap, PAIRED_BYTES, count, 1), 0);
