@@ -50,15 +50,8 @@ struct pool {
 };
 
 /* A zeroed pool with room for that many keys, or NULL. */
-static inline struct pool *pool_create(size_t key_count)
-{
-    return calloc(1, sizeof(struct pool) + key_count * sizeof(rmh_keys_t));
-}
-
-static inline void pool_destroy(struct pool *pool)
-{
-    free(pool);
-}
+struct pool *pool_create(size_t key_count);
+void pool_destroy(struct pool *pool);
 
 static inline enum service pool_service(const struct pool *pool)
 {

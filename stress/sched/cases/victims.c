@@ -67,17 +67,18 @@ static const struct sched_case against_free = {
 };
 SCHED_CASE(against_free)
 
+/* Blocks of two and of three pages keep their tags in the same word. */
 static void fill_beside_a_retained_block(void)
 {
     retained = take_tagged(1);
     rmh_retain(heap, retained, NULL);
-    leaving = take_tagged(2);
+    leaving = take_tagged(3);
 }
 
 static void replace_with_shorter(void)
 {
     free_one();
-    take_tagged(1);
+    take_tagged(2);
 }
 
 /* The new block must stay until it has its tag. */
@@ -94,7 +95,7 @@ static void release_retained(void)
 static const struct sched_case against_alloc = {
     .name = "victims-reuse",
     .summary = "a shorter block replaces a candidate during the search, beside a retained one",
-    .config = UNCACHED_HEAP(3),
+    .config = UNCACHED_HEAP(4),
     .lengthy = true,
     .setup = fill_beside_a_retained_block,
     .actors = {{attach, find_unless_busy, true}, {attach, replace_with_shorter}},
