@@ -139,12 +139,17 @@ void notice_count_growth(rmh_heap_t *heap)
 
 static bool is_due(rmh_heap_t *heap, struct cache *cache, enum waiter_kind waiter, uint64_t request)
 {
-    /* If the cap has fallen below the size, the sender must try again to learn so. */
-    if (waiter == WAITER_EVENT && request / SIZE_STEP > settings_max_pool_bytes(&heap->settings)) {
+    const struct settings *settings = &heap->settings;
+    size_t size = request / SIZE_STEP;
+    bool needs_headroom =
+        waiter == WAITER_EVENT && size > verdict_most_bytes(heap, (struct terms){0});
+    /* If the cap has fallen so far that nothing can serve it, the sender must retry to learn so. */
+    if ((waiter == WAITER_EVENT && size > settings_max_pool_bytes(settings)) ||
+        (needs_headroom && size > settings->headroom_bytes)) {
         return true;
     }
     struct op op = cache_set_op(&heap->caches, cache);
-    unsigned may = waiter == WAITER_HEADROOM_QUEUE ? MAY_USE_HEADROOM : 0;
+    unsigned may = waiter == WAITER_HEADROOM_QUEUE || needs_headroom ? MAY_USE_HEADROOM : 0;
     const struct need need = {decode(heap, request), 1, {may, NO_WAITING}};
     unsigned refused = verdict_provider_has_refused(heap, &need) ? PROVIDER_REFUSED : 0;
     enum verdict verdict = verdict_on(heap, &need, CACHES_DRAINED | refused, NULL, &op).verdict;

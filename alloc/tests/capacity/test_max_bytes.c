@@ -158,6 +158,27 @@ static void notice_comes_when_the_cap_has_room_or_is_too_low(void **state)
     finish(&blocks);
 }
 
+static void notice_comes_when_the_cap_leaves_only_the_headroom(void **state)
+{
+    (void)state;
+    int notices = 0;
+    heap = heap_open(&fake, CONFIG(.max_bytes = 8 * STEP, .headroom_bytes = 2 * STEP,
+                                   .on_event = count_room_notices, .event_context = &notices));
+    assert_ok(rmh_notify_room(heap, 3 * STEP));
+    assert_int_equal(notices, 0);
+    assert_ok(rmh_set_max_bytes(heap, 4 * STEP));
+    assert_int_equal(notices, 1);
+
+    assert_ok(rmh_set_max_bytes(heap, 3 * STEP));
+    rmh_block_t block;
+    assert_ok(rmh_alloc_block(heap, 2 * STEP, 0, RMH_USE_HEADROOM, &block));
+    assert_ok(rmh_notify_room(heap, 2 * STEP));
+    assert_int_equal(notices, 1);
+    assert_ok(rmh_free(heap, block.address));
+    assert_int_equal(notices, 2);
+    heap_close(heap, &fake);
+}
+
 static void heap_that_starts_at_its_cap_grows_back_in_its_steps(void **state)
 {
     (void)state;
@@ -321,6 +342,7 @@ int main(void)
         cmocka_unit_test(adopted_ranges_stay_and_count),
         cmocka_unit_test(defaults_follow_the_cap_and_settings_stay),
         cmocka_unit_test(notice_comes_when_the_cap_has_room_or_is_too_low),
+        cmocka_unit_test(notice_comes_when_the_cap_leaves_only_the_headroom),
         cmocka_unit_test(heap_that_starts_at_its_cap_grows_back_in_its_steps),
         cmocka_unit_test(cheapest_pools_drain_and_go_on_draining),
         cmocka_unit_test(higher_cap_takes_back_all_but_pools_drained_by_name),
