@@ -442,7 +442,7 @@ static size_t count_top_in(const struct cache *cache, struct span span)
 {
     void *const *top = top_of(cache, span.size_class);
     size_t count = 0;
-    while (count < span.blocks && (uintptr_t)top[-1] - span.base < span.pages * PAGE_BYTES) {
+    while (count < span.blocks && span_contains(span, (uintptr_t)top[-1])) {
         top--;
         count++;
     }

@@ -6,11 +6,6 @@ enum {
     LONG_SPAN_PAGES = 1 << 16
 };
 
-static bool contains(struct span span, uintptr_t address)
-{
-    return address - span.base < span.pages * PAGE_BYTES;
-}
-
 /* The span that the nearest midpoint with `low` as its lowest bit leads to, if it may have `at`. */
 static struct span span_by_midpoint(const struct map *map, size_t at, size_t low)
 {
@@ -23,7 +18,7 @@ static struct span span_by_midpoint(const struct map *map, size_t at, size_t low
 struct span span_around(const struct map *map, uintptr_t address)
 {
     struct span span = span_of_block(map, address);
-    for (size_t low = 1; !contains(span, address); low *= 2) {
+    for (size_t low = 1; !span_contains(span, address); low *= 2) {
         if (low == ADDRESS_LIMIT / PAGE_BYTES) {
             return (struct span){0};
         }
@@ -36,7 +31,7 @@ struct span span_around_page(const struct map *map, size_t page)
 {
     for (size_t low = LONG_SPAN_PAGES; low >= SHORT_SPAN_PAGES; low /= 2) {
         struct span span = span_by_midpoint(map, page, low);
-        if (contains(span, page * PAGE_BYTES)) {
+        if (span_contains(span, page * PAGE_BYTES)) {
             return span;
         }
     }

@@ -33,6 +33,11 @@ static inline struct run span_run(struct span span)
     return (struct run){span.base / PAGE_BYTES, span.base / PAGE_BYTES + span.pages};
 }
 
+static inline bool span_contains(struct span span, uintptr_t address)
+{
+    return address - span.base < span.pages * PAGE_BYTES;
+}
+
 static inline bool span_is_slab(struct span span)
 {
     return span.slab_block != 0;

@@ -407,7 +407,7 @@ static void *const *release_slab(struct store *store, size_t size, void *const *
     /* Multiplying by this divides an offset exactly, because the offset is a small multiple. */
     uint64_t inverse = UINT32_MAX / (uint32_t)size + 1;
     uint64_t bits = 0;
-    for (; entry < end && (uintptr_t)*entry - span.base < span.pages * PAGE_BYTES; entry++) {
+    for (; entry < end && span_contains(span, (uintptr_t)*entry); entry++) {
         bits |= bit(((uintptr_t)*entry - span.base) * inverse >> 32);
     }
     store_release(store, span, bits, op);
